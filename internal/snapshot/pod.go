@@ -109,6 +109,14 @@ func (c Container) LastExit() *corev1.ContainerStateTerminated {
 	return c.Status.LastTerminationState.Terminated
 }
 
+// LastExitTime is when the container last ended, or zero.
+func (c Container) LastExitTime() time.Time {
+	if exit := c.LastExit(); exit != nil {
+		return exit.FinishedAt.Time
+	}
+	return time.Time{}
+}
+
 // Title gives `container "app"` or `init container "migrate"`.
 func (c Container) Title() string {
 	switch {

@@ -30,9 +30,11 @@ const (
 	Room
 	// Class is a claim's storage class.
 	Class
+	// PodIP is a pod's address.
+	PodIP
 
 	// Everything is all of the above.
-	Everything = Class<<1 - 1
+	Everything = PodIP<<1 - 1
 )
 
 // Provenance says where an object came from and what its source could not show.

@@ -34,18 +34,22 @@ func (q *inquiry) findWebhook() (hook webhook) {
 			hook = webhook{configuration, client.Service, ptr.Deref(policy, admissionv1.Fail) == admissionv1.Ignore}
 		}
 	}
+	// A table of configurations does not name their webhooks.
+	named := true
 	for _, configuration := range rule.List(q.Pass, &q.MutatingWebhooks, "") {
+		named = named && q.Shows(configuration, snapshot.Spec)
 		for _, w := range configuration.Webhooks {
 			note(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
 		}
 	}
 	for _, configuration := range rule.List(q.Pass, &q.ValidatingWebhooks, "") {
+		named = named && q.Shows(configuration, snapshot.Spec)
 		for _, w := range configuration.Webhooks {
 			note(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
 		}
 	}
 	listed := q.MutatingWebhooks.Coverage("") == snapshot.Complete && q.ValidatingWebhooks.Coverage("") == snapshot.Complete
-	if hook.configuration == nil && listed && !message.HiddenWebhook(q.Name) {
+	if hook.configuration == nil && listed && named && !message.HiddenWebhook(q.Name) {
 		q.mended = fmt.Sprintf("webhook %q is gone", q.Name)
 	}
 	return hook
@@ -61,7 +65,7 @@ func (q *inquiry) denied(v *rule.Verdict) {
 		v.Share(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: q.Name})
 		binding := rule.Peek(q.Pass, &q.PolicyBindings, "", q.Key)
 		gone := q.Key != "" && q.PolicyBindings.Presence("", q.Key) == snapshot.Missing
-		if gone || (binding != nil && !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)) {
+		if gone || (binding != nil && q.Shows(binding, snapshot.Spec) && !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)) {
 			q.mended = fmt.Sprintf("policy %q no longer denies", q.Name)
 		}
 		v.Sum("ValidatingAdmissionPolicy %q denies the %s", q.Name, what)
@@ -154,6 +158,9 @@ func (q *inquiry) backend(v *rule.Verdict, ref finding.Ref, port int32) (fault, 
 	if !q.EndpointSlices.Known(ref.Namespace) && q.Sign != message.NoBackend {
 		fault = ""
 	}
+	if len(service.Spec.Selector) == 0 && !q.Shows(service, snapshot.Spec) {
+		return fault, "bring back the pods that the Service selects", false
+	}
 	if len(service.Spec.Selector) == 0 {
 		return fault, "give the Service an endpoint", false
 	}
@@ -184,7 +191,10 @@ func (q *inquiry) backingPods(v *rule.Verdict, service *corev1.Service) (remedy 
 		v.Say("the Service selects %s, which %s not ready", phrase.List(unready, 3), phrase.Plural(len(unready), "is", "are"))
 		return fmt.Sprintf("find why %s in namespace %s is not ready", unready[0], service.Namespace)
 	}
-	if q.Pods.Known(service.Namespace) {
+	mayMatch := func(pod *corev1.Pod) bool {
+		return !q.Shows(pod, snapshot.Labels) || (!snapshot.Finished(pod) && selector.Matches(labels.Set(pod.Labels)))
+	}
+	if q.Pods.Known(service.Namespace) && !slices.ContainsFunc(q.Pods.In(service.Namespace), mayMatch) {
 		v.Say("the Service selects %s, and no pod in namespace %s has those labels", selector, service.Namespace)
 	}
 	if service.Namespace == q.namespace() && selector.Matches(labels.Set(q.pod.Labels)) {

@@ -80,6 +80,9 @@ func (q inquiry) judge() *rule.Verdict {
 	case "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
 		return q.startError(q.reasonFor(waiting))
 	case "CrashLoopBackOff":
+		if v := q.awaitedAfterReboot(); v != nil {
+			return v
+		}
 		return q.restarting()
 	}
 	if q.keepsEnding() {
@@ -103,6 +106,11 @@ func (q inquiry) start(code cause.Code) *rule.Verdict {
 		since = snapshot.Newest(since, ready.LastTransitionTime.Time)
 	}
 	return q.Verdict(code, since)
+}
+
+// readinessIsDated is true if the evidence says when the pod's containers stopped being ready. Its age does not.
+func (q inquiry) readinessIsDated() bool {
+	return !snapshot.PodCondition(q.pod, corev1.ContainersReady).LastTransitionTime.Time.IsZero()
 }
 
 func (q inquiry) logsCommand(previous bool) string {

@@ -17,23 +17,28 @@ import (
 
 // keepsEnding is true of a container between two back-offs: one that has just ended again, or runs after recent restarts.
 func (q inquiry) keepsEnding() bool {
-	status, exit := q.c.Status, q.c.LastExit()
-	if exit == nil || status.RestartCount == 0 || lostWithNode(exit) {
+	exit := q.c.LastExit()
+	if exit == nil || q.c.Status.RestartCount == 0 || lostWithNode(exit) || endedAfterLongRun(exit) {
 		return false
 	}
-	// The count is of the pod's whole life, so one end after a long run is not "again and again".
-	if lived, known := lifetime(exit); known && lived > time.Hour && exit.Reason != "OOMKilled" {
-		return false
-	}
+	return q.endsAgain(exit) && !q.endedOnce(exit)
+}
+
+// endedAfterLongRun is true of one end after a long run, which is not "again and again" whatever the restart count.
+func endedAfterLongRun(exit *corev1.ContainerStateTerminated) bool {
+	lived, known := lifetime(exit)
+	return known && lived > longRun && exit.Reason != "OOMKilled"
+}
+
+// endsAgain is true of a restarted container that has just ended, or has been restarted lately and before.
+func (q inquiry) endsAgain(exit *corev1.ContainerStateTerminated) bool {
+	status := q.c.Status
 	if ended := status.State.Terminated; ended != nil {
 		return ended.ExitCode != 0 || (!q.c.Init && q.pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure && q.pod.Spec.RestartPolicy != corev1.RestartPolicyNever)
 	}
 	if !q.Within(q.Thresholds.Restart, exit.FinishedAt.Time) || (q.c.Init && exit.ExitCode == 0) {
 		// A row does not say when the last restart was, and a back-off or a kill that goes on does.
-		_, ongoing := q.events().LatestWhere(func(e snapshot.Event) bool {
-			return exit.ExitCode == snapshot.UnknownExitCode && q.Current(e) && (e.Reason == "BackOff" && !message.AboutPull(e.Message) || e.Reason == "Killing" && q.killingProbe(e) != "")
-		})
-		return ongoing
+		return exit.ExitCode == snapshot.UnknownExitCode && q.backsOffOrIsKilled()
 	}
 	if status.RestartCount >= 2 {
 		return true
@@ -42,16 +47,15 @@ func (q inquiry) keepsEnding() bool {
 	return probed
 }
 
-// lostWithNode is true of the exit that a runtime reports for the containers it finds dead after a reboot.
-func lostWithNode(exit *corev1.ContainerStateTerminated) bool {
-	return exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown"
-}
-
 // restarting explains a container that the kubelet has to start again and again.
 func (q inquiry) restarting() *rule.Verdict {
 	v := q.ended(q.c.LastExit(), q.c.Status.State.Terminated == nil)
 	if n := q.c.Status.RestartCount; n > 0 && n != snapshot.UnknownRestarts {
 		v.Say("it has been restarted %s", phrase.Count(n, "time"))
+	}
+	if !q.readinessIsDated() && q.averageRun() > steadyRun {
+		// The pod is too old to have looped all its life, and nothing says when that began.
+		v.Since = time.Time{}
 	}
 	if first, found := q.events().Latest("BackOff"); found {
 		v.Since = snapshot.Oldest(v.Since, first.First)
@@ -94,7 +98,7 @@ func Ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		return nil
 	}
 	v := inquiry{p, pod, *failed, p.Author(pod)}.ended(failed.Status.State.Terminated, false)
-	v.Since = snapshot.Newest(v.Since, failed.Status.State.Terminated.FinishedAt.Time)
+	v.Since = failed.Status.State.Terminated.FinishedAt.Time
 	return v
 }
 
@@ -105,7 +109,7 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 	}
 	v := q.start(cause.CrashLoop)
 	if exit != nil {
-		v.Cite(q.pod, "%s last ended%s: %s", q.c.Title(), q.Ago(exit.FinishedAt.Time), describeExit(exit))
+		v.Cite(q.pod, "%s last ended%s: %s", q.c.Title(), q.endedAgo(exit), describeExit(exit))
 	} else {
 		v.Cite(q.pod, "%s is CrashLoopBackOff", q.c.Title())
 	}
@@ -140,6 +144,14 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 		v.Advise(finding.Safe, "mend what its log complains of; if a rollout brought this, undo it").Run(q.logsCommand(previous))
 	}
 	return v
+}
+
+// endedAgo says nothing of an exit that is only known to be no older than its pod.
+func (q inquiry) endedAgo(exit *corev1.ContainerStateTerminated) string {
+	if exit.ExitCode == snapshot.UnknownExitCode && exit.FinishedAt.Equal(&q.pod.CreationTimestamp) {
+		return ""
+	}
+	return q.Ago(exit.FinishedAt.Time)
 }
 
 func (q inquiry) failedToStart(exit *corev1.ContainerStateTerminated) (failure, bool) {
@@ -206,6 +218,10 @@ func (q inquiry) crashed(v *rule.Verdict, exit *corev1.ContainerStateTerminated)
 		v.Sum("%s %s", q.c.Title(), verb)
 		v.Say("how it ends is not in the evidence; a back-off looks the same for a crash, a kill for memory and a failing probe")
 		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	case lostWithNode(exit):
+		v.Unsure(finding.Possible)
+		v.Sum("%s is in a back-off, and its runtime does not know how it last ended", q.c.Title())
+		v.Say("that is how a container ends when its node reboots or its runtime restarts, so exit code %d is not the program's own", exit.ExitCode)
 	case exit.ExitCode == 0:
 		v.Sum("%s finishes with exit code 0%s, and a pod of this kind is restarted whenever it ends", q.c.Title(), after)
 		v.Advise(finding.Restarts, "keep the program of %s in the foreground, or run it as a Job if it is meant to finish", q.author)

@@ -148,7 +148,7 @@ func (q inquiry) unready() *rule.Verdict {
 		return nil
 	}
 	v := q.start(cause.ReadinessFailing)
-	v.Since = snapshot.Newest(v.Since, started)
+	v.Since = snapshot.Newest(v.Since, started, q.c.LastExitTime())
 	if v.Since.IsZero() {
 		v.Since = failure.First
 	}
@@ -172,6 +172,10 @@ func (q inquiry) unready() *rule.Verdict {
 	v.Allow(grace, "%s runs and has not passed its %s probe yet", q.c.Title(), kind)
 	if q.Within(q.Thresholds.UnreadyWarning, v.Since) {
 		v.Severity = finding.Warning
+	}
+	if v.Due() && !v.Since.IsZero() && !q.readinessIsDated() {
+		// It may have been ready for most of its run. Only the probe's first failure tells otherwise.
+		v.Since, v.Grace = failure.First, 0
 	}
 	v.Cite(q.pod, "%s is running and not ready%s", q.c.Title(), q.For(v.Since))
 	q.explainProbe(v, kind, failure, "keeps "+q.c.Title()+" unready")
@@ -208,8 +212,8 @@ func readinessGate(p *rule.Pass, pod *corev1.Pod, author finding.Ref) *rule.Verd
 			v.Advise(finding.Safe, "find the gate in the pod's conditions, and check the controller that sets it").Run(p.Kubectl.On("describe", snapshot.RefOf(pod)))
 			return v
 		}
-		v.Cite(pod, "condition %s is %s", gate.ConditionType, phrase.Or(string(condition.Status), "not set"))
-		if condition.Status == "" {
+		v.Cite(pod, "condition %s is %s", gate.ConditionType, phrase.Or(string(condition.Status), "not True"))
+		if condition.Status == "" && p.Shows(pod, snapshot.Conditions) {
 			v.Say("nothing has ever set that condition, so its controller may not be running")
 		} else if why := phrase.Or(condition.Message, condition.Reason); why != "" {
 			v.Say("its controller says: %s", phrase.Quote(why))
@@ -224,14 +228,14 @@ func readinessGate(p *rule.Pass, pod *corev1.Pod, author finding.Ref) *rule.Verd
 func (q inquiry) initBlocked() *rule.Verdict {
 	v := q.Verdict(cause.InitContainerBlocked, q.c.Status.State.Running.StartedAt.Time)
 	if v.Since.IsZero() {
-		v.Since = snapshot.BoundAt(q.pod)
+		v.Since = snapshot.Newest(snapshot.BoundAt(q.pod), q.c.LastExitTime(), q.RebootedAt(q.pod))
 	}
 	v.Allow(q.Thresholds.Wait, "%s is running", q.c.Title())
 	if !v.Due() && q.Shows(q.pod, snapshot.Age) {
 		return v
 	}
 	v.Vague = q.c.Name == ""
-	v.Sum("%s has been running%s, and nothing after it starts until it ends", q.c.Title(), q.For(v.Since))
+	v.Sum("%s has been running%s, and nothing after it starts until it ends", q.c.Title(), q.For(q.c.Status.State.Running.StartedAt.Time))
 	v.Cite(q.pod, "%s is running", q.c.Title())
 	if log, logged := q.Output(q.pod, q.c, false); logged {
 		v.CiteLog(log, 4)

@@ -49,6 +49,13 @@ func deleted(p *rule.Pass, code cause.Code, object snapshot.Object) *rule.Verdic
 	if _, isPod := object.(*corev1.Pod); isPod && !v.Due() && !p.Shows(object, snapshot.Age) {
 		v.Since = time.Time{}
 	}
+	// Whenever it was deleted, that was after it was created.
+	const usualGrace = corev1.DefaultTerminationGracePeriodSeconds * time.Second
+	if created := object.GetCreationTimestamp().Time; object.GetDeletionTimestamp().IsZero() && p.Within(usualGrace+p.Thresholds.Deleted-time.Second, created) {
+		v.Since = created
+		v.Allow(usualGrace+p.Thresholds.Deleted, "it is being deleted")
+		return v
+	}
 	if v.Since.IsZero() {
 		v.Cite(object, "%s is Terminating", object.GetName())
 		return v
@@ -108,6 +115,9 @@ func silentKubelet(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod, running []str
 	name := phrase.Or(pod.Spec.NodeName, "its node")
 	v.Confidence = finding.Likely
 	v.Sum("the kubelet on %s has not finished stopping it, and no event says why", name)
+	if !p.SawEventsOf(pod) {
+		v.Sum("the kubelet on %s has not finished stopping it, and the evidence does not say why", name)
+	}
 	if len(running) > 0 {
 		v.Say("container %s of %s is still reported as running", phrase.List(running, 3), pod.Name)
 	} else if p.Shows(pod, snapshot.Spec) {

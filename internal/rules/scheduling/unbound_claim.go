@@ -71,6 +71,10 @@ func (c claimInquiry) unbound(blamedByScheduler bool) bool {
 		c.classless(classes)
 	case class == nil && name != "" && (absent || last.Cause == cause.StorageClassMissing):
 		c.missingClass(name, classes)
+		if last.Cause != cause.StorageClassMissing && c.StorageClasses.Presence("", name) != snapshot.Missing {
+			// The list of classes may have been narrowed.
+			c.v.AtMost(finding.Likely)
+		}
 	case class != nil && class.Provisioner == volumehelpers.NotSupportedProvisioner:
 		if last.Sign == message.AwaitsPod || placement.BindsLate(c.Snapshot, c.claim) {
 			if rule.List(c.Pass, &c.Volumes, ""); !c.Volumes.Known("") || c.available() {
@@ -110,11 +114,27 @@ func (c claimInquiry) classless(classes []*storagev1.StorageClass) {
 		return
 	}
 	c.v.Cause = cause.StorageClassMissing
-	c.v.Sum("claim %q names no storage class, and the cluster has no default one", c.claim.Name)
-	if i := slices.IndexFunc(classes, func(class *storagev1.StorageClass) bool { return volumeutil.IsDefaultAnnotation(class.ObjectMeta) }); i >= 0 {
-		c.v.Sum("claim %q has no storage class: it was made before %q became the default, or opts out with an empty name", c.claim.Name, classes[i].Name)
-	}
 	c.offerClasses(classes)
+	hidesDefault := func(class *storagev1.StorageClass) bool { return !c.Shows(class, snapshot.Status) }
+	switch class := placement.DefaultClass(c.Snapshot); {
+	case class != nil:
+		c.v.Sum("claim %q has no storage class: it was made before %q became the default, or opts out with an empty name", c.claim.Name, class.Name)
+		c.v.Advise(finding.Restarts, "recreate claim %q with storageClassName: %s; it holds no data yet", c.claim.Name, class.Name).Is(finding.SetStorageClass)
+		c.v.Advise(finding.Safe, "create a PersistentVolume with no class for claim %q by hand", c.claim.Name)
+	case !c.StorageClasses.Known("") || slices.ContainsFunc(classes, hidesDefault):
+		c.v.AtMost(finding.Likely)
+		c.v.Sum("claim %q names no storage class, so nothing provisions a volume for it", c.claim.Name)
+		c.v.Say("the evidence does not show whether there is a default StorageClass. A claim goes without one if there is none, or if it sets an empty storageClassName")
+		c.v.Ask(c.Kubectl.Command("", "get", "storageclasses"))
+		c.v.Advise(finding.Safe, "see whether a StorageClass is marked as the default; if not, mark or install one, and since 1.28 waiting claims then take it")
+		c.v.Advise(finding.Restarts, "recreate claim %q with the storageClassName of a class that exists; it holds no data yet", c.claim.Name)
+	default:
+		c.noDefaultClass(classes)
+	}
+}
+
+func (c claimInquiry) noDefaultClass(classes []*storagev1.StorageClass) {
+	c.v.Sum("claim %q names no storage class, and the cluster has no default one", c.claim.Name)
 	if len(classes) > 0 {
 		c.v.Advise(finding.Safe, "make %q the default class; since 1.28 waiting claims then take it", classes[0].Name).
 			Run(c.Kubectl.On("annotate", snapshot.RefOf(classes[0]), "--overwrite", volumeutil.IsDefaultStorageClassAnnotation+"=true"))

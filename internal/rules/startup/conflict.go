@@ -137,7 +137,7 @@ func (q *inquiry) multiAttach(v *rule.Verdict, m mount, said message.Fact) {
 	case said.Name != "":
 		v.Sum("%s can be attached to one node only, and pod %s uses it on another", m, said.Name)
 		v.Ask(q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
-		v.Advise(finding.Restarts, "if that is the old pod of a rollout, set strategy Recreate on %s; else run both on one node, or use a ReadWriteMany claim", q.author)
+		v.Advise(finding.Restarts, "if that is the old pod of a rollout, set strategy Recreate on %s; else run both on one node, or use %s", q.author, sharedStorage(m))
 	case said.Sign == message.OnTheNode:
 		v.Sum("%s cannot be used on %s: %s", m, q.nodeName(), said.Means)
 		v.Say("the error: %s", phrase.Quote(said.Detail))
@@ -162,7 +162,16 @@ func (q *inquiry) heldByPods(v *rule.Verdict, m mount, holders []*corev1.Pod) {
 	if first.Spec.NodeName != "" {
 		there = first.Spec.NodeName
 	}
-	v.Sum("%s is ReadWriteOnce and in use on %s by %s", m, there, phrase.List(owners, 3))
+	mode := accessMode(m)
+	switch mode {
+	case corev1.ReadWriteOnce, corev1.ReadWriteOncePod:
+		v.Sum("%s is %s and in use on %s by %s", m, mode, there, phrase.List(owners, 3))
+	case "":
+		v.Sum("%s can be attached to one node only, and is in use on %s by %s", m, there, phrase.List(owners, 3))
+	default:
+		v.Sum("%s is %s, but the disk behind it attaches to one node only, and is in use on %s by %s", m, mode, there, phrase.List(owners, 3))
+		v.Say("an access mode is only what the claim asks for, and does not make a block device shareable")
+	}
 	if snapshot.Foreseen(q.pod) {
 		v.Say("a pod of %s may be put on %s, and such a volume attaches to one node at a time", q.author, q.nodeName())
 	} else {
@@ -174,11 +183,11 @@ func (q *inquiry) heldByPods(v *rule.Verdict, m mount, holders []*corev1.Pod) {
 		v.Cite(first, "%s runs on %s", first.Name, there)
 		v.Say("that %s mounts it is inferred from the names", first.Name)
 		v.Ask(q.Kubectl.On("describe", snapshot.ClaimRef(q.pod.Namespace, m.claim)))
-		if m.pvc != nil {
-			v.Cite(m.pvc, "%s is ReadWriteOnce", m.claim)
+		if mode != "" {
+			v.Cite(m.pvc, "%s is %s", m.claim, mode)
 		}
-	case m.pvc != nil:
-		v.Cite(m.pvc, "ReadWriteOnce, mounted by %s on %s", phrase.List(snapshot.Names(holders), 3), there)
+	case mode != "":
+		v.Cite(m.pvc, "%s, mounted by %s on %s", mode, phrase.List(snapshot.Names(holders), 3), there)
 	}
 	switch {
 	case leaving:
@@ -196,7 +205,32 @@ func (q *inquiry) heldByPods(v *rule.Verdict, m mount, holders []*corev1.Pod) {
 	default:
 		v.Advise(finding.Restarts, "run one replica of %s, or give each its own claim in a StatefulSet", q.author).Is(finding.SetReplicas)
 	}
-	v.Advise(finding.Restarts, "move to a ReadWriteMany claim, or drop the mount from %s", q.author)
+	v.Advise(finding.Restarts, "move to %s, or drop the mount from %s", sharedStorage(m), q.author)
+}
+
+// accessMode returns the widest access mode of a mount's claim, or nothing if that is not known.
+func accessMode(m mount) corev1.PersistentVolumeAccessMode {
+	if m.pvc == nil {
+		return ""
+	}
+	modes := slices.Concat(m.pvc.Spec.AccessModes, m.pvc.Status.AccessModes)
+	if len(modes) == 0 && m.pv != nil {
+		modes = m.pv.Spec.AccessModes
+	}
+	for _, mode := range []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadWriteOnce, corev1.ReadOnlyMany, corev1.ReadWriteOncePod} {
+		if slices.Contains(modes, mode) {
+			return mode
+		}
+	}
+	return ""
+}
+
+// sharedStorage names what lets pods on several nodes use the data.
+func sharedStorage(m mount) string {
+	if mode := accessMode(m); mode == corev1.ReadWriteOnce || mode == corev1.ReadWriteOncePod {
+		return "a ReadWriteMany claim"
+	}
+	return "a StorageClass whose volumes several nodes can mount, such as a file share"
 }
 
 // leftBehind is for a volume that is still attached to a node on which no known pod uses it.

@@ -34,20 +34,28 @@ func pod(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		return nil
 	}
 	since := snapshot.Newest(pod.CreationTimestamp.Time, snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+	hasRun := false
 	for _, c := range snapshot.Containers(pod) {
-		if exit := c.Status.State.Terminated; exit != nil {
-			since = snapshot.Newest(since, exit.FinishedAt.Time)
+		hasRun = hasRun || c.LastExit() != nil || c.Status.State.Running != nil
+		if c.Status.State.Terminated != nil {
+			since = snapshot.Newest(since, c.LastExitTime(), p.RebootedAt(pod))
 		}
 	}
 	v := p.Verdict(cause.Unexplained, since)
 	v.Unsure(finding.Possible)
 	v.Allow(p.Thresholds.Wait, "it is not ready yet")
+	// A pod that has run may have been ready for most of its age.
+	if v.Due() && hasRun && snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time.IsZero() && since.Equal(pod.CreationTimestamp.Time) {
+		since, v.Since = time.Time{}, time.Time{}
+	}
 	v.Sum("it has been %s and not ready%s, and the evidence does not say why", phrase.Or(string(pod.Status.Phase), "there"), p.For(since))
 	var ended, running []string
 	for _, c := range snapshot.Containers(pod) {
 		switch state := c.Status.State; {
 		case state.Waiting != nil:
 			v.Cite(pod, "%s is waiting: %s %s", c.Title(), state.Waiting.Reason, phrase.Quote(state.Waiting.Message))
+		case state.Terminated != nil && !c.Init && state.Terminated.ExitCode == snapshot.UnknownExitCode:
+			ended = append(ended, c.Name)
 		case state.Terminated != nil && !c.Init:
 			ended = append(ended, fmt.Sprintf("%s (exit code %d)", c.Name, state.Terminated.ExitCode))
 		case state.Running != nil:
@@ -134,12 +142,16 @@ func workload(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
 	if w.Ready >= w.Desired || uncounted {
 		v.Sum("its rollout has made no progress%s, and the evidence does not say why", p.For(since))
 	}
-	if uncounted {
+	switch {
+	case uncounted:
 		v.Cite(w.Object, "has exceeded its progress deadline")
-	} else {
+	case !p.Shows(w.Object, snapshot.Spec):
+		// A StatefulSet's row counts only the pods that are ready.
+		v.Cite(w.Object, "wants %s; %d are ready", phrase.Count(w.Desired, "pod"), w.Ready)
+	default:
 		v.Cite(w.Object, "wants %s; %d exist and %d are ready", phrase.Count(w.Desired, "pod"), w.Existing, w.Ready)
 	}
-	if w.Existing == 0 && p.Shows(w.Object, snapshot.Spec) {
+	if w.Existing == 0 && p.Shows(w.Object, snapshot.Spec) && p.SawEventsOf(w.Object) {
 		v.Say("no pod exists and nothing was refused, so check that kube-controller-manager runs")
 	}
 	if !v.Due() {

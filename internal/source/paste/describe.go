@@ -11,6 +11,8 @@ import (
 type field struct {
 	value string
 	more  []string
+	// cut is true if lines were left out below it.
+	cut bool
 }
 
 // lines returns the value and its continuations, without "<none>".
@@ -33,6 +35,10 @@ func (f fields) get(key string) string {
 
 func (f fields) has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return f[key] != nil })
+}
+
+func (f fields) isCut(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return f[key] != nil && f[key].cut })
 }
 
 func (f fields) put(key, value string) *field {
@@ -118,6 +124,17 @@ func opens(text string, c *command) bool {
 
 func newDescription(at place, first line, c *command) *description {
 	return &description{place: at, command: c, top: fields{}, template: fields{}, baseIndent: first.indent}
+}
+
+// markCut notes that lines were left out at the place that has been reached.
+func (d *description) markCut() {
+	d.cut = true
+	switch {
+	case d.section == inVolumes:
+		d.top["Volumes"].cut = true
+	case d.open != nil:
+		d.open.cut = true
+	}
 }
 
 func (d *description) container() *describedContainer {

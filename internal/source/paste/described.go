@@ -72,6 +72,8 @@ func (d *description) metadata(s *sighting) {
 	o.SetCreationTimestamp(date(d.top.get("CreationTimestamp")))
 	if d.top.has("Labels") {
 		o.SetLabels(pairs(d.top["Labels"].lines()))
+	}
+	if d.top.has("Labels") && !d.top.isCut("Labels") {
 		s.unshown &^= snapshot.Labels
 	}
 	annotations := map[string]string{}
@@ -317,6 +319,9 @@ func (d *description) other(s *sighting) {
 	switch o := s.object.(type) {
 	case *storagev1.StorageClass:
 		setClass(o, d.top.get("Provisioner"), d.top.get("VolumeBindingMode"), d.top.get("IsDefaultClass") == "Yes")
+		if !d.top.has("IsDefaultClass") {
+			s.unshown |= snapshot.Status
+		}
 	case *corev1.ResourceQuota:
 		for _, text := range d.top[quotaKey].lines() {
 			addQuotaLine(o, text)
@@ -335,6 +340,9 @@ func (d *description) other(s *sighting) {
 		}
 	case *policyv1.PodDisruptionBudget:
 		setBudget(o, d.top.get("Min available"), d.top.get("Max unavailable"), d.top.get("Allowed disruptions"))
+		if !d.top.has("Allowed disruptions") {
+			s.unshown |= snapshot.Status
+		}
 		o.Status.CurrentHealthy, o.Status.DesiredHealthy, o.Status.ExpectedPods = number(d.top.get("Current")), number(d.top.get("Desired")), number(d.top.get("Total"))
 		if selector, err := metav1.ParseToLabelSelector(d.top.get("Selector")); err == nil && d.top.get("Selector") != "" {
 			o.Spec.Selector = selector

@@ -24,6 +24,9 @@ func (d *description) pod(s *sighting, pod *corev1.Pod) {
 		Reason: d.top.get("Reason"), Message: strings.Join(d.top["Message"].lines(), " "), PodIP: d.top.get("IP"),
 		NominatedNodeName: d.top.get("NominatedNodeName"), StartTime: optional(date(d.top.get("Start Time"))),
 	}
+	if d.top.has("IP") {
+		s.unshown &^= snapshot.PodIP
+	}
 	pod.Spec.HostNetwork = hostIP != "" && hostIP == pod.Status.PodIP
 	for _, key := range []string{"Readiness Gates", "Conditions"} {
 		conditions, _ := d.conditions(key)
@@ -168,14 +171,17 @@ func (d *description) podSpec(s *sighting, spec *corev1.PodSpec) {
 	for _, v := range d.volumes {
 		spec.Volumes = append(spec.Volumes, v.spec())
 	}
-	if d.top.has("Tolerations") {
+	if d.top.has("Tolerations") && !d.top.isCut("Tolerations") {
 		s.unshown &^= snapshot.Tolerations
 	}
-	if d.top.has("Volumes") {
+	if d.top.has("Volumes") && !d.top.isCut("Volumes") {
 		s.unshown &^= snapshot.PodVolumes
 	}
 	// Environment is printed for every container, after its resources and probes.
-	if len(d.containers) > 0 && !slices.ContainsFunc(d.containers, func(c *describedContainer) bool { return !c.has("Environment") || !c.has("Image") }) {
+	incomplete := func(c *describedContainer) bool {
+		return !c.has("Environment") || !c.has("Image") || c.isCut("Restart Count", "Limits", "Requests")
+	}
+	if len(d.containers) > 0 && !slices.ContainsFunc(d.containers, incomplete) {
 		s.unshown &^= snapshot.ContainerSpecs
 	}
 }

@@ -138,6 +138,9 @@ var restartsCell = pattern(`^(\d+)(?: \((\S+) ago\))?`)
 
 func podFromRow(s *sighting, pod *corev1.Pod, row cells) {
 	pod.Spec.NodeName, pod.Status.PodIP, pod.Status.NominatedNodeName = row["NODE"], row["IP"], row["NOMINATED NODE"]
+	if row.has("IP") {
+		s.unshown &^= snapshot.PodIP
+	}
 	have, want := fraction(row["READY"])
 	status := corev1.ContainerStatus{Ready: have == want}
 	if m := restartsCell().FindStringSubmatch(row["RESTARTS"]); m != nil && m[1] != "0" {
@@ -218,6 +221,8 @@ func setExit(status *corev1.ContainerStatus, reason string) corev1.PodPhase {
 	switch {
 	case reason == "Completed" && (status.RestartCount < 2 || !recent):
 		return corev1.PodSucceeded
+	// That is how a container ends with its node, and the kubelet starts it again.
+	case reason == "Unknown":
 	case status.RestartCount == 0 || reason == "ContainerStatusUnknown":
 		return corev1.PodFailed
 	}
@@ -268,7 +273,9 @@ var overtakenBy = map[stage][]string{
 
 // decisive returns the event that says what is wrong with a pod now, or nil. The events are oldest first.
 func decisive(events []*event) (worst *event) {
+	newSandbox := false
 	for _, e := range events {
+		newSandbox = newSandbox || (e.Reason == "SandboxChanged" && worst == nil)
 		now, was := stageOfEvent(e.Event), unknownStage
 		if worst != nil {
 			was = stageOfEvent(worst.Event)
@@ -281,8 +288,12 @@ func decisive(events []*event) (worst *event) {
 			worst = e
 		case worst != nil && slices.Contains(overtakenBy[was], e.Reason) && e.sameContainer(worst):
 			worst = nil
-		case worst != nil && e.Reason == "Started" && was == crashing && worst.Reason != "BackOff" && worst.Reason != "Killing" && e.LastTimestamp.After(worst.LastTimestamp.Time):
-			worst = nil
+		case worst != nil && e.Reason == "Started" && was == crashing && e.LastTimestamp.After(worst.LastTimestamp.Time):
+			// A loop starts its container after each back-off. So does a reboot, but only once or twice.
+			looping := worst.Reason == "Killing" || (worst.Reason == "BackOff" && (!newSandbox || worst.Count > 3))
+			if !looping {
+				worst = nil
+			}
 		}
 	}
 	return worst

@@ -55,6 +55,9 @@ func fromRow(kind string, row cells) *sighting {
 	case *storagev1.StorageClass:
 		setClass(o, row["PROVISIONER"], row["VOLUMEBINDINGMODE"], isDefault)
 	default:
+		if _, isBudget := o.(*policyv1.PodDisruptionBudget); isBudget && !row.has("ALLOWED DISRUPTIONS") {
+			s.unshown |= snapshot.Status
+		}
 		otherFromRow(s.object, row)
 		workloadFromRow(s, row)
 	}
@@ -135,7 +138,9 @@ func claimFromRow(s *sighting, claim *corev1.PersistentVolumeClaim, row cells) {
 		s.unshown |= snapshot.Status
 		return
 	}
-	s.unshown &^= snapshot.Class
+	if row.has("STORAGECLASS") {
+		s.unshown &^= snapshot.Class
+	}
 	setClaim(claim, row["STATUS"], volume, class, row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"])
 }
 
@@ -196,7 +201,9 @@ func workloadFromRow(s *sighting, row cells) {
 	current, updated := number(row["CURRENT"]), number(row["UP-TO-DATE"])
 	switch o := s.object.(type) {
 	case *appsv1.Deployment:
-		ready = max(ready, number(row["AVAILABLE"]))
+		if ready = max(ready, number(row["AVAILABLE"])); !row.has("UP-TO-DATE") {
+			updated = ready
+		}
 		o.Spec.Replicas, o.Status = &desired, appsv1.DeploymentStatus{Replicas: max(current, ready, updated), ReadyReplicas: ready, UpdatedReplicas: updated}
 	case *appsv1.ReplicaSet:
 		o.Spec.Replicas, o.Status = &desired, appsv1.ReplicaSetStatus{Replicas: current, ReadyReplicas: ready}

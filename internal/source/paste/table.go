@@ -16,8 +16,13 @@ type layout struct {
 	kind string
 }
 
-// cells is one row, by column.
+// cells is one row, by column. A column that is there with nothing in it has an empty cell.
 type cells map[string]string
+
+func (c cells) has(column string) bool {
+	_, shown := c[column]
+	return shown
+}
 
 const (
 	quantityCell = `\d[\d.]*(?:[kKMGTPE]i?|m)?`
@@ -95,7 +100,11 @@ func (l *layout) split(text string) cells {
 	}
 	row := make(cells, len(l.columns))
 	for i, column := range l.columns {
-		if cell := m[i+1]; cell != "" && cell != "<none>" && cell != "<unset>" && cell != "n/a" {
+		switch cell := m[i+1]; {
+		case cell == "<none>", cell == "<unset>", cell == "n/a":
+			row[column] = ""
+		// Any other blank may be a column that was cut off.
+		case cell != "", column == "STORAGECLASS":
 			row[column] = cell
 		}
 	}
@@ -137,6 +146,7 @@ var usual = sync.OnceValue(func() (layouts []*layout) {
 		"NAME DESIRED CURRENT READY UP-TO-DATE AVAILABLE NODE SELECTOR AGE",
 		"NAME DESIRED CURRENT READY AGE",
 		"NAME MIN AVAILABLE MAX UNAVAILABLE ALLOWED DISRUPTIONS AGE",
+		"NAME PROVISIONER RECLAIMPOLICY VOLUMEBINDINGMODE ALLOWVOLUMEEXPANSION AGE",
 	} {
 		layouts = append(layouts, newLayout(parseHeader(header)), newLayout(parseHeader("NAMESPACE "+header)))
 	}
@@ -147,7 +157,7 @@ var (
 	nodeStatus   = pattern(`^(?:Not)?Ready(?:,SchedulingDisabled)?$|^Unknown$`)
 	volumeStatus = pattern(`^(?:Pending|Bound|Lost|Terminating|Available|Released|Failed)$`)
 	budgetCell   = pattern(`^(?:\d+%?|N/A)$`)
-	rowLike      = pattern(`^[a-z0-9][\w./:*-]* +(?:[a-z0-9][\w./:*-]* +)?(?:\d|N/A|(?:Not)?Ready|Unknown|Pending|Bound|Lost|Terminating)`)
+	rowLike      = pattern(`^[a-z0-9][\w./:*-]* +(?:[a-z0-9][\w./:*-]* +)?(?:\d|N/A|(?:Not)?Ready|Unknown|Pending|Bound|Lost|Terminating|(?:\(default\) +\S+ +)?(?:Delete|Retain) )`)
 )
 
 // headless reads a row that has no header above it, if what it holds leaves no doubt about its kind.
@@ -167,6 +177,8 @@ func headless(text string) (kind string, row cells, ok bool) {
 		case "PersistentVolumeClaim", "PersistentVolume":
 			// A namespace or a pod can be Terminating or Pending too, but has nothing between that and its age.
 			ok = volumeStatus().MatchString(row["STATUS"]) && row["VOLUME"]+row["CAPACITY"]+row["STORAGECLASS"] != ""
+		case "StorageClass":
+			ok = row["NAMESPACE"] == "" && (row["VOLUMEBINDINGMODE"] == "Immediate" || row["VOLUMEBINDINGMODE"] == "WaitForFirstConsumer")
 		case "Deployment":
 			ok = strings.Contains(row["READY"], "/")
 		case "PodDisruptionBudget":
