@@ -73,7 +73,7 @@ func Replay(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
 // Prepare is Replay without its last step, the quota.
 func Prepare(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
 	r := replay{Snapshot: s, pod: pod.DeepCopy()}
-	for _, step := range []func() error{r.namespace, r.limitDefaults, r.serviceAccount, r.priority, r.runtimeClass, r.requestsWithinLimits, r.limits, r.security} {
+	for _, step := range []func() error{r.namespace, r.limitDefaults, r.serviceAccount, r.priority, r.extendedTolerations, r.runtimeClass, r.requestsWithinLimits, r.limits, r.security} {
 		if err := step(); err != nil {
 			r.refusals = append(r.refusals, err.Error())
 		}
@@ -118,43 +118,6 @@ func (r *replay) limits() error { return r.withLimitRanges(limitranger.PodValida
 func (r *replay) serviceAccount() error {
 	if name := ServiceAccount(r.pod); r.ServiceAccounts.Presence(r.pod.Namespace, name).Absent() {
 		return fmt.Errorf("error looking up service account %s/%s: serviceaccount %q not found", r.pod.Namespace, name, name)
-	}
-	return nil
-}
-
-func (r *replay) priority() error {
-	name := r.pod.Spec.PriorityClassName
-	if name != "" && r.PriorityClasses.Presence("", name).Absent() {
-		return fmt.Errorf("no PriorityClass with name %s was found", name)
-	}
-	for _, class := range r.PriorityClasses.All() {
-		if class.Name == name || (name == "" && class.GlobalDefault) {
-			r.pod.Spec.PriorityClassName, r.pod.Spec.Priority, r.pod.Spec.PreemptionPolicy = class.Name, &class.Value, class.PreemptionPolicy
-		}
-	}
-	return nil
-}
-
-func (r *replay) runtimeClass() error {
-	spec := &r.pod.Spec
-	if spec.RuntimeClassName == nil || *spec.RuntimeClassName == "" {
-		return nil
-	}
-	if r.RuntimeClasses.Presence("", *spec.RuntimeClassName).Absent() {
-		return fmt.Errorf("pod rejected: RuntimeClass %q not found", *spec.RuntimeClassName)
-	}
-	class := r.RuntimeClasses.Get("", *spec.RuntimeClassName)
-	if class != nil && class.Overhead != nil {
-		spec.Overhead = class.Overhead.PodFixed
-	}
-	if class != nil && class.Scheduling != nil {
-		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
-		for key, value := range class.Scheduling.NodeSelector {
-			if spec.NodeSelector == nil {
-				spec.NodeSelector = map[string]string{}
-			}
-			spec.NodeSelector[key] = value
-		}
 	}
 	return nil
 }

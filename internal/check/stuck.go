@@ -109,12 +109,36 @@ func (c *check) weigh(p *rule.Pass, o *rollout.Obstacle, j correlate.Judged) {
 		doubt("a hook or a custom resource in the input may create it")
 	case j.Cause == cause.SchedulingGated, j.Cause == cause.QueueWait:
 		doubt("whether that will happen cannot be foreseen")
+	case j.Cause == cause.UntoleratedTaint && c.pluginMayTolerate(o):
+		const plugin = "the ExtendedResourceToleration admission plugin would add that toleration, and the evidence does not show whether the API server runs it"
+		if admit.ExtendedTolerationPlugin(c.before) == admit.PluginMaybeOn {
+			doubt(plugin)
+		} else {
+			j.AtMost(finding.Likely)
+			j.Say(plugin)
+		}
 	case j.Cause == cause.SchedulerAbsent:
 		j.AtMost(finding.Likely)
 		j.Sum("it asks for scheduler %q, which has placed no pod in this cluster", o.Pod.Spec.SchedulerName)
 	case o.Unplaced && o.Workload.Kind != "DaemonSet" && scheduling.NodesMayCome(p, o.Portrait, j.Cause):
 		doubt("the cluster has an autoscaler, which may add a node for it")
 	}
+}
+
+// pluginMayTolerate is true if a node's taint is named after an extended resource that the pod requests, and
+// neither a dry run nor another pod has shown whether admission adds the toleration.
+func (c *check) pluginMayTolerate(o *rollout.Obstacle) bool {
+	added := admit.ExtendedTolerations(o.Pod)
+	if len(added) == 0 || c.scenario.Samples[o.Workload].Pod != nil {
+		return false
+	}
+	if state := admit.ExtendedTolerationPlugin(c.before); state == admit.PluginOn || state == admit.PluginOff {
+		return false
+	}
+	tolerated := func(taint corev1.Taint) bool {
+		return slices.ContainsFunc(added, func(t corev1.Toleration) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
+	}
+	return slices.ContainsFunc(c.after.Nodes.All(), func(node *corev1.Node) bool { return slices.ContainsFunc(node.Spec.Taints, tolerated) })
 }
 
 // unadmitted explains what the real admission has refused, and new objects that are over a quota.
