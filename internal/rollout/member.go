@@ -135,7 +135,8 @@ func (r *run) sortPods(m *member, template *corev1.PodTemplateSpec) {
 	old, wanted := r.revise(m, nil, "", 0), r.revise(m, template, nextHash, 0)
 	for _, pod := range r.Before.PodsUnder(m.ref) {
 		current := Current(r.Before, before, pod)
-		if current && m.sample.Pod == nil && m.ref.Kind != "Pod" && m.ref.Kind != "CronJob" {
+		// A dump may have the pods and not their workload. Nothing then tells what admission has added to them.
+		if current && TemplateOf(before) != nil && m.sample.Pod == nil && m.ref.Kind != "Pod" && m.ref.Kind != "CronJob" {
 			m.sample = Sample{pod, TemplateOf(before)}
 		}
 		switch {
