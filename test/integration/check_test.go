@@ -23,6 +23,10 @@ func (s *stage) foresee(manifests string, args ...string) finding.Report {
 	return report
 }
 
+func mountsConfigMap(name string) string {
+	return "containers: [{$APP, volumeMounts: [{name: c, mountPath: /etc/app}]}], volumes: [{name: c, configMap: {name: " + name + "}}]"
+}
+
 func causes(report finding.Report) (codes []string) {
 	for _, f := range report.Findings {
 		codes = append(codes, string(f.Cause))
@@ -129,7 +133,7 @@ func TestCheckKnowsThatANewNamespaceGetsItsCA(t *testing.T) {
 	mounting := func(name string) []string {
 		return causes(s.foresee(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: unborn}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: unborn}, spec: {containers: [{name: app, image: app}], volumes: [{name: ca, configMap: {name: %s}}]}}`, name)))
+{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: unborn}, spec: {containers: [{name: app, image: app, volumeMounts: [{name: ca, mountPath: /ca}]}], volumes: [{name: ca, configMap: {name: %s}}]}}`, name)))
 	}
 	if given, lacking := mounting("kube-root-ca.crt"), mounting("other-ca.crt"); len(given) > 0 || !slices.Equal(lacking, []string{"ConfigMissing"}) {
 		t.Errorf("got %q for the cluster's CA and %q for another", given, lacking)

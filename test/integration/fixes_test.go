@@ -260,7 +260,7 @@ func scenes() []scene {
 		{name: "a volume is Released", nodes: two, before: disk, cause: "NoMatchingVolume", fixes: []string{"ReleaseVolume"},
 			script: "k wait pvc/data --for=jsonpath={.status.phase}=Bound; k get pvc data -o jsonpath='{.metadata.annotations.kubectl\\.kubernetes\\.io/last-applied-configuration}' >$HOME/$NS.json; k delete pvc data; " +
 				"k wait pv/disk-$NS --for=jsonpath={.status.phase}=Released; k apply -f $HOME/$NS.json; k run lone --image=app --overrides='{\"spec\":{\"volumes\":[{\"name\":\"d\",\"persistentVolumeClaim\":{\"claimName\":\"data\"}}]}}'"},
-		{name: "a ConfigMap's name is misspelt", nodes: two, before: []string{"v1 ConfigMap settings:"}, stuck: web(2, "volumes: [{name: c, configMap: {name: setings}}]"), cause: "ConfigMissing", fixes: []string{"CorrectName"}},
+		{name: "a ConfigMap's name is misspelt", nodes: two, before: []string{"v1 ConfigMap settings:"}, stuck: web(2, mountsConfigMap("setings")), cause: "ConfigMissing", fixes: []string{"CorrectName"}},
 		{name: "a quota is used up", nodes: two, before: []string{quota("requests.cpu: 1")}, stuck: web(4, requests("cpu: 400m")), cause: "QuotaExceeded",
 			fixes: []string{"RaiseQuota", "SetResources+SetStrategy", "SetReplicas"}},
 		{name: "a quota has no room to surge", nodes: two, before: web(2, ""), script: "k create quota budget --hard=pods=2; k wait quota/budget --for=jsonpath={.status.used.pods}=2; " + untilQuotaHolds + release, cause: "QuotaExceeded", fixes: []string{"SetStrategy", "RaiseQuota"}},

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -66,12 +68,26 @@ func gather(refs *[]Reference, where Reference) visitor {
 	}
 }
 
-// OfVolumes returns what the pod's volumes cannot do without.
+// OfVolumes returns what the pod's volumes cannot do without. The kubelet skips a volume that no container uses.
 func OfVolumes(pod *corev1.Pod) (refs []Reference) {
+	used := usedVolumes(pod)
+	// A pod that exists nearly always mounts its token, so evidence that shows no mount has left them out.
+	mountsUnknown := len(used) == 0 && pod.Status.Phase != ""
 	for i, v := range pod.Spec.Volumes {
-		visitVolume(&pod.Spec.Volumes[i], gather(&refs, Reference{Namespace: pod.Namespace, Volume: v.Name}))
+		if mountsUnknown || slices.Contains(used, v.Name) {
+			visitVolume(&pod.Spec.Volumes[i], gather(&refs, Reference{Namespace: pod.Namespace, Volume: v.Name}))
+		}
 	}
 	return refs
+}
+
+func usedVolumes(pod *corev1.Pod) (names []string) {
+	for _, c := range snapshot.Containers(pod) {
+		for _, mount := range c.VolumeMounts {
+			names = append(names, mount.Name)
+		}
+	}
+	return names
 }
 
 // OfEnvironment returns what a container's environment cannot do without.
