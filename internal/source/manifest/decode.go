@@ -3,18 +3,12 @@ package manifest
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
-	kyaml "sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/nearmiss"
 	"github.com/whystuck/whystuck/internal/phrase"
@@ -36,28 +30,30 @@ func (d *Document) decode() {
 	if old, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
 		_, d.Removed = old.APILifecycleRemoved()
 	}
-	w := &walk{Document: d, kind: reflect.TypeOf(object)}
-	if w.value(d.root, w.kind.Elem(), nil); d.Invalid {
-		return
-	}
-	// kubectl reads YAML 1.1, in which yes and on are booleans, so its own converter makes the JSON.
-	text, err := yaml.Marshal(d.root)
+	var unknownFields []error
+	err = limit.Quantities(d.JSON, func(defused []byte) error {
+		return kjson.UnmarshalCaseSensitivePreserveInts(defused, object.DeepCopyObject())
+	})
 	if err == nil {
-		d.JSON, err = kyaml.YAMLToJSON(text)
+		unknownFields, err = kjson.UnmarshalStrict(d.JSON, object, kjson.DisallowUnknownFields)
 	}
-	if err == nil {
-		err = kjson.UnmarshalCaseSensitivePreserveInts(d.JSON, object)
+	w := &walk{Document: d, kind: reflect.TypeOf(object).Elem()}
+	w.repeatedFields(d.root, w.kind, nil)
+	if err != nil || len(unknownFields) > 0 {
+		w.value(d.fields, w.kind, nil)
 	}
-	if err != nil {
+	if err != nil && !w.foundWrongValue {
 		// The decoder's message may quote a value.
-		d.Invalid = true
-		d.note(d.root, Problem{Text: "it cannot be read as a " + d.Kind, Remedy: "check its anchors, and the form of its values"})
+		d.Problems = append(d.Problems, Problem{Line: d.Line, Text: "it cannot be read as a " + d.Kind, Remedy: "check the form of its values"})
+	}
+	slices.SortStableFunc(d.Problems, func(a, b Problem) int { return a.Line - b.Line })
+	if d.Invalid = err != nil; d.Invalid {
 		return
 	}
 	d.Object = object
 	for _, invalid := range validate.Create(object) {
 		d.Invalid = true
-		d.note(d.find(invalid.Field), Problem{Text: d.word(invalid), Remedy: "correct " + phrase.Or(invalid.Field, "that field")})
+		d.Problems = append(d.Problems, Problem{Line: d.LineOf(invalid.Field), Field: invalid.Field, Text: d.word(invalid), Remedy: "correct " + phrase.Or(invalid.Field, "that field")})
 	}
 }
 
@@ -75,7 +71,7 @@ func (d *Document) unknownKind() {
 	}
 	slices.Sort(versions)
 	// The group of a custom resource has a dot, and a newer cluster may have more kinds in those of its own that do.
-	if _, err := schema.ParseGroupVersion(d.APIVersion); err == nil && strings.Contains(kind.Group, ".") && (len(versions) == 0 || !scheme.Scheme.IsGroupRegistered(kind.Group)) {
+	if strings.Contains(kind.Group, ".") && (len(versions) == 0 || !scheme.Scheme.IsGroupRegistered(kind.Group)) {
 		return
 	}
 	p := Problem{Text: fmt.Sprintf("there is no kind %s in %s", d.Kind, d.APIVersion), Remedy: "correct apiVersion or kind"}
@@ -84,27 +80,8 @@ func (d *Document) unknownKind() {
 	} else if slip {
 		p.Remedy = "use kind: " + meant
 	}
-	key, _ := entry(d.root, "kind")
-	d.Invalid = true
-	d.note(key, p)
-}
-
-var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
-
-// find returns the node at a path, or as near to it as the document goes.
-func (d *Document) find(path string) *yaml.Node {
-	at, node := d.root, d.root
-	for _, step := range pathStep.FindAllString(path, -1) {
-		step = strings.Trim(step, "[]")
-		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
-			at, node = node.Content[i], node.Content[i]
-		} else if key, value := entry(node, step); key != nil {
-			at, node = key, value
-		} else {
-			break
-		}
-	}
-	return at
+	p.Line = d.LineOf("kind")
+	d.Invalid, d.Problems = true, append(d.Problems, p)
 }
 
 // word leaves out a value that is a whole object, or may be a secret.
@@ -118,10 +95,4 @@ func (d *Document) word(e *field.Error) string {
 	}
 	text, _, _ := strings.Cut(short.Error(), " (e.g. ")
 	return phrase.Clip(text, 400)
-}
-
-// scalarFits is true if a type that reads itself takes the value.
-func scalarFits(node *yaml.Node, t reflect.Type) bool {
-	text, err := yaml.Marshal(node)
-	return err == nil && (t != reflect.TypeFor[resource.Quantity]() || !limit.Explosive([]byte(node.Value))) && kyaml.Unmarshal(text, reflect.New(t).Interface()) == nil
 }

@@ -1,26 +1,32 @@
 package manifest
 
 import (
-	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/whystuck/whystuck/internal/phrase"
 	"github.com/whystuck/whystuck/internal/schema"
+	"github.com/whystuck/whystuck/internal/source/limit"
 )
 
-// walk compares a document with its type, node by node.
+// walk explains what the strict decoder has refused. The decoder names only the first wrong value, and neither its line nor a remedy.
 type walk struct {
 	*Document
-	kind reflect.Type
+	kind            reflect.Type
+	foundWrongValue bool
 }
 
-const deepest = 100
+// mostProblems bounds the search for advice in a document that is wrong throughout.
+const mostProblems = 1000
 
 // path has keys, and indices in brackets.
 type path []string
@@ -33,23 +39,25 @@ func (p path) keys() []string {
 	return slices.DeleteFunc(slices.Clone(p), func(step string) bool { return strings.HasPrefix(step, "[") })
 }
 
-// olderBooleans are what YAML 1.1, and so kubectl, takes for true and false.
-var olderBooleans = []string{"y", "yes", "on", "n", "no", "off"}
+func (p path) field(name string) path { return append(slices.Clip(p), name) }
 
-// form says what kubectl makes of a node.
-func form(node *yaml.Node) string {
-	switch {
-	case node.Kind == yaml.MappingNode:
-		return "a mapping"
-	case node.Kind == yaml.SequenceNode:
-		return "a list"
-	case node.Tag == "!!bool", node.Style == 0 && slices.Contains(olderBooleans, strings.ToLower(node.Value)):
-		return "a boolean"
-	case node.Tag == "!!int", node.Tag == "!!float":
-		return "a number"
+func (p path) index(i int) path { return p.field("[" + strconv.Itoa(i) + "]") }
+
+func (w *walk) place(at path) place {
+	found := w.root
+	for _, step := range at {
+		found = found.child(strings.Trim(step, "[]"))
 	}
-	return "a string"
+	return found
 }
+
+func (w *walk) note(at path, p Problem) {
+	p.Line, p.Field = w.place(at).line(), at.String()
+	w.Problems = append(w.Problems, p)
+}
+
+// form names the type of a decoded JSON value.
+func form(value any) string { return formOf(reflect.TypeOf(value)) }
 
 func formOf(t reflect.Type) string {
 	switch t.Kind() {
@@ -65,90 +73,81 @@ func formOf(t reflect.Type) string {
 	return "a number"
 }
 
-func (w *walk) value(node *yaml.Node, t reflect.Type, at path) {
-	node = cmp.Or(node.Alias, node)
-	switch have, want := form(node), formOf(t); {
-	case node.Tag == "!!null":
-	case len(at) == deepest:
-		w.Invalid = true
-		w.note(node, Problem{Text: fmt.Sprintf("it nests deeper than %d levels", deepest), Remedy: "write it without nested merges"})
-	case schema.Opaque(t):
-		w.opaque(node, t, at)
-	case have != want:
-		w.wrongForm(node, at, have, want)
-	case t.Kind() == reflect.Slice:
-		for i, item := range node.Content {
-			w.value(item, schema.Plain(t.Elem()), append(slices.Clip(at), fmt.Sprintf("[%d]", i)))
-		}
-	case node.Kind == yaml.MappingNode:
-		w.mapping(node, t, at)
-	case want == "a number" && !scalarFits(node, t):
-		w.wrongForm(node, at, "a fraction or too large", "a whole number")
+// fits is true if the decoder takes the value for the type.
+func fits(value any, t reflect.Type) bool {
+	text, err := json.Marshal(value)
+	if err != nil || (t == reflect.TypeFor[resource.Quantity]() && limit.Explosive(text)) {
+		return false
 	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(text, reflect.New(t).Interface()) == nil
 }
 
-func (w *walk) opaque(node *yaml.Node, t reflect.Type, at path) {
-	if scalarFits(node, t) {
+func (w *walk) value(value any, t reflect.Type, at path) {
+	if value == nil || len(w.Problems) >= mostProblems {
 		return
 	}
-	p := Problem{Text: fmt.Sprintf("%s is not a valid %s", at, t.Name()), Remedy: "correct " + at.String()}
-	switch t {
-	case reflect.TypeFor[[]byte]():
-		p.Text, p.Remedy = fmt.Sprintf("%s is not valid base64", at), "encode it, or put it under stringData"
-	case reflect.TypeFor[resource.Quantity]():
-		p.Text, p.Remedy = fmt.Sprintf("%s is %q, which is not a quantity", at, phrase.Clip(node.Value, 40)), "write it like 500m, 2, 512Mi or 1Gi"
+	if schema.Opaque(t) || form(value) != formOf(t) || form(value) == "a number" {
+		if !fits(value, t) {
+			w.foundWrongValue = true
+			w.note(at, wrongValue(value, t, at))
+		}
+		return
 	}
-	w.Invalid = true
-	w.note(node, p)
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			w.value(item, schema.Plain(t.Elem()), at.index(i))
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if field := fieldType(t, name); field != nil {
+				w.value(value[name], field, at.field(name))
+			} else if value[name] != nil && len(w.Problems) < mostProblems {
+				// kubectl apply drops a null before the API server sees it.
+				w.unknown(name, value[name], at)
+			}
+		}
+	}
 }
 
-func (w *walk) wrongForm(node *yaml.Node, at path, have, want string) {
-	p := Problem{Text: fmt.Sprintf("%s is %s, and must be %s", at, have, want), Remedy: fmt.Sprintf("make %s %s", at, want)}
+// fieldType returns the type of a struct's field or of a map's values, or nil.
+func fieldType(t reflect.Type, name string) reflect.Type {
+	if t.Kind() == reflect.Map {
+		return schema.Plain(t.Elem())
+	}
+	return schema.Fields(t)[name]
+}
+
+func wrongValue(value any, t reflect.Type, at path) Problem {
+	have, want := form(value), formOf(t)
 	switch {
-	case want == "a string" && node.Kind == yaml.ScalarNode:
+	case t == reflect.TypeFor[[]byte]():
+		return Problem{Text: fmt.Sprintf("%s is not valid base64", at), Remedy: "encode it, or put it under stringData"}
+	case t == reflect.TypeFor[resource.Quantity]():
+		return Problem{Text: fmt.Sprintf("%s is %q, which is not a quantity", at, phrase.Clip(fmt.Sprint(value), 40)), Remedy: "write it like 500m, 2, 512Mi or 1Gi"}
+	case schema.Opaque(t):
+		return Problem{Text: fmt.Sprintf("%s is not a valid %s", at, t.Name()), Remedy: "correct " + at.String()}
+	case have == want:
+		have, want = "a fraction or too large", "a whole number"
+	}
+	p := Problem{Text: fmt.Sprintf("%s is %s, and must be %s", at, have, want), Remedy: fmt.Sprintf("make %s %s", at, want)}
+	switch text, isText := value.(string); {
+	case want == "a string" && isScalar(value):
 		p.Remedy = fmt.Sprintf("put the value of %s in quotes", at)
-	case have == "a string" && (want == "a number" || want == "a boolean") && node.Style != 0:
+	case isText && json.Valid([]byte(text)) && (want == "a number" || want == "a boolean"):
 		p.Remedy = fmt.Sprintf("remove the quotes from the value of %s", at)
 	case want == "a list" && have == "a mapping":
 		p.Remedy = fmt.Sprintf("begin each entry of %s with a dash", at)
 	}
-	w.Invalid = true
-	w.note(node, p)
+	return p
 }
 
-func (w *walk) mapping(node *yaml.Node, t reflect.Type, at path) {
-	seen := map[string]int{}
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := node.Content[i], node.Content[i+1]
-		if key.Tag == "!!merge" {
-			merged := []*yaml.Node{value}
-			if value.Kind == yaml.SequenceNode {
-				merged = value.Content
-			}
-			for _, other := range merged {
-				w.value(other, t, append(slices.Clip(at), "[<<]"))
-			}
-			continue
-		}
-		inner := append(slices.Clip(at), key.Value)
-		// Charts often repeat a label with the same value, which loses nothing and which kubectl apply takes.
-		if first, repeated := seen[key.Value]; repeated && (value.Kind != yaml.ScalarNode || node.Content[first+1].Value != value.Value) && t.Kind() == reflect.Struct {
-			w.note(key, Problem{Text: fmt.Sprintf("%s is given twice, and what is on line %d is lost", inner, w.offset+node.Content[first].Line), Remedy: "merge the two"})
-		}
-		if seen[key.Value] = i; t.Kind() == reflect.Map {
-			w.value(value, schema.Plain(t.Elem()), inner)
-		} else if field, known := schema.Fields(t)[key.Value]; known {
-			w.value(value, field, inner)
-		} else if value.Tag != "!!null" {
-			w.unknown(key, cmp.Or(value.Alias, value), at)
-		}
-	}
-}
+func isScalar(value any) bool { return form(value) != "a list" && form(value) != "a mapping" }
 
-func (w *walk) unknown(key, value *yaml.Node, at path) {
-	name := phrase.Clip(key.Value, 60)
-	advice := schema.Place(w.kind, at.keys(), key.Value, func(t reflect.Type) bool {
-		return schema.Opaque(t) || formOf(t) == form(value) || (value.Kind == yaml.ScalarNode && formOf(t) == "a string")
+func (w *walk) unknown(key string, value any, at path) {
+	name := phrase.Clip(key, 60)
+	advice := schema.Place(w.kind, at.keys(), key, func(t reflect.Type) bool {
+		return schema.Opaque(t) || formOf(t) == form(value) || (isScalar(value) && formOf(t) == "a string")
 	})
 	p := Problem{Text: fmt.Sprintf("there is no field %s in %s", name, at), Remedy: "remove " + name}
 	switch {
@@ -160,13 +159,36 @@ func (w *walk) unknown(key, value *yaml.Node, at path) {
 		if p.Because = "wrong indentation is the likely reason"; w.Template != "" && !strings.Contains(w.Template, "ustomization") {
 			p.Because = "a wrong nindent in the template is the likely reason"
 		}
-		switch {
-		case value.Style&yaml.FlowStyle != 0:
+		switch written := w.place(at.field(key)); {
+		case written.node == nil || written.key == nil || written.node.Style&yaml.FlowStyle != 0:
 		case advice.Shared == len(at.keys()):
-			p.Because += fmt.Sprintf(": it is indented by %d, which is too little", key.Column-1)
+			p.Because += fmt.Sprintf(": it is indented by %d, which is too little", written.key.Column-1)
 		case advice.Shared == len(advice.Home):
-			p.Because += fmt.Sprintf(": it is indented by %d, which is too much", key.Column-1)
+			p.Because += fmt.Sprintf(": it is indented by %d, which is too much", written.key.Column-1)
 		}
 	}
-	w.note(key, p)
+	w.note(at.field(key), p)
+}
+
+// repeatedFields finds the fields that are written twice, of which kubectl silently keeps the last.
+// It leaves maps alone, and equal scalars: charts often repeat a label, which loses nothing.
+func (w *walk) repeatedFields(here place, t reflect.Type, at path) {
+	switch {
+	case here.node == nil || t == nil || schema.Opaque(t):
+	case t.Kind() == reflect.Slice && here.node.Kind == yaml.SequenceNode:
+		for i, item := range here.node.Content {
+			w.repeatedFields(place{node: item, offset: here.offset}, schema.Plain(t.Elem()), at.index(i))
+		}
+	case t.Kind() == reflect.Struct:
+		seen := map[string]place{}
+		for child := range here.children() {
+			name, field := child.key.Value, fieldType(t, child.key.Value)
+			first, repeated := seen[name]
+			if repeated && field != nil && (child.node.Kind != yaml.ScalarNode || child.node.Value != first.node.Value) {
+				w.Problems = append(w.Problems, Problem{Line: child.line(), Text: fmt.Sprintf("%s is given twice, and what is on line %d is lost", at.field(name), first.line()), Remedy: "merge the two"})
+			}
+			seen[name] = child
+			w.repeatedFields(child, field, at.field(name))
+		}
+	}
 }
