@@ -1,0 +1,128 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// strength is how surely a label marks its value as a credential.
+type strength int
+
+const (
+	unmarked strength = iota
+	// ambiguous labels, such as "key", have a credential only if the value is no name.
+	ambiguous
+	// secretObject is "secret" where it may as well be followed by a Secret's name.
+	secretObject
+	// token labels have generated values, which are never a word of a sentence.
+	token
+	// password labels may have any value.
+	password
+)
+
+var (
+	// stems is a quick test that passes every name which strengthOfWord marks.
+	stems = []string{"pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "cookie", "sess", "salt", "pepper", "psk", "jwt", "pat", "pin", "otp", "hmac", "licen", "bearer", "sas", "mnemonic"}
+
+	ambiguousWords = wordSet("auth sig signature session sessionid jsessionid phpsessid salt pepper pat pin otp totp hmac license licence sas keys tokens passwords")
+	// aboutWords follow a credential's word in the name of something else, as in TOKEN_URL or secretKeyRef.
+	aboutWords = wordSet(`name names namespace file filename path dir directory location ref url uri endpoint host hostname server addr address port service svc
+		type kind method mode provider issuer audience scope ttl expiry expiration expires timeout lifetime length size count limit
+		enabled required policy version algorithm header prefix user username arn store manager class format mount volume`)
+	// plainKeys are keys that open nothing, and secretObjects are Secrets that are referred to by name.
+	plainKeys     = wordSet("topology routing cache partition primary foreign sort label annotation public pub host object idempotency taint match config map row unique duplicate lock queue missing")
+	secretObjects = wordSet("pull existing tls cert ca k kubernetes kube external sealed")
+	// keyKinds make a credential of "key" in a sentence.
+	keyKinds = wordSet("api access private license licence encryption signing master account subscription")
+)
+
+func strengthOfWord(word, before string) strength {
+	switch {
+	case endsWithAny(word, "password", "passwd", "passphrase", "passcode", "pwd", "masterauth", "mnemonic"), word == "pw", word == "bindpw", word == "rootpw":
+		return password
+	case strings.HasSuffix(word, "pass") && !endsWithAny(word, "bypass", "compass", "surpass"):
+		return password
+	case word == "secrets", word == "secret" && (before == "" || secretObjects[before]):
+		return secretObject
+	case strings.HasSuffix(word, "secret"):
+		return password
+	case word == "key" && (before == "" || plainKeys[before]):
+		return ambiguous
+	case word == "credentials", word == "credential", word == "creds":
+		return secretObject
+	case word == "key", endsWithAny(word, "token", "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "appkey", "masterkey", "licensekey", "authorization", "cookie", "psk", "jwt", "bearer"):
+		return token
+	case ambiguousWords[word]:
+		return ambiguous
+	}
+	return unmarked
+}
+
+// strengthOf rates the name of a variable, key, flag, header or element, in any case style.
+func strengthOf(name string) strength {
+	const longestName = 128
+	if len(name) > longestName || !containsAny(strings.ToLower(name), stems...) {
+		return unmarked
+	}
+	result, before := unmarked, ""
+	for hump := range humps(name) {
+		if isDigit(hump[0]) {
+			continue
+		}
+		word := strings.ToLower(hump)
+		if before == "pass" && (word == "word" || word == "phrase") {
+			continue
+		}
+		switch own := strengthOfWord(word, before); {
+		case own != unmarked && (result != password || word != "key"):
+			result = own
+		case aboutWords[word], word == "id" && before != "session":
+			result = unmarked
+		case result > ambiguous && own == unmarked && isLowerCaseName(name) && !strings.Contains(name, "_"):
+			// Such as the Service password-reset, but not DB_PASSWORD_OLD.
+			result = ambiguous
+		}
+		before = word
+	}
+	return result
+}
+
+// SecretName is true of a variable or key whose name says that it may hold a credential, and not merely where one is.
+func SecretName(name string) bool { return strengthOf(name) != unmarked }
+
+// IsCredential is true if a variable or key of that name, with that value, holds a credential.
+func IsCredential(name, value string) bool {
+	return label{name: name, strength: strengthOf(name), link: assigned}.marks(candidate{text: value, quoted: true})
+}
+
+var addressWords = wordSet(`host hostname hosts server servers addr address addresses endpoint endpoints service svc domain port broker brokers
+	user username login database db dbname schema namespace name region bucket queue topic cluster`)
+
+// NamesSomething is true of a variable or key that holds the name of a host, user, database or the like.
+func NamesSomething(name, value string) bool {
+	words := slices.Collect(humps(name))
+	if len(words) == 0 || SecretName(name) {
+		return false
+	}
+	last := strings.ToLower(words[len(words)-1])
+	return (addressWords[last] || endsWithAny(last, "host", "user", "database")) && isLowerCaseName(value)
+}
+
+// IsPlain is true of a value that reads as words, a name, an address, a path or a quantity.
+func IsPlain(value string) bool {
+	if IsAddress(value) {
+		return true
+	}
+	for word := range strings.FieldsSeq(value) {
+		if !isName(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// IsAddress is true of a URL, a path, or a host with its port. A credential within it is for Credentials to find.
+func IsAddress(value string) bool {
+	port := skipBack(value, len(value), isDigit)
+	return isURL(value) || isPath(value) || port < len(value) && byteAt(value, port-1) == ':' && isLowerCaseName(value)
+}
