@@ -132,11 +132,14 @@ func (s *serve) run(ctx context.Context) error {
 	s.say("serving on http://%s", listener.Addr())
 
 	var work sync.WaitGroup
-	defer work.Wait()
+	var refusal error
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if cluster != nil {
-		work.Go(func() { m.Watch(ctx, cluster, question) })
+		work.Go(func() {
+			defer stop()
+			refusal = m.Watch(ctx, cluster, question)
+		})
 		work.Go(func() { s.log(ctx, m) })
 	}
 	host, _, _ := net.SplitHostPort(s.listen)
@@ -144,7 +147,10 @@ func (s *serve) run(ctx context.Context) error {
 	if cluster != nil && !slices.Contains(question.Scope.Namespaces(), "") {
 		tools.Namespaces = question.Scope.Namespaces()
 	}
-	return api.Serve(ctx, listener, api.New(api.Options{Monitor: m, Question: question, Token: token, Hosts: append(s.hosts, cmp.Or(host, "localhost")), MCP: mcp.Handler(tools)}))
+	err = api.Serve(ctx, listener, api.New(api.Options{Monitor: m, Question: question, Token: token, Hosts: append(s.hosts, cmp.Or(host, "localhost")), MCP: mcp.Handler(tools)}))
+	stop()
+	work.Wait()
+	return cmp.Or(refusal, err)
 }
 
 func (s *serve) token(address *net.TCPAddr) (string, error) {

@@ -67,6 +67,9 @@ func (c *snapshotCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if question.NoLogs {
+		s = s.WithoutLogs()
+	}
 	// What cannot be judged is not worth sending to anyone.
 	report, err := diagnose.Options{NoFixes: true}.Run(ctx, s, question)
 	if err != nil {

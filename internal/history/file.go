@@ -21,8 +21,11 @@ import (
 const FileName = "history.db"
 
 // format is the version of the layout: a bucket of records by ID and one of events by namespace and name,
-// each value a CRC-32 of its key and its JSON, followed by that JSON.
+// each value a CRC-32 of its key and its JSON, followed by that JSON. A third bucket has the version and,
+// optionally, the Cluster in the same form.
 const format = "1"
+
+const clusterKey = "cluster"
 
 var (
 	metaBucket, recordBucket, eventBucket = []byte("whystuck"), []byte("findings"), []byte("events")
@@ -145,6 +148,9 @@ func (s *Store) load(tx *bolt.Tx) error {
 	} else if meta == nil || meta.Get(formatKey) == nil || records == nil || events == nil {
 		return errors.New("it lacks the parts of a history")
 	}
+	if err := s.loadCluster(meta); err != nil {
+		return err
+	}
 	err := records.ForEach(func(key, value []byte) error {
 		r, encoded, err := unseal[Record](key, value)
 		s.records[string(key)] = stored{r.entry(), encoded}
@@ -164,7 +170,7 @@ func checksum(key, encoded []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, encoded)
 }
 
-func unseal[T Record | corev1.Event](key, value []byte) (decoded T, encoded []byte, _ error) {
+func unseal[T Record | corev1.Event | Cluster](key, value []byte) (decoded T, encoded []byte, _ error) {
 	if len(value) < crc32.Size || binary.BigEndian.Uint32(value) != checksum(key, value[crc32.Size:]) {
 		return decoded, nil, errors.New("an entry fails its checksum")
 	}
@@ -199,6 +205,6 @@ func (f *file) save(s *Store) error {
 				return err
 			}
 		}
-		return nil
+		return s.saveCluster(tx)
 	})
 }

@@ -78,6 +78,9 @@ type Store struct {
 	events  map[string]*corev1.Event
 	// unsavedRecords and unsavedEvents are the keys that have been changed or deleted.
 	unsavedRecords, unsavedEvents map[string]bool
+	// cluster is nil until the file names one.
+	cluster        *Cluster
+	unsavedCluster bool
 }
 
 // stored is encoded, which takes a fraction of the memory and keeps callers from sharing its slices.
@@ -167,13 +170,14 @@ func (s *Store) Events() []*corev1.Event {
 func (s *Store) Commit() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.file != nil && len(s.unsavedRecords)+len(s.unsavedEvents) > 0 {
+	if s.file != nil && (len(s.unsavedRecords)+len(s.unsavedEvents) > 0 || s.unsavedCluster) {
 		if err := s.file.save(s); err != nil {
 			return err
 		}
 	}
 	clear(s.unsavedRecords)
 	clear(s.unsavedEvents)
+	s.unsavedCluster = false
 	return nil
 }
 

@@ -60,8 +60,9 @@ type Totals struct {
 // Monitor is safe for concurrent use.
 type Monitor struct {
 	store *history.Store
-	// open is the last state of each open finding. Only the goroutine that judges uses it.
-	open map[string]*story
+	// open is the last state of each open finding. Only the goroutine that judges uses it, and binding.
+	open    map[string]*story
+	binding binding
 
 	// mutex is held from a change of the store until that is saved, so that nothing is shown which a crash could lose.
 	mutex       sync.RWMutex

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/diagnose"
 	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/history"
 	"github.com/whystuck/whystuck/internal/phrase"
 	"github.com/whystuck/whystuck/internal/placement"
 	"github.com/whystuck/whystuck/internal/redact"
@@ -28,8 +30,11 @@ const (
 	longestRestAfterASignal = time.Second
 )
 
-// Watch judges the cluster until ctx ends.
-func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Question) {
+// Watch judges the cluster until ctx ends. It fails only if the saved history is another cluster's.
+func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Question) error {
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	m.binding = binding{cluster: cluster, refuse: refuse}
 	source := watch.Start(ctx, cluster, q.Scope.Namespaces())
 	fixes := &ration{}
 	q.Memory = &placement.Memory{}
@@ -62,6 +67,37 @@ func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Quest
 		default:
 		}
 	}
+	if other := (&history.OtherClusterError{}); errors.As(context.Cause(ctx), &other) {
+		return other
+	}
+	return nil
+}
+
+// binding keeps a saved history to one cluster.
+type binding struct {
+	cluster *live.Cluster
+	// refuse ends the watching.
+	refuse context.CancelCauseFunc
+	// checked is false at the start and after an outage, when another cluster may answer at the same address.
+	checked bool
+}
+
+// bind is true if what is seen of the cluster may go into the history.
+func (m *Monitor) bind(ctx context.Context, namespaces []string) bool {
+	if m.binding.checked || !m.store.Saves() {
+		return true
+	}
+	identity, err := m.binding.cluster.Identify(ctx, namespaces)
+	if err != nil {
+		m.stall("cannot tell which cluster this is: " + live.Failure(err))
+		return false
+	}
+	err = m.store.Bind(history.Cluster{Context: m.Status().Context, Server: identity.Server, Namespaces: identity.Namespaces, RootCA: identity.RootCA})
+	if err != nil {
+		m.binding.refuse(err)
+	}
+	m.binding.checked = err == nil
+	return m.binding.checked
 }
 
 // judge makes and shows one report, and returns it with what it cost, waits for the server aside. The report is nil if there could be none.
@@ -81,7 +117,10 @@ func (m *Monitor) judge(ctx context.Context, source *watch.Source, q rule.Questi
 	if err != nil {
 		return nil, cost
 	} else if view.Snapshot == nil {
+		m.binding.checked = false
 		m.stall(cannotRead(view.Stale))
+		return nil, cost
+	} else if !m.bind(ctx, q.Scope.Namespaces()) {
 		return nil, cost
 	}
 	began := time.Now()

@@ -274,7 +274,7 @@ func Variables(text string, names []string) string {
 		}
 		l := label{name: word.of(text), strength: password}
 		if at, ok := l.follow(near(text, word.end), word); ok {
-			if v := valueAt(near(text, at), at); l.marks(v) {
+			if v := valueAt(near(text, at), at); l.marks(v) && !NamesSomething(l.name, v.text) {
 				found, values = append(found, v.span), append(values, v.text)
 			}
 		}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,4 +55,35 @@ func (s *Snapshot) Log(pod *corev1.Pod, container Container, previous bool) (Log
 		log, found = s.logs[logKey{keyOf(pod), container.Name, !previous}]
 	}
 	return log, found && len(log.Lines) > 0
+}
+
+// WithoutLogs returns the snapshot without what containers have written. That includes their termination messages,
+// which under terminationMessagePolicy FallbackToLogsOnError are the end of the log.
+func (s *Snapshot) WithoutLogs() *Snapshot {
+	var changed Overlay
+	for _, pod := range s.Pods.All() {
+		if len(ownMessages(pod)) == 0 {
+			continue
+		}
+		pod = Copy(pod)
+		for _, terminated := range ownMessages(pod) {
+			terminated.Message = ""
+		}
+		changed.Put = append(changed.Put, pod)
+	}
+	next := s.With(changed)
+	next.logs = nil
+	return next
+}
+
+// ownMessages returns the states of a pod's containers whose message is the container's own.
+func ownMessages(pod *corev1.Pod) (states []*corev1.ContainerStateTerminated) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		for _, terminated := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+			if terminated != nil && terminated.Message != "" && quotesProgram(terminated) {
+				states = append(states, terminated)
+			}
+		}
+	}
+	return states
 }

@@ -134,7 +134,7 @@ func (c *censor) message(text string, foreign bool) string {
 func quotesProgram(holder any) bool {
 	switch h := holder.(type) {
 	case *corev1.ContainerStateTerminated:
-		return h.Reason != "StartError" && h.Reason != "ContainerCannotRun"
+		return h.Reason != "StartError" && h.Reason != "ContainerCannotRun" && h.Reason != "ContainerStatusUnknown"
 	case *corev1.ContainerStateWaiting:
 		return strings.Contains(h.Reason, "Hook")
 	case *corev1.Event:

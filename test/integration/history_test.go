@@ -16,6 +16,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/history"
+	"github.com/whystuck/whystuck/test/controlplane"
 )
 
 // event posts a warning about a pod, as its kubelet would have that long ago. The pod need not exist.
@@ -132,5 +133,29 @@ func TestALoopIsSeenAcrossHours(t *testing.T) {
 	until(v, "/api/v1/findings", "a period of two hours", func(r finding.Report) bool { return len(r.Findings) == 1 && r.Findings[0].Loop.PeriodSeconds/3600 == 2 })
 	if told := moments(v.record(f.ID), history.Disruption); len(told) < 3 {
 		t.Errorf("the timeline should have each eviction: %q", told)
+	}
+}
+
+func TestServeRefusesAnotherClustersHistory(t *testing.T) {
+	first := newStage(t)
+	plane, err := controlplane.Start()
+	first.must(err)
+	t.Cleanup(plane.Stop)
+	second := stageOn(t, plane)
+	// The team has the rights that the chart gives for one namespace.
+	for _, s := range []*stage{first, second} {
+		s.sh(`k create role team --verb=get,list,watch --resource=pods,events,configmaps,namespaces && k create rolebinding team --role=team --user=team`)
+	}
+	for _, rights := range [][]string{nil, {"--as=team"}} {
+		data := t.TempDir()
+		path := filepath.Join(data, history.FileName)
+		first.serve(append(rights, "-n", first.namespace, "--data", data)...).kill()
+		before, err := os.ReadFile(path)
+		first.must(err)
+		r := second.whystuck(append([]string{"serve", "--listen=127.0.0.1:0", "--data", data}, rights...)...)
+		if after, _ := os.ReadFile(path); r.code != 2 || !strings.Contains(r.stderr, path+" belongs to another cluster") || !bytes.Equal(before, after) {
+			t.Errorf("%v: it should be refused and left alone: %+v", rights, r)
+		}
+		first.serve("-A", "--data", data).kill()
 	}
 }

@@ -211,3 +211,22 @@ func TestACanaryReachesNoOutput(t *testing.T) {
 		t.Errorf("%v: %s", err, told)
 	}
 }
+
+func TestASnapshotWithoutLogsHasNoTerminationMessages(t *testing.T) {
+	s := newStage(t)
+	s.apply("v1 Pod api: spec: {nodeName: gone, initContainers: [{name: init, image: i}], containers: [{$APP}, {name: broken, image: i}]}")
+	s.sh(`k debug api --image=i -c debug --profile=baseline`)
+	ended := func(name, reason, message string) string {
+		state := fmt.Sprintf(`{"terminated":{"exitCode":1,"reason":%q,"message":%q}}`, reason, message)
+		return fmt.Sprintf(`{"name":%q,"image":"i","imageID":"","ready":false,"restartCount":3,"state":%s,"lastState":%[2]s}`, name, state)
+	}
+	const tail, startError = "the end of the log", "executable file not found in $PATH"
+	s.sh(fmt.Sprintf(`k patch pod api --subresource=status -p '{"status":{"initContainerStatuses":[%s],"containerStatuses":[%s,%s],"ephemeralContainerStatuses":[%s]}}'`,
+		ended("init", "Error", tail), ended("app", "OOMKilled", tail), ended("broken", "StartError", startError), ended("debug", "Error", tail)))
+	for flag, tails := range map[string]int{"--no-logs=false": 6, "--no-logs": 0} {
+		text := s.sh("gzip -dc " + s.save(flag))
+		if strings.Count(text, tail) != tails || strings.Count(text, startError) != 2 {
+			t.Errorf("%s: want %d ends of logs and the runtime's error:\n%s", flag, tails, text)
+		}
+	}
+}
