@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/placement"
@@ -97,6 +98,9 @@ type run struct {
 	holders map[claimName]*corev1.Pod
 	// refusedClaims are new claims that admission does not let in.
 	refusedClaims map[claimName]string
+
+	// kubelet is the version of the newest kubelet, once that has been needed.
+	kubelet *version.Version
 
 	// independent is true if it cannot matter which of its fitting nodes a pod gets.
 	independent     bool

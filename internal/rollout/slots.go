@@ -28,34 +28,6 @@ func (s *state) bySlot(m *member) (slots map[string][]int, surplus []int) {
 	return slots, surplus
 }
 
-func (r *run) controlStatefulSet(m *member, s *state, take yield) bool {
-	ordered := m.object.(*appsv1.StatefulSet).Spec.PodManagementPolicy != appsv1.ParallelPodManagement
-	slots, surplus := s.bySlot(m)
-	for _, slot := range m.slots {
-		if len(slots[slot]) == 0 {
-			if next := r.create(s, m.wanted(), slot); next != nil {
-				return take(next)
-			}
-			return true
-		}
-		if ordered && s.pods[slots[slot][0]].phase != ready {
-			return true
-		}
-	}
-	if len(surplus) > 0 {
-		return take(s.delete(surplus[len(surplus)-1]))
-	}
-	for _, slot := range slices.Backward(m.slots) {
-		switch i := slots[slot][0]; {
-		case m.replaces && s.pods[i].outdated() && s.pods[i].active():
-			return take(s.delete(i))
-		case s.pods[i].phase != ready:
-			return true
-		}
-	}
-	return true
-}
-
 // daemonNodes returns the nodes on which a DaemonSet wants a pod.
 func daemonNodes(s *snapshot.Snapshot, set *appsv1.DaemonSet) []string {
 	w, _ := snapshot.WorkloadOf(set)
