@@ -4,6 +4,7 @@
 package admit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -125,11 +126,15 @@ func (r *replay) serviceAccount() error {
 // requestsWithinLimits is the one test of validation that a valid template can
 // fail as a pod, because a LimitRange's default limit is added in between.
 func (r *replay) requestsWithinLimits() error {
-	for i, c := range r.pod.Spec.Containers {
+	return cmp.Or(requestOverLimit("containers", r.pod.Spec.Containers), requestOverLimit("initContainers", r.pod.Spec.InitContainers))
+}
+
+func requestOverLimit(list string, containers []corev1.Container) error {
+	for i, c := range containers {
 		for _, name := range snapshot.ResourceNames(c.Resources.Requests) {
 			request := c.Resources.Requests[name]
 			if limit, set := c.Resources.Limits[name]; set && request.Cmp(limit) > 0 {
-				path := field.NewPath("spec", "containers").Index(i).Child("resources", "requests")
+				path := field.NewPath("spec", list).Index(i).Child("resources", "requests")
 				reason := fmt.Sprintf("must be less than or equal to %s limit of %s", name, limit.String())
 				return fmt.Errorf("the pod is invalid: %w", field.Invalid(path, request.String(), reason))
 			}

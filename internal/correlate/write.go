@@ -82,10 +82,25 @@ func write(p *rule.Pass, g *group) finding.Finding {
 		replace := finding.Fix{Summary: "If the newer template mends this, delete the pod so that it is made from that", Risk: finding.Restarts, Commands: []string{p.Kubectl.On("delete", snapshot.RefOf(pod))}}
 		f.Fixes = slices.Insert(f.Fixes, 0, replace)
 	}
+	f.Fixes = harmlessFirst(p, lead, f.Fixes)
 	f.Detail = strings.Join(detail, " ")
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", id.cause, id.object, id.variant))
 	f.ID = hex.EncodeToString(digest[:6])
 	return f
+}
+
+// harmlessFirst puts last the advice that loses data or removes a safeguard. If there is no other, it leads with a look.
+func harmlessFirst(p *rule.Pass, lead Judged, advice []finding.Fix) []finding.Fix {
+	harmless := slices.DeleteFunc(slices.Clone(advice), func(f finding.Fix) bool { return !f.Harmless() })
+	drastic := slices.DeleteFunc(advice, finding.Fix.Harmless)
+	if len(harmless) == 0 && len(drastic) > 0 {
+		look := finding.Fix{Summary: "Check with its owners first: the way past this loses data or removes a safeguard", Risk: finding.Safe}
+		if command := p.Kubectl.On("describe", lead.Lineage[0].Ref); command != "" {
+			look.Commands = []string{command}
+		}
+		harmless = append(harmless, look)
+	}
+	return append(harmless, drastic...)
 }
 
 func whichPod(pod *corev1.Pod, of int) string {

@@ -17,7 +17,7 @@ import (
 
 // Fix words the plan as a fix that is not verified.
 func (p *Plan) Fix(k kubectl.Writer) finding.Fix {
-	f := finding.Fix{Commands: p.Commands(k), Manifest: p.Manifest(), Risk: p.Risk(), Note: strings.Join(p.notes(), " ")}
+	f := finding.Fix{Commands: p.Commands(k), Manifest: p.Manifest(), Risk: p.risk(), Note: strings.Join(p.notes(), " ")}
 	var clauses []string
 	for _, change := range p.Changes {
 		if clauses = append(clauses, change.Summary); !slices.Contains(f.Actions, change.Action) {
@@ -25,6 +25,7 @@ func (p *Plan) Fix(k kubectl.Writer) finding.Fix {
 		}
 	}
 	f.Summary = phrase.Capital(strings.Join(clauses, "; and "))
+	f.Rate()
 	return f
 }
 
@@ -37,6 +38,9 @@ func (p *Plan) notes() (notes []string) {
 		if e.recreate {
 			notes = append(notes, fmt.Sprintf("Those fields of a %s cannot be changed, so the command deletes %s and creates it again.", ref.Kind, ref.Name))
 		}
+		if e.recreate && p.holdsWork(e.before) {
+			notes = append(notes, "What it has done so far, and any files outside a PVC, are lost.")
+		}
 		if d, ok := e.after.(*appsv1.Deployment); ok && d.Spec.Paused {
 			notes = append(notes, fmt.Sprintf("%s is paused, so a new template takes effect only after kubectl rollout resume.", ref))
 		}
@@ -46,6 +50,8 @@ func (p *Plan) notes() (notes []string) {
 	}
 	if len(p.rerun) > 0 {
 		notes = append(notes, "A Job keeps the template that it was made from, so the stuck run is deleted and a new one started.")
+	} else if len(p.remove) > 0 && p.remove[0].Kind == "Job" {
+		notes = append(notes, "A Job keeps the template that it was made from, so the stuck run is deleted.")
 	} else if len(p.remove) > 0 {
 		notes = append(notes, "Its controller does not replace a pod that is stuck, so that has to be deleted.")
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/message"
@@ -141,18 +142,7 @@ func (p *Plan) Written() (objects []snapshot.Object) {
 
 // Held names the finalizers of others on what the commands delete. A command waits for as long as they stay.
 func (p *Plan) Held() (held []string) {
-	var doomed []snapshot.Object
-	for _, e := range p.edits {
-		if e.recreate && !p.Unapplied[snapshot.RefOf(e.before)] {
-			doomed = append(doomed, e.before)
-		}
-	}
-	for _, ref := range p.remove {
-		if object := p.Find(ref); object != nil {
-			doomed = append(doomed, object)
-		}
-	}
-	for _, object := range doomed {
+	for _, object := range p.doomed() {
 		for _, name := range object.GetFinalizers() {
 			if _, own := message.Finalizer(name); !own {
 				held = append(held, fmt.Sprintf("finalizer %s, which holds up the deletion of %s", name, snapshot.RefOf(object)))
@@ -190,10 +180,14 @@ func (p *Plan) follow(workload finding.Ref) {
 			o.Spec.NodeName, p.Deleted = "", append(p.Deleted, pods...)
 		}
 	case *batchv1.CronJob:
-		for _, job := range p.stuckJobs(workload) {
+		stuck := p.stuckJobs(workload)
+		for _, job := range stuck {
 			p.remove, p.Deleted = append(p.remove, job), append(p.Deleted, p.PodsOf(job)...)
 		}
-		p.rerun = append(p.rerun, workload)
+		// A run that is started by hand ignores both suspend and concurrencyPolicy.
+		if len(stuck) > 0 && !ptr.Deref(o.Spec.Suspend, false) && !slices.ContainsFunc(pods, snapshot.Ready) {
+			p.rerun = append(p.rerun, workload)
+		}
 	case *appsv1.DaemonSet:
 		if o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 			p.deletePods(unready)
@@ -263,27 +257,6 @@ func mutable(before, after *corev1.Pod) bool {
 	rest.Tolerations, rest.SchedulingGates = before.Spec.Tolerations, before.Spec.SchedulingGates
 	return !snapshot.Bound(before) && equality.Semantic.DeepEqual(rest, before.Spec) && len(after.Spec.Tolerations) >= len(before.Spec.Tolerations) &&
 		equality.Semantic.DeepEqual(after.Spec.Tolerations[:len(before.Spec.Tolerations)], before.Spec.Tolerations)
-}
-
-// Risk says what the plan costs.
-func (p *Plan) Risk() finding.Risk {
-	for _, workload := range p.Workloads {
-		e := p.editOf(workload)
-		if e == nil || p.Unapplied[workload] {
-			continue
-		}
-		running := slices.ContainsFunc(p.PodsUnder(workload), snapshot.Ready)
-		if _, job := e.after.(*batchv1.Job); e.recreate && job && (running || e.before.(*batchv1.Job).Status.Succeeded > 0) {
-			return finding.Destructive
-		}
-		if !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != finding.SetReplicas && slices.Contains(c.Targets, workload) }) {
-			continue
-		}
-		if _, pod := e.after.(*corev1.Pod); !pod || e.recreate {
-			return finding.Restarts
-		}
-	}
-	return finding.Safe
 }
 
 // EditSpec makes an edit of the pod spec of any workload, or of a bare pod.

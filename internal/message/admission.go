@@ -51,9 +51,9 @@ var refusals = newTable(
 	row{`(?P<detail>\[?(?:maximum|minimum) \S+ usage per (?:Container|Pod|PersistentVolumeClaim) is .*|\[?\S+ max limit to request ratio per .*)`, cause.LimitRangeViolation, "", "", ""},
 
 	row{`violates PodSecurity "(?P<name>[^"]+)": (?P<detail>.*)`, cause.PodSecurityViolation, SecurityStandard, "", ""},
-	row{`unable to validate against any security context constraint:? ?(?P<detail>.*)`, cause.PodSecurityViolation, "", "no SecurityContextConstraint that its ServiceAccount may use admits it", "remove those settings so that OpenShift assigns its own, or grant the ServiceAccount an SCC that allows them"},
-	row{`(?:unable to validate against any pod security policy|PodSecurityPolicy: unable to admit pod): (?P<detail>\[\])`, cause.PodSecurityViolation, "", "its ServiceAccount may use no PodSecurityPolicy at all", "use a ServiceAccount that may use one, or grant that to the present one"},
-	row{`(?:unable to validate against any pod security policy|PodSecurityPolicy: unable to admit pod):? ?(?P<detail>.*)`, cause.PodSecurityViolation, "", "no PodSecurityPolicy that its ServiceAccount may use admits it", "change those settings, or let the ServiceAccount use a PodSecurityPolicy that allows them"},
+	row{`unable to validate against any security context constraint:? ?(?P<detail>.*)`, cause.PodSecurityViolation, "", "no SecurityContextConstraint that its ServiceAccount may use admits it", "remove those settings so that OpenShift assigns its own, or ask the cluster's owners for an SCC that allows them"},
+	row{`(?:unable to validate against any pod security policy|PodSecurityPolicy: unable to admit pod): (?P<detail>\[\])`, cause.PodSecurityViolation, "", "its ServiceAccount may use no PodSecurityPolicy at all", "use a ServiceAccount that may use one, or ask the cluster's owners to grant that to the present one"},
+	row{`(?:unable to validate against any pod security policy|PodSecurityPolicy: unable to admit pod):? ?(?P<detail>.*)`, cause.PodSecurityViolation, "", "no PodSecurityPolicy that its ServiceAccount may use admits it", "change those settings, or ask the cluster's owners for a PodSecurityPolicy that allows them"},
 	row{`(?P<detail>no providers available to validate pod request)`, cause.PodSecurityViolation, "", "PodSecurityPolicy admission is on and there is no policy", "create a PodSecurityPolicy and let the ServiceAccount use it"},
 
 	row{`serviceaccounts? "(?P<name>[^"]+)" not found`, cause.ServiceAccountMissing, "", "", ""},

@@ -129,7 +129,7 @@ func (b *block) recreate() move {
 
 // fewer scales the workload to the pods that it can have.
 func (b *block) fewer(replicas int) moves {
-	if replicas < 1 || replicas >= b.Desired || b.Lingering > 0 || !slices.Contains(scalable, b.Workload.Kind) {
+	if replicas < 1 || replicas >= b.Desired || b.Lingering > 0 || !slices.Contains(scalable, b.Workload.Kind) || scalingDeletesData(b.author) {
 		return nil
 	}
 	scale := edit(b.Workload, finding.SetReplicas, drastic+20, "replicas", func(object snapshot.Object) { snapshot.Scale(object, int32(replicas)) },
@@ -147,6 +147,15 @@ func (b *block) fewer(replicas int) moves {
 		}
 	}
 	return moves{scale}
+}
+
+// scalingDeletesData is true of a StatefulSet that deletes the PVCs of the pods that it no longer wants.
+func scalingDeletesData(workload snapshot.Object) bool {
+	set, ok := workload.(*appsv1.StatefulSet)
+	if !ok || len(set.Spec.VolumeClaimTemplates) == 0 || set.Spec.PersistentVolumeClaimRetentionPolicy == nil {
+		return false
+	}
+	return set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 }
 
 func (b *block) gates() moves {

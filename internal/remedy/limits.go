@@ -79,12 +79,13 @@ func (b *block) bounds(kind corev1.LimitType, name corev1.ResourceName) bounds {
 // withinLimits moves each request and limit to the nearest value that the LimitRanges allow.
 func (b *block) withinLimits() moves {
 	var settings []setting
+	running := slices.DeleteFunc(snapshot.Containers(b.Pod), func(c snapshot.Container) bool { return c.Init })
 	for _, c := range containers(&b.Pod.Spec) {
 		if !slices.ContainsFunc(containers(b.template()), func(own *corev1.Container) bool { return own.Name == c.Name }) {
 			continue
 		}
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
-			allowed, whole, sharing := b.bounds(corev1.LimitTypeContainer, name), b.bounds(corev1.LimitTypePod, name), int64(len(b.Pod.Spec.Containers))
+			allowed, whole, sharing := b.bounds(corev1.LimitTypeContainer, name), b.bounds(corev1.LimitTypePod, name), int64(len(running))
 			allowed = bounds{max(allowed.least, (whole.least+sharing-1)/sharing), min(allowed.most, whole.most/sharing), min(allowed.ratio, whole.ratio)}
 			wasRequest, wasLimit := phrase.Units(name, c.Resources.Requests[name]), phrase.Units(name, c.Resources.Limits[name])
 			request, limit := min(max(wasRequest, allowed.least), allowed.most), min(wasLimit, allowed.most)
@@ -108,7 +109,7 @@ func (b *block) withinLimits() moves {
 			}
 		}
 	}
-	return b.settings(mild, "limits", settings, "bring %s within the LimitRange", b.Workload)
+	return b.settings(mild, "limits", settings, "bring %s within the LimitRange, if the app can run so", b.Workload)
 }
 
 // stateResources gives every container the requests and limits that a quota makes compulsory.

@@ -113,6 +113,8 @@ func (b *block) selector(result *placement.Result, n placement.Node, blocker pla
 		demand(finding.WidenNodeChoice, loose+5, func(r *corev1.NodeSelectorRequirement) bool { r.Values = append(r.Values, value); return true }, "let %s also run on nodes with %s=%s", b.Workload, d.Key, value)
 	case labelled && nowhere && d.Key != corev1.LabelHostname:
 		demand(finding.WidenNodeChoice, loose+5, func(r *corev1.NodeSelectorRequirement) bool { r.Values = []string{value}; return true }, "ask for %s=%s in %s, in place of %s", d.Key, value, b.Workload, d.Values[0])
+	case nowhere && slipped:
+		// No node is to be given a misspelt label.
 	case !labelled && !placement.Factual(d.Key) && len(d.Values) > 0:
 		options = append(options, edit(snapshot.NodeRef(n.Name), finding.LabelNode, loose+8, "label "+d.Key, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, d.Key, d.Values[0]) },
 			"label node %s %s=%s, if that is true of it", n.Name, d.Key, d.Values[0]))

@@ -56,19 +56,29 @@ func (p Problem) Guess(code cause.Code, pod *corev1.Pod) []finding.Fix {
 }
 
 // Merge puts the fixes that were found before a rule's advice, and drops the advice that they make concrete.
-// One that removes a safeguard never leads.
+// One that loses data or removes a safeguard never leads.
 func Merge(advice, found []finding.Fix) []finding.Fix {
+	found = slices.Clone(found)
+	for i := range found {
+		found[i].Rate()
+	}
 	advice = slices.DeleteFunc(slices.Clone(advice), func(a finding.Fix) bool {
-		return len(a.Actions) > 0 && slices.ContainsFunc(found, func(f finding.Fix) bool { return slices.Contains(f.Actions, a.Actions[0]) })
+		return len(a.Actions) > 0 && slices.ContainsFunc(found, func(f finding.Fix) bool {
+			return slices.Contains(f.Actions, a.Actions[0]) && (f.Harmless() || !a.Harmless())
+		})
 	})
 	// A probe that tests the wrong thing is likelier than a slow start.
-	late := slices.IndexFunc(found, func(f finding.Fix) bool { return f.Weakens || slices.Contains(f.Actions, finding.SetProbe) })
-	if late < 0 {
-		return slices.Concat(found, advice)
+	if len(found) == 0 || found[0].Harmless() && !slices.Contains(found[0].Actions, finding.SetProbe) {
+		return append(found, advice...)
 	}
+	// Advice that only looks is what to do before a drastic step. Otherwise a concrete fix is worth more than general advice.
 	lead := min(1, len(advice))
-	if late > 0 {
+	if lead > 0 && len(advice[0].Actions) > 0 && !found[0].Harmless() && slices.ContainsFunc(found, finding.Fix.Harmless) {
 		lead = 0
 	}
-	return slices.Concat(found[:late], advice[:lead], found[late:], advice[lead:])
+	all := slices.Concat(advice[:lead], found, advice[lead:])
+	if i := slices.IndexFunc(all, finding.Fix.Harmless); i > 0 {
+		return slices.Concat(all[i:i+1], all[:i], all[i+1:])
+	}
+	return all
 }

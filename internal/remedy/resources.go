@@ -58,8 +58,9 @@ func (b *block) lower(name corev1.ResourceName, most int64) moves {
 	if name != corev1.ResourceCPU {
 		meant = asked >> 10
 	}
+	caveat := "if the app can run with less"
 	if meant >= 5*step && meant <= most {
-		price, most, step = slip, meant, 1
+		price, most, step, caveat = slip, meant, 1, "which is a guess that the unit is a typo: check what the app really needs"
 	} else if most*100 < asked {
 		return nil
 	}
@@ -79,8 +80,8 @@ func (b *block) lower(name corev1.ResourceName, most int64) moves {
 	if set(&pod.Spec); requestOf(pod, name) > most || requestOf(pod, name) == 0 {
 		return nil
 	}
-	return moves{b.spec(finding.SetResources, price, "request "+string(name), set, "lower the %s request of %s from %s to %s, if it can do with that",
-		name, b.Workload, phrase.Amount(name, max(asked, now)), phrase.Amount(name, requestOf(pod, name)))}
+	return moves{b.spec(finding.SetResources, price, "request "+string(name), set, "lower the %s request of %s from %s to %s, %s",
+		name, b.Workload, phrase.Amount(name, max(asked, now)), phrase.Amount(name, requestOf(pod, name)), caveat)}
 }
 
 func (b *block) lowered(name corev1.ResourceName) bool {

@@ -19,7 +19,7 @@ import (
 
 func (b *block) misnamedClaim(name string) moves {
 	meant, found := nearmiss.Find(name, b.world.Claims.Names(b.Workload.Namespace))
-	if !found || b.world.Claims.Get(b.Workload.Namespace, name) != nil {
+	if !found || b.world.Claims.Get(b.Workload.Namespace, name) != nil || b.world.UsedByAnother(b.Workload, meant) {
 		return nil
 	}
 	return moves{b.spec(finding.CorrectName, slip, "claim "+name, func(spec *corev1.PodSpec) {
@@ -38,15 +38,11 @@ func (b *block) unboundClaim(name string) (options moves) {
 	}
 	class := volumehelpers.GetPersistentVolumeClaimClass(claim)
 	for _, volume := range b.world.Volumes.All() {
-		if volume.Status.Phase == corev1.VolumeReleased && volumehelpers.GetPersistentVolumeClass(volume) == class && len(options) < 2 {
-			// It may hold another's data, unless it was this claim's.
-			price := drastic
-			if held := volume.Spec.ClaimRef; held != nil && held.Namespace == claim.Namespace && held.Name == claim.Name {
-				price = mild
-			}
-			options = append(options, edit(snapshot.RefOf(volume), finding.ReleaseVolume, price, "claim", func(v *corev1.PersistentVolume) {
-				v.Spec.ClaimRef, v.Status.Phase = nil, corev1.VolumeAvailable
-			}, "make the Released volume %s available again; it still has its old claim's data", volume.Name))
+		// A volume with another PVC's data is no fix, however well the pod would run on it.
+		if snapshot.ReleasedBy(volume, claim) && volumehelpers.GetPersistentVolumeClass(volume) == class && volumehelpers.CheckAccessModes(claim, volume) {
+			options = append(options, edit(snapshot.RefOf(volume), finding.ReleaseVolume, mild, "claim", func(v *corev1.PersistentVolume) {
+				v.Spec.ClaimRef.UID, v.Spec.ClaimRef.ResourceVersion, v.Status.Phase = "", "", corev1.VolumeAvailable
+			}, "bind the Released volume %s to PVC %q again; it has the data of the earlier PVC of that name", volume.Name, name))
 		}
 	}
 	// A StatefulSet would make its claim again, from the same template, before the command could.

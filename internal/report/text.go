@@ -109,14 +109,14 @@ func (p *page) body(f finding.Finding, everything bool) {
 	}
 }
 
-func marks(fix finding.Fix) (text string) {
-	if fix.Risk == finding.Destructive {
-		text += " [destructive]"
+func marks(fix finding.Fix) string {
+	switch {
+	case fix.Weakens:
+		return " [removes a safeguard]"
+	case fix.Risk == finding.Destructive:
+		return " [destructive]"
 	}
-	if fix.Weakens {
-		text += " [removes a safeguard]"
-	}
-	return text
+	return ""
 }
 
 // outcome says what a replay of the fix showed, if there was one.

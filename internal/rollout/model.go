@@ -86,7 +86,12 @@ func (r *run) newModel(rev *revision, slot string) *model {
 		admitted = admit.Prepare(r.world, admitted.Pod)
 	}
 	pod := admitted.Pod
+	written := len(snapshot.Containers(pod))
 	r.graft(pod, rev.member)
+	if injected := len(snapshot.Containers(pod)) > written; injected && len(admitted.Refusals) == 0 {
+		admitted = admit.Limit(r.world, pod)
+		pod = admitted.Pod
+	}
 	mergeLabelKeys(pod)
 	pinToNodeName(pod)
 	if len(pod.Spec.ResourceClaims) > 0 {

@@ -41,6 +41,8 @@ type Verdict struct {
 	PartOf []finding.Ref
 	// Behind ranks the verdict after the findings about these objects, which may be its cause.
 	Behind []finding.Ref
+	// NoSearch is true if a change that lets the pods run would be no fix, so that none is to be sought.
+	NoSearch bool
 
 	Summary  string
 	Detail   []string
@@ -172,12 +174,20 @@ func (v *Verdict) Advise(risk finding.Risk, format string, args ...any) Advice {
 	return Advice{&v.Fixes[len(v.Fixes)-1]}
 }
 
+// AdviseWeakening adds a fix that removes a safeguard.
+func (v *Verdict) AdviseWeakening(format string, args ...any) Advice {
+	advice := v.Advise(finding.Destructive, format, args...)
+	advice.fix.Weakens = true
+	return advice
+}
+
 // Advice is the fix that was added last.
 type Advice struct{ fix *finding.Fix }
 
 // Is says what sort of change the advice is, so that a patch of that sort can take its place.
 func (a Advice) Is(action finding.Action) Advice {
 	a.fix.Actions = []finding.Action{action}
+	a.fix.Rate()
 	return a
 }
 

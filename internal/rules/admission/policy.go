@@ -44,7 +44,7 @@ func (q *inquiry) security(v *rule.Verdict) {
 	v.Sum("namespace %s enforces Pod Security level %q, which its pods do not meet", q.namespace(), level)
 	v.Say("what the level forbids: %s", phrase.Clip(violations, 900))
 	v.Advise(finding.Restarts, "change those fields in %s", q.author).Is(finding.SetSecurityContext)
-	v.Advise(finding.Safe, "if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, which weakens every pod there", psaapi.EnforceLevelLabel, q.namespace()).Is(finding.LowerPodSecurity)
+	v.AdviseWeakening("if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, which weakens every pod there", psaapi.EnforceLevelLabel, q.namespace()).Is(finding.LowerPodSecurity)
 }
 
 func (q *inquiry) forbidden(v *rule.Verdict) {
@@ -70,7 +70,8 @@ func (q *inquiry) forbidden(v *rule.Verdict) {
 		v.Advise(finding.Safe, "restore %s%s", phrase.Plural(len(absent), "", "the one that gave that right, of "), phrase.List(absent, 4))
 	}
 	role := q.Key + "-" + strings.ReplaceAll(q.Resource, "/", "-")
-	v.Advise(finding.Safe, "grant it that right; it may need more than this first one").Run(q.thenNudge(
+	v.Advise(finding.Safe, "check that it is meant to %s %s here, and whether its Role or RoleBinding was changed", q.Key, q.Resource).Run(q.Kubectl.Command(namespace, "get", "rolebindings", "-o", "wide"))
+	v.AdviseWeakening("grant it that right; it may need more than this first one").Run(q.thenNudge(
 		q.Kubectl.Command(namespace, "create", "role", role, "--verb="+q.Key, "--resource="+q.Resource),
 		q.Kubectl.Command(namespace, "create", "rolebinding", role, "--role="+role, who))...)
 	v.Ask(q.Kubectl.Command(namespace, "auth", "can-i", "--list", "--as="+q.Name))
@@ -125,6 +126,10 @@ func (q *inquiry) class(v *rule.Verdict) {
 		v.Advise(finding.Restarts, "set %s: %s in %s", field, meant, q.author).Is(finding.CorrectName)
 	}
 	v.Advise(finding.Safe, "create %s %q", q.Kind, q.Name).Is(finding.CreateObject)
+	if q.Kind == "RuntimeClass" {
+		v.AdviseWeakening("remove %s from %s, which loses whatever isolation that runtime gives", field, q.author).Is(finding.RemoveClass)
+		return
+	}
 	v.Advise(finding.Restarts, "remove %s from %s", field, q.author).Is(finding.RemoveClass)
 }
 

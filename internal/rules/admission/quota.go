@@ -40,7 +40,7 @@ func (q *inquiry) quota(v *rule.Verdict) {
 		if class := q.pod.Spec.PriorityClassName; class != "" {
 			v.Say("its pods have priority class %s", class)
 		}
-		v.Advise(finding.Safe, "create a ResourceQuota in %s whose scopeSelector matches that scope", q.namespace())
+		v.AdviseWeakening("if it is meant to have that scope, create a ResourceQuota in %s whose scopeSelector matches it", q.namespace())
 		v.Advise(finding.Restarts, "give %s a priorityClassName that needs no quota", q.author)
 	default:
 		v.Sum("quota %q admits nothing: %s", q.Name, q.Means)
@@ -77,7 +77,7 @@ func (q *inquiry) usedUp(v *rule.Verdict, quota *corev1.ResourceQuota) {
 	case len(q.Requested) == 0, len(short) == 0 && quota == nil:
 		v.Sum("quota %q has no room for another %s", q.Name, thing)
 		v.Ask(q.Kubectl.On("describe", v.Culprit))
-		v.Advise(finding.Safe, "raise quota %q, or free some of it", q.Name)
+		v.Advise(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise it", q.Name).Run(q.Kubectl.On("describe", v.Culprit))
 		return
 	case len(short) == 0:
 		q.mended = fmt.Sprintf("quota %q has room now", q.Name)
@@ -90,12 +90,13 @@ func (q *inquiry) usedUp(v *rule.Verdict, quota *corev1.ResourceQuota) {
 		targets = append(targets, fmt.Sprintf("%s to %s", name, amount.String()))
 	}
 	patch := kubectl.JSON(kubectl.Nest(raised, "spec", "hard"))
-	v.Advise(finding.Safe, "raise quota %q: %s", q.Name, phrase.List(targets, 4)).Is(finding.RaiseQuota).Run(q.thenNudge(q.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", patch))...)
+	v.Advise(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise %s", q.Name, phrase.List(targets, 4)).Run(q.Kubectl.On("describe", v.Culprit))
+	v.AdviseWeakening("raise quota %q: %s", q.Name, phrase.List(targets, 4)).Is(finding.RaiseQuota).Run(q.thenNudge(q.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", patch))...)
 	if q.surges() {
 		v.Say("the rollout starts a new pod before it stops an old one, so it needs room in the quota beyond its replicas")
 		v.Advise(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", q.author).Is(finding.SetStrategy)
 	}
-	v.Advise(finding.Restarts, "ask for less in %s, or remove what is no longer needed from namespace %s", q.author, q.namespace()).Is(finding.SetResources)
+	v.Advise(finding.Restarts, "ask for less in %s, if the app can run with that", q.author).Is(finding.SetResources)
 }
 
 // surges is true if the refused pod is a Deployment's replacement for pods that still run.
@@ -120,7 +121,7 @@ func (q *inquiry) demands(v *rule.Verdict) {
 	v.Sum("quota %q admits only pods that state %s", q.Name, phrase.Quote(q.Detail))
 	v.Say("a quota on a request or a limit makes it compulsory for every container, init containers and injected sidecars included")
 	v.Advise(finding.Restarts, "set them under resources in %s", q.author).Is(finding.SetResources)
-	v.Advise(finding.Safe, "add a LimitRange with defaults to namespace %s", q.namespace())
+	v.Advise(finding.Restarts, "add a LimitRange with defaults to namespace %s; its limits then bind every new pod there that sets none", q.namespace())
 }
 
 // passes is true if the whole pod template is known and a replay meets no such refusal.
@@ -132,39 +133,6 @@ func (q *inquiry) passes(code cause.Code, sign message.Sign) bool {
 		refusal := message.Admission(text)
 		return refusal.Cause == code && refusal.Sign == sign
 	})
-}
-
-func (q *inquiry) limitRange(v *rule.Verdict) {
-	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
-	// The replay alone would miss a sidecar that a webhook adds, so the bound itself must be gone too.
-	blamed := slices.IndexFunc(ranges, func(r *corev1.LimitRange) bool { return hasBound(r, q.Bounds) })
-	if blamed < 0 && q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && q.passes(cause.LimitRangeViolation, "") {
-		q.mended = "the LimitRange allows it now"
-		return
-	}
-	which := "a LimitRange in namespace " + q.namespace()
-	if blamed >= 0 || len(ranges) == 1 {
-		v.Culprit = snapshot.RefOf(ranges[max(blamed, 0)])
-		which = fmt.Sprintf("LimitRange %q", v.Culprit.Name)
-	} else {
-		v.Ask(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
-	}
-	v.Sum("its %s are outside %s: %s", q.Object, which, phrase.Quote(q.Detail))
-	v.Advise(finding.Restarts, "bring the requests and limits of %s within those bounds", q.author).Is(finding.SetResources)
-	v.Advise(finding.Safe, "widen %s", which)
-}
-
-func hasBound(limits *corev1.LimitRange, bounds []resource.Quantity) bool {
-	for _, item := range limits.Spec.Limits {
-		for _, list := range []corev1.ResourceList{item.Min, item.Max, item.MaxLimitRequestRatio} {
-			for _, bound := range list {
-				if slices.ContainsFunc(bounds, bound.Equal) {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }
 
 func (q *inquiry) invalid(v *rule.Verdict) {
@@ -183,7 +151,8 @@ func (q *inquiry) invalid(v *rule.Verdict) {
 		v.Ask(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
 	}
 	if q.author.Kind == "Job" && message.Immutable(q.Detail) {
-		v.Advise(finding.Destructive, "a Job cannot be changed so: delete %s and apply it again, which runs it anew", q.author).Run(q.Kubectl.On("delete", q.author))
+		v.Advise(finding.Safe, "a Job cannot be changed so: apply it under a new name, once it is fine to run it again")
+		v.Advise(finding.Destructive, "delete %s with its pods and their logs, and apply it again, which runs it anew", q.author).Run(q.Kubectl.On("delete", q.author))
 		return
 	}
 	v.Advise(finding.Restarts, "%s in %s", phrase.Or(q.Remedy, "correct that field"), q.author)
@@ -201,30 +170,4 @@ func (q *inquiry) misplaced(v *rule.Verdict) {
 			v.Advise(finding.Restarts, "move %s %s in %s", name, advice.Under(path), q.author)
 		}
 	}
-}
-
-// defaultedLimit is true if a LimitRange gave the container a limit below its own request.
-func (q *inquiry) defaultedLimit(v *rule.Verdict) bool {
-	name := corev1.ResourceName(q.Resource)
-	ownLimit := slices.ContainsFunc(snapshot.Containers(q.pod), func(c snapshot.Container) bool {
-		limit, set := c.Resources.Limits[name]
-		return set && limit.Cmp(c.Resources.Requests[name]) < 0
-	})
-	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
-	if !ownLimit && q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && q.passes(cause.InvalidManifest, message.RequestOverLimit) {
-		q.mended = "no default limit lies below its request now"
-		return true
-	}
-	for _, limits := range ranges {
-		for _, item := range limits.Spec.Limits {
-			if limit, set := item.Default[name]; set && !ownLimit && item.Type == corev1.LimitTypeContainer {
-				v.Cause, v.Culprit = cause.LimitRangeViolation, snapshot.RefOf(limits)
-				v.Sum("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s", name, limit.String(), limits.Name, phrase.Quote(q.Detail))
-				v.Cite(limits, "default %s limit: %s", name, limit.String())
-				v.Advise(finding.Restarts, "give that container of %s its own %s limit, at least as large as its request", q.author, name).Is(finding.SetResources)
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -118,14 +118,14 @@ func (q *inquiry) unreachable(v *rule.Verdict) {
 	}
 	v.Advise(finding.Safe, "mend webhook %s: %s", q.Name, remedy)
 	if q.Sign == message.NoBackend && service.Namespace != "" {
-		v.Advise(finding.Safe, "if it refuses its own pods, leave namespace %s out with its namespaceSelector", service.Namespace)
+		v.AdviseWeakening("if it refuses its own pods, leave namespace %s out with its namespaceSelector", service.Namespace)
 	}
 	if hook.configuration == nil {
 		v.Ask(q.Kubectl.Command("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "yaml"))
 		return
 	}
 	v.Cite(hook.configuration, "webhook %s has failurePolicy Fail", q.Name)
-	v.Advise(finding.Destructive, "if what served it was uninstalled, remove its configuration; requests then pass unchecked").
+	v.AdviseWeakening("if what served it was uninstalled, remove its configuration; requests then pass unchecked").
 		Run(q.thenNudge(q.Kubectl.On("delete", snapshot.RefOf(hook.configuration)))...)
 }
 
@@ -199,7 +199,8 @@ func (q *inquiry) backingPods(v *rule.Verdict, service *corev1.Service) (remedy 
 	}
 	if service.Namespace == q.namespace() && selector.Matches(labels.Set(q.pod.Labels)) {
 		v.Say("%s is itself what serves the webhook, so the webhook blocks its own return", q.author)
-		return fmt.Sprintf("exempt namespace %s with a namespaceSelector, so that its pods can start", service.Namespace)
+		v.AdviseWeakening("exempt namespace %s with a namespaceSelector, so that the webhook's own pods can start", service.Namespace)
+		return "agree with its owners on how its own pods get past it"
 	}
 	return fmt.Sprintf("bring back the pods with %s in namespace %s", selector, service.Namespace)
 }

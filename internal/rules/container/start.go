@@ -153,7 +153,7 @@ func (q inquiry) explainFailure(v *rule.Verdict, fact message.Fact, verb string)
 		v.Allow(q.Thresholds.Unscheduled, "%s has failed in a way that usually passes", q.c.Title())
 	}
 	if fact.Sign == message.Hiccup || fact.Sign == message.OnTheNode {
-		v.Advise(finding.Safe, "on %s, %s", phrase.Or(q.pod.Spec.NodeName, "its node"), fact.Remedy)
+		v.Advise(finding.Restarts, "on %s, %s", phrase.Or(q.pod.Spec.NodeName, "its node"), fact.Remedy)
 	} else {
 		v.Advise(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
 	}

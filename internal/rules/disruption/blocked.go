@@ -75,7 +75,8 @@ func blocked(p *rule.Pass, s *Story) *rule.Verdict {
 		v.Advise(finding.Safe, "read the webhook's reason; one that has an operator move the pod instead needs that operator running, and the node cordoned")
 	default:
 		v.Sum("%s: the annotation %s forbids it", lead, latest.RefuserName)
-		v.Advise(finding.Restarts, "if the pod may be moved, remove that annotation from it, and from the template that it is made from")
+		v.Advise(finding.Safe, "ask its owners whether the pod may be moved now, or wait for its work to end")
+		v.AdviseWeakening("if the pod may be moved, remove that annotation from it, and from the template that it is made from")
 	}
 	return v
 }
@@ -140,7 +141,7 @@ func ExplainBudgets(p *rule.Pass, v *rule.Verdict, lead string, budgets []*polic
 	for _, budget := range budgets {
 		v.Cite(budget, "selects %s", placement.SelectorText(budget.Spec.Selector))
 	}
-	v.Advise(finding.Safe, "narrow their selectors until only one covers %s, or delete the others", lineage.Author().Ref)
+	v.Advise(finding.Safe, "narrow their selectors until only one covers %s", lineage.Author().Ref)
 }
 
 // explainOverlap is for a pod that is said to have several budgets, where their selectors are not shown.
@@ -150,7 +151,7 @@ func explainOverlap(p *rule.Pass, v *rule.Verdict, lead string, lineage snapshot
 	if budgets := p.Budgets.In(namespace); len(budgets) > 1 {
 		v.Say("its namespace has %s", phrase.List(snapshot.Names(budgets), 6))
 	}
-	v.Advise(finding.Safe, "narrow their selectors until only one covers %s, or delete the others", lineage.Author().Ref)
+	v.Advise(finding.Safe, "narrow their selectors until only one covers %s", lineage.Author().Ref)
 	v.Ask(p.Kubectl.Command(namespace, "describe", "poddisruptionbudgets"))
 }
 
@@ -179,7 +180,7 @@ func explainBudget(p *rule.Pass, v *rule.Verdict, lead string, budget *policyv1.
 		v.Behind = []finding.Ref{w.Ref}
 		v.Advise(finding.Safe, "mend the replicas of %s that are not ready", w.Ref)
 		if pod, ok := lineage[0].Object.(*corev1.Pod); ok && !snapshot.Ready(pod) {
-			v.Advise(finding.Safe, "let the budget give up pods that are not ready anyway").
+			v.AdviseWeakening("let the budget give up pods that are not ready anyway").
 				Run(p.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", `{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`))
 		}
 	case known && p.Shows(w.Object, snapshot.Status):
@@ -190,16 +191,19 @@ func explainBudget(p *rule.Pass, v *rule.Verdict, lead string, budget *policyv1.
 		v.Say("it has %s and %s has %s, so no eviction can ever be allowed", demand, w.Ref, phrase.Count(w.Desired, "replica"))
 		if budget.Spec.MinAvailable != nil && !strings.HasSuffix(demand, "100%") && w.Ref.Kind != "DaemonSet" {
 			enough := max(w.Desired, budget.Status.DesiredHealthy, budget.Spec.MinAvailable.IntVal) + 1
-			v.Advise(finding.Safe, "run %s of %s", phrase.Count(enough, "replica"), w.Ref).Run(p.Kubectl.On("scale", w.Ref, fmt.Sprintf("--replicas=%d", enough)))
+			v.Advise(finding.Restarts, "if the app can run as several, run %s of %s", phrase.Count(enough, "replica"), w.Ref).Run(p.Kubectl.On("scale", w.Ref, fmt.Sprintf("--replicas=%d", enough)))
 		}
 	default:
 		v.Say("it has %s", demand)
 	}
+	if len(v.Fixes) == 0 {
+		v.Advise(finding.Safe, "see which pods PodDisruptionBudget %q counts as healthy, and ask its owners how this one is meant to be moved", budget.Name).Run(p.Kubectl.On("describe", v.Culprit))
+	}
 	if most := budget.Spec.MaxUnavailable; most != nil && strings.TrimSuffix(most.String(), "%") != "0" {
-		v.Advise(finding.Restarts, "raise maxUnavailable of PodDisruptionBudget %q, if the workload can bear that", budget.Name)
+		v.AdviseWeakening("raise maxUnavailable of PodDisruptionBudget %q, if the workload can bear that", budget.Name)
 		return
 	}
-	v.Advise(finding.Restarts, "let PodDisruptionBudget %q allow one disruption, with maxUnavailable: 1", budget.Name).
+	v.AdviseWeakening("let PodDisruptionBudget %q allow one disruption, with maxUnavailable: 1", budget.Name).
 		Run(p.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", `{"spec":{"minAvailable":null,"maxUnavailable":1}}`))
 }
 
@@ -272,8 +276,9 @@ func annotated(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	}
 	v.Sum("Karpenter is removing node %s and will not evict pod %s, which has the annotation %s", node.Name, pod.Name, annotation)
 	v.Cite(pod, "has %s", annotation)
-	v.Advise(finding.Restarts, "if the pod may be moved now, remove that annotation from it").Run(p.Kubectl.On("annotate", snapshot.RefOf(pod), annotation+"-"))
-	v.Advise(finding.Safe, "give the NodePool a terminationGracePeriod, after which such pods are removed anyway")
+	v.Advise(finding.Safe, "ask its owners whether the pod may be moved now, or wait for its work to end")
+	v.AdviseWeakening("if the pod may be moved now, remove that annotation from it").Run(p.Kubectl.On("annotate", snapshot.RefOf(pod), annotation+"-"))
+	v.AdviseWeakening("give the NodePool a terminationGracePeriod, after which such pods are removed anyway")
 	return v
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
-var finalizerReads = []snapshot.Kind{snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.Deployments, snapshot.StatefulSets, snapshot.DaemonSets, snapshot.Jobs}
+var finalizerReads = []snapshot.Kind{snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.Deployments, snapshot.StatefulSets, snapshot.DaemonSets, snapshot.Jobs, snapshot.Volumes}
 
 // Released finds deleted pods that their kubelet is done with, so that only finalizers hold them.
 var Released = rule.Rule[*corev1.Pod]{
@@ -99,14 +99,14 @@ func terminating(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		if fact.Cause == cause.NetworkNotReady {
 			v.PartOf = []finding.Ref{v.Culprit}
 		}
-		v.Advise(finding.Safe, "on %s, %s", node, phrase.Or(fact.Remedy, "read the logs of the kubelet and the runtime"))
+		v.Advise(finding.Restarts, "on %s, %s", node, phrase.Or(fact.Remedy, "read the logs of the kubelet and the runtime"))
 	} else {
 		silentKubelet(p, v, pod, running)
 	}
 	if len(pod.Finalizers) > 0 {
 		v.Say("after that, finalizer %s has to be removed too", phrase.List(pod.Finalizers, 3))
 	}
-	v.Advise(finding.Destructive, "remove %s from the API only; its processes, mounts and address may stay on the node", pod.Name).
+	v.Advise(finding.Destructive, "once its containers are certainly stopped, remove %s from the API only; its processes, mounts and address may stay on the node, beside its replacement", pod.Name).
 		Run(p.Kubectl.On("delete", snapshot.RefOf(pod), "--force", "--grace-period=0"))
 	return v
 }
@@ -139,7 +139,7 @@ func silentKubelet(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod, running []str
 	if !p.Shows(pod, snapshot.Spec) {
 		v.Ask(p.Kubectl.On("get", snapshot.RefOf(pod), "-o", "jsonpath={.metadata.finalizers}"))
 	}
-	v.Advise(finding.Safe, "on %s, %s", name, remedy)
+	v.Advise(finding.Restarts, "on %s, %s", name, remedy)
 }
 
 // Held finds deleted objects other than pods that finalizers hold.
@@ -151,40 +151,14 @@ var Held = rule.Rule[snapshot.Object]{
 		return object.GetDeletionTimestamp() != nil && (namespace || len(object.GetFinalizers()) > 0)
 	},
 	Judge: func(p *rule.Pass, object snapshot.Object) *rule.Verdict {
-		switch o := object.(type) {
-		case *corev1.Namespace:
-			return namespace(p, o)
-		case *corev1.PersistentVolumeClaim:
-			if v := claimInUse(p, o); v != nil {
-				return v
-			}
+		if ns, ok := object.(*corev1.Namespace); ok {
+			return namespace(p, ns)
+		}
+		if v := protected(p, object); v != nil {
+			return v
 		}
 		return finalizers(p, object)
 	},
-}
-
-func claimInUse(p *rule.Pass, claim *corev1.PersistentVolumeClaim) *rule.Verdict {
-	const protection = "kubernetes.io/pvc-protection"
-	rule.List(p, &p.Pods, claim.Namespace)
-	users := slices.DeleteFunc(slices.Clone(p.PodsUsing(claim.Namespace, claim.Name)), func(pod *corev1.Pod) bool { return !snapshot.Bound(pod) })
-	if len(users) == 0 || !slices.Contains(claim.Finalizers, protection) {
-		return nil
-	}
-	v := deleted(p, cause.FinalizerStuck, claim)
-	v.Sum("finalizer %s holds it for as long as %s %s %s it", protection,
-		phrase.Plural(len(users), "pod", "pods"), phrase.List(snapshot.Names(users), 3), phrase.Plural(len(users), "uses", "use"))
-	v.Say("that is what the finalizer is for. A finished pod counts too, until it is deleted")
-	var commands []string
-	for _, pod := range users {
-		if pod.DeletionTimestamp == nil {
-			commands = append(commands, p.Kubectl.On("delete", snapshot.RefOf(pod)))
-			continue
-		}
-		v.PartOf = append(v.PartOf, snapshot.RefOf(pod))
-		v.Allow(pod.DeletionTimestamp.Add(p.Thresholds.Deleted).Sub(v.Since), "%s, which uses it, is stopping", pod.Name)
-	}
-	v.Advise(finding.Destructive, "remove the pods that use it; the claim then goes, and with reclaim policy Delete so does its data").Run(commands...)
-	return v
 }
 
 func namespace(p *rule.Pass, ns *corev1.Namespace) *rule.Verdict {
@@ -214,8 +188,12 @@ func namespace(p *rule.Pass, ns *corev1.Namespace) *rule.Verdict {
 		for _, object := range p.Deleted(ns.Name) {
 			v.PartOf = append(v.PartOf, snapshot.RefOf(object))
 		}
-		controller(p, v, ns, waits.Finalizers[0])
-		v.Advise(finding.Destructive, "if that controller is gone for good, remove the finalizer from each of those objects; what it would have cleaned up stays behind")
+		// A protecting finalizer goes by itself, so any other is the likelier blocker.
+		finalizer := waits.Finalizers[max(0, slices.IndexFunc(waits.Finalizers, removable))]
+		controller(p, v, ns, finalizer)
+		if removable(finalizer) {
+			v.AdviseWeakening("if that controller is gone for good, remove finalizer %s from each of those objects, and none from the namespace; what it would have cleaned up stays behind", finalizer)
+		}
 	case len(ns.Finalizers) > 0:
 		return finalizers(p, ns)
 	default:

@@ -170,9 +170,10 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		v.Advise(finding.Restarts, "for %s, %s", author, fact.Remedy)
 	}
 	if author.Kind == "Pod" {
-		v.Advise(finding.Restarts, "a pod that has ended never runs again: delete %s and create it anew", pod.Name)
+		v.Advise(finding.Restarts, "a pod that has ended never runs again, and nothing recreates this one: save the spec of %s, then delete it and create it anew", pod.Name)
 	} else {
-		v.Advise(finding.Safe, "delete %s once you have read it; it is only a record", pod.Name).Run(p.Kubectl.On("delete", snapshot.RefOf(pod)))
+		v.Advise(finding.Safe, "read what %s recorded; it holds no resources, and its controller makes another if one is due", pod.Name).Run(p.Kubectl.On("describe", snapshot.RefOf(pod)))
+		v.Advise(finding.Destructive, "delete %s once you have read it; its status and logs go with it", pod.Name).Run(p.Kubectl.On("delete", snapshot.RefOf(pod)))
 	}
 	return v
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/cause"
@@ -33,12 +34,41 @@ func finalizers(p *rule.Pass, object snapshot.Object) *rule.Verdict {
 			}
 		}
 	}
-	controller(p, v, object, held[0])
-	// The test makes the patch fail if the list has changed since it was read.
-	patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/0","value":%s},{"op":"remove","path":"/metadata/finalizers/0"}]`, kubectl.JSON(held[0]))
-	v.Advise(finding.Destructive, "if nothing is going to remove %s, do it by hand; what it would have cleaned up stays behind", held[0]).
-		Run(p.Kubectl.On("patch", ref, "--type=json", "-p", patch))
+	if _, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim {
+		v.KeepData(ref.Namespace, ref.Name)
+	}
+	// A protecting finalizer goes by itself, so any other is the likelier blocker.
+	controller(p, v, object, held[max(0, slices.IndexFunc(held, removable))])
+	offerRemoval(p, v, object)
 	return v
+}
+
+// removable is true of a finalizer that may be removed by hand as a last resort.
+func removable(finalizer string) bool {
+	fact, _ := message.Finalizer(finalizer)
+	return fact.Sign != message.Protects
+}
+
+// offerRemoval gives the command that removes the first such finalizer of an object.
+func offerRemoval(p *rule.Pass, v *rule.Verdict, object snapshot.Object) {
+	i := slices.IndexFunc(object.GetFinalizers(), removable)
+	if i < 0 {
+		return
+	}
+	finalizer, ref := object.GetFinalizers()[i], snapshot.RefOf(object)
+	// The test makes the patch fail if the list has changed since it was read.
+	patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/%d","value":%s},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`, i, kubectl.JSON(finalizer))
+	v.AdviseWeakening("if nothing is going to remove %s from %s, do it by hand; what it would have cleaned up stays behind", finalizer, ref).
+		Run(p.Kubectl.On("patch", qualified(object), "--type=json", "-p", patch))
+}
+
+// qualified adds the group to the kind of a custom object, since two groups may have kinds of one name.
+func qualified(object snapshot.Object) finding.Ref {
+	ref := snapshot.RefOf(object)
+	if group := object.GetObjectKind().GroupVersionKind().Group; group != "" && snapshot.ResourceOf(object) == nil {
+		ref.Kind += "." + group
+	}
+	return ref
 }
 
 // controller says whose job it is to remove a finalizer, and whether that is alive.

@@ -70,8 +70,11 @@ func (q *inquiry) missingClaim(v *rule.Verdict, use snapshot.ClaimUse) {
 		return
 	case q.author.Kind == "StatefulSet" && snapshot.MadeFor(use.Claim, q.pod):
 		v.Say("a StatefulSet makes a pod's claims when it creates the pod, and this one was deleted after that")
-		v.Advise(finding.Restarts, "delete the pod, so that it is made again with a new, empty claim").Run(q.Kubectl.On("delete", snapshot.RefOf(q.pod)))
+		v.Advise(finding.Safe, "if its data matters, look for its Released volume or a snapshot, and create PVC %q from that", use.Claim).Run(q.Kubectl.Command("", "get", "persistentvolumes"))
+		v.Advise(finding.Destructive, "if it can start without its data, delete the pod, so that it is made again with a new, empty claim").Run(q.Kubectl.On("delete", snapshot.RefOf(q.pod)))
 		return
+	case slip && q.UsedByAnother(q.author, meant):
+		v.Say("there is one called %q, which another workload uses", meant)
 	case slip:
 		v.Say("there is one called %q", meant)
 		v.Advise(finding.Restarts, "set claimName: %s in %s", meant, q.author).Is(finding.CorrectName)
@@ -91,7 +94,8 @@ func (q *inquiry) deletedClaim(v *rule.Verdict, name string) {
 	if len(users) > 0 {
 		v.Say("it stays for as long as %s %s it", phrase.List(snapshot.Names(users), 3), phrase.Plural(len(users), "uses", "use"))
 	}
-	v.Advise(finding.Safe, "a deletion cannot be undone: if the data matters, set its volume's reclaim policy to Retain now, then let the claim go and create it again")
+	v.KeepData(q.pod.Namespace, name)
+	v.Advise(finding.Restarts, "a deletion cannot be undone: once the data is kept, let the PVC go and create it again, with volumeName set to its retained PersistentVolume")
 }
 
 // claimInMessage explains a claim's trouble that only the scheduler's message or one node's filter shows.
@@ -127,7 +131,8 @@ func (q *inquiry) claimInMessage(v *rule.Verdict) {
 		v.Advise(finding.Safe, "read the claim's events, which name the missing class, volume or provisioner")
 	case sign == message.VolumeGone:
 		v.Sum("%s is bound to a PersistentVolume that no longer exists", which)
-		v.Advise(finding.Safe, "restore the PersistentVolume, or recreate the claim")
+		v.Advise(finding.Safe, "restore the PersistentVolume, whose disk may still exist")
+		v.Advise(finding.Destructive, "if the data is gone for good, recreate the PVC, which then starts empty")
 	case sign == message.NoCapacity:
 		v.Sum("the storage driver reports too little room for %s on %s", which, q.where())
 		v.Advise(finding.Safe, "free or add storage there, or ask for less")

@@ -65,13 +65,19 @@ func (q *inquiry) selector(v *rule.Verdict) {
 	}
 	var labels []string
 	for _, d := range demands {
-		if !d.MetBy(nearest.Node) && !d.Field && d.Operator == corev1.NodeSelectorOpIn && len(d.Values) > 0 && !placement.Factual(d.Key) {
+		// Other pods may depend on the value that the node has.
+		_, labelled := nearest.Labels[d.Key]
+		if !labelled && !d.Field && d.Operator == corev1.NodeSelectorOpIn && len(d.Values) > 0 && !placement.Factual(d.Key) {
 			labels = append(labels, d.Key+"="+d.Values[0])
 		}
 	}
+	// No node is to be given a misspelt label. The control plane's was renamed, and older charts do mean the old one.
+	if misspelt := slices.ContainsFunc(v.Fixes, func(f finding.Fix) bool { return slices.Contains(f.Actions, finding.CorrectName) }); misspelt && !forControlPlane {
+		return
+	}
 	if len(labels) > 0 {
-		v.Advise(finding.Safe, "if node %s is what it asks for, label it so", nearest.Name).Is(finding.LabelNode).
-			Run(q.Kubectl.On("label", snapshot.NodeRef(nearest.Name), append([]string{"--overwrite"}, labels...)...))
+		v.AdviseWeakening("if node %s is what it asks for, label it so, which opens it to every pod with that selector", nearest.Name).Is(finding.LabelNode).
+			Run(q.Kubectl.On("label", snapshot.NodeRef(nearest.Name), labels...))
 	}
 	v.Advise(finding.Safe, "add a node that has %s", phrase.List(texts(demands), 6)).Is(finding.AddNode)
 }
@@ -155,7 +161,8 @@ func (q *inquiry) selectorByMessage(v *rule.Verdict, demands []placement.Demand)
 	if slices.ContainsFunc(demands, func(d placement.Demand) bool { return d.Field || placement.Factual(d.Key) }) {
 		v.Advise(finding.Safe, "add a node that has %s", wanted)
 	} else {
-		v.Advise(finding.Safe, "add a node that has %s, or label one of which that is true", wanted)
+		v.Advise(finding.Safe, "add a node that has %s", wanted)
+		v.AdviseWeakening("label a node of which %s is true, which opens it to every pod with that selector", wanted)
 	}
 }
 

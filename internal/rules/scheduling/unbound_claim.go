@@ -11,6 +11,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/cause"
 	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/kubectl"
 	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/nearmiss"
 	"github.com/whystuck/whystuck/internal/phrase"
@@ -136,10 +137,20 @@ func (c claimInquiry) classless(classes []*storagev1.StorageClass) {
 func (c claimInquiry) noDefaultClass(classes []*storagev1.StorageClass) {
 	c.v.Sum("claim %q names no storage class, and the cluster has no default one", c.claim.Name)
 	if len(classes) > 0 {
-		c.v.Advise(finding.Safe, "make %q the default class; since 1.28 waiting claims then take it", classes[0].Name).
-			Run(c.Kubectl.On("annotate", snapshot.RefOf(classes[0]), "--overwrite", volumeutil.IsDefaultStorageClassAnnotation+"=true"))
+		c.offerClass(classes)
 	}
 	c.v.Advise(finding.Safe, "install a storage provisioner with a default class, or create a PersistentVolume for claim %q by hand", c.claim.Name)
+}
+
+// offerClass gives the claim a class, which changes less than a new default for the whole cluster does.
+func (c claimInquiry) offerClass(classes []*storagev1.StorageClass) {
+	if len(classes) == 1 {
+		c.v.Advise(finding.Safe, "set storageClassName: %s on claim %q, which since 1.28 is allowed where it has none", classes[0].Name, c.claim.Name).
+			Run(c.Kubectl.On("patch", snapshot.RefOf(c.claim), "--type=merge", "-p", kubectl.JSON(kubectl.Nest(classes[0].Name, "spec", "storageClassName"))))
+	} else {
+		c.v.Advise(finding.Safe, "set storageClassName on claim %q to the class that suits its data, which since 1.28 is allowed where it has none", c.claim.Name)
+	}
+	c.v.Advise(finding.Safe, "ask the cluster's owners to make a class the default, with the annotation %s=true; every waiting claim without a class then takes it", volumeutil.IsDefaultStorageClassAnnotation)
 }
 
 func (c claimInquiry) offerClasses(classes []*storagev1.StorageClass) {

@@ -40,8 +40,10 @@ func misfits(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) (
 	switch holder := pv.Spec.ClaimRef; {
 	case pv.DeletionTimestamp != nil:
 		reasons = append(reasons, "is being deleted")
-	case pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed:
-		reasons = append(reasons, "is "+string(pv.Status.Phase))
+	case pv.Status.Phase == corev1.VolumeReleased:
+		reasons = append(reasons, "is Released, with the data of "+earlierClaim(pv))
+	case pv.Status.Phase == corev1.VolumeFailed:
+		reasons = append(reasons, "is Failed")
 	case holder != nil && !volumehelpers.IsVolumeBoundToClaim(pv, claim):
 		reasons = append(reasons, fmt.Sprintf("belongs to claim %s/%s", holder.Namespace, holder.Name))
 	}
@@ -112,7 +114,7 @@ func (c claimInquiry) candidates() {
 		case !c.Shows(c.claim, snapshot.Spec):
 			c.v.Say("volume %s is free, with %s and access modes %v", pv.Name, pv.Spec.Capacity.Storage(), pv.Spec.AccessModes)
 		}
-		if len(reasons) == 1 && pv.Status.Phase == corev1.VolumeReleased {
+		if len(reasons) == 1 && pv.Status.Phase == corev1.VolumeReleased && pv.DeletionTimestamp == nil {
 			c.release(pv)
 		}
 	}
@@ -124,10 +126,33 @@ func (c claimInquiry) candidates() {
 	}
 }
 
+// release offers a Released volume to the claim. The patch reserves it, since any PVC could take one with no claimRef.
 func (c claimInquiry) release(pv *corev1.PersistentVolume) {
-	patch := kubectl.JSON(kubectl.Nest((*corev1.ObjectReference)(nil), "spec", "claimRef"))
-	c.v.Advise(finding.Safe, "make the Released volume %s available again; it still has its old claim's data", pv.Name).Is(finding.ReleaseVolume).
-		Run(c.Kubectl.On("patch", snapshot.RefOf(pv), "--type=merge", "-p", patch))
+	reservation := struct {
+		Namespace       string  `json:"namespace"`
+		Name            string  `json:"name"`
+		UID             *string `json:"uid"`
+		ResourceVersion *string `json:"resourceVersion"`
+	}{Namespace: c.claim.Namespace, Name: c.claim.Name}
+	command := ""
+	if c.claim.Namespace != finding.UnknownNamespace {
+		command = c.Kubectl.On("patch", snapshot.RefOf(pv), "--type=merge", "-p", kubectl.JSON(kubectl.Nest(reservation, "spec", "claimRef")))
+	}
+	if snapshot.ReleasedBy(pv, c.claim) {
+		c.v.Advise(finding.Safe, "bind the Released volume %s to PVC %q again, by removing the uid from its claimRef; it has the data of the earlier PVC of that name", pv.Name, c.claim.Name).
+			Is(finding.ReleaseVolume).Run(command)
+		return
+	}
+	c.v.Advise(finding.Destructive, "only if PVC %q is meant to have the data of %s, point the claimRef of the Released volume %s at it; its pods can then read and overwrite that data", c.claim.Name, earlierClaim(pv), pv.Name).
+		Is(finding.ReleaseVolume).Run(command)
+}
+
+// earlierClaim names the PVC whose data a Released volume has.
+func earlierClaim(pv *corev1.PersistentVolume) string {
+	if pv.Spec.ClaimRef == nil {
+		return "an earlier PVC"
+	}
+	return "PVC " + pv.Spec.ClaimRef.Namespace + "/" + pv.Spec.ClaimRef.Name
 }
 
 // namedVolume is for a claim that names its volume and is not bound to it.
@@ -141,8 +166,13 @@ func (c claimInquiry) namedVolume() {
 		v.Advise(finding.Safe, "create or restore PersistentVolume %s", name)
 	case pv != nil && len(misfits(c.claim, pv)) > 0:
 		v.Sum("claim %q is for volume %s, which %s", c.claim.Name, name, phrase.List(misfits(c.claim, pv), 5))
-		if pv.Status.Phase == corev1.VolumeReleased {
+		if pv.Status.Phase == corev1.VolumeReleased && pv.DeletionTimestamp == nil {
 			c.release(pv)
+		}
+		if pv.Spec.ClaimRef != nil && !volumehelpers.IsVolumeBoundToClaim(pv, c.claim) && !snapshot.ReleasedBy(pv, c.claim) {
+			v.Advise(finding.Safe, "check that %s is the volume that was meant, since it has the data of %s; if not, create a PersistentVolume for this PVC and name that", name, earlierClaim(pv)).
+				Run(c.Kubectl.On("describe", snapshot.RefOf(pv)))
+			break
 		}
 		v.Advise(finding.Safe, "make volume %s and the claim agree", name)
 	case refused && (pv == nil || c.Pasted(pv) || c.Pasted(c.claim)):

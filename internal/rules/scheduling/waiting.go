@@ -45,7 +45,7 @@ func (q *inquiry) gated() *rule.Verdict {
 	v.Sum("it is held by scheduling %s %s, which %s not been lifted", phrase.Plural(len(gates), "gate", "gates"), phrase.List(gates, 3), phrase.Plural(len(gates), "has", "have"))
 	v.Say("no scheduler looks at a gated pod. Lifting a gate is up to the controller that it is named after")
 	v.Advise(finding.Safe, "find why the controller behind %s has not lifted it", gates[0])
-	v.Advise(finding.Safe, "if nothing is going to, lift the gates by hand; what they wait for is then skipped").Is(finding.LiftGate).
+	v.AdviseWeakening("if nothing is going to, lift the gates by hand; what they wait for is then skipped").Is(finding.LiftGate).
 		Run(q.Kubectl.On("patch", snapshot.RefOf(q.pod), "--type=merge", "-p", kubectl.JSON(kubectl.Nest([]string(nil), "spec", "schedulingGates"))))
 	return v
 }

@@ -141,7 +141,8 @@ func (q *inquiry) multiAttach(v *rule.Verdict, m mount, said message.Fact) {
 	case said.Sign == message.OnTheNode:
 		v.Sum("%s cannot be used on %s: %s", m, q.nodeName(), said.Means)
 		v.Say("the error: %s", phrase.Quote(said.Detail))
-		v.Advise(finding.Destructive, "%s", said.Remedy)
+		v.Advise(finding.Safe, "find which machine has the volume, and whether anything there still writes to it").Run(q.Kubectl.Command("", "get", "volumeattachments"))
+		v.Advise(finding.Destructive, "once nothing does, %s", said.Remedy)
 	default:
 		q.leftBehind(v, m, elsewhere)
 	}
@@ -238,7 +239,8 @@ func (q *inquiry) leftBehind(v *rule.Verdict, m mount, attachment *storagev1.Vol
 	if attachment == nil {
 		v.Sum("%s is still attached to another node, and can be attached to only one", m)
 		v.Ask(q.Kubectl.Command("", "get", "volumeattachments"), q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
-		v.Advise(finding.Restarts, "stop the pod that uses it there; if that node is dead, taint it %s so that Kubernetes detaches its volumes", corev1.TaintNodeOutOfService)
+		v.Advise(finding.Restarts, "find the pod that uses it there, and stop that")
+		v.Advise(finding.Destructive, "if that node is certainly powered off, taint it %s so that Kubernetes detaches its volumes", corev1.TaintNodeOutOfService)
 		return
 	}
 	old := attachment.Spec.NodeName
@@ -249,9 +251,11 @@ func (q *inquiry) leftBehind(v *rule.Verdict, m mount, attachment *storagev1.Vol
 	}
 	if node := rule.Peek(q.Pass, &q.Nodes, "", old); node != nil && snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
 		v.Say("node %s is not ready, so it cannot confirm that the volume is unmounted", old)
+		v.Advise(finding.Safe, "bring %s back, or find out whether it is powered off", old).Run(q.Kubectl.On("describe", snapshot.NodeRef(old)))
 		v.Advise(finding.Destructive, "once %s is certainly powered off, mark it out of service, which detaches its volumes", old).Run(outOfService(q.Pass, old))
 		return
 	}
+	v.Advise(finding.Safe, "check on %s whether the volume is still mounted, and read the log of driver %s", old, phrase.Or(attachment.Spec.Attacher, "that attached it")).Run(q.Kubectl.On("describe", snapshot.RefOf(attachment)))
 	v.Advise(finding.Destructive, "once nothing on %s writes to it, delete the attachment so that the driver detaches it", old).Run(q.Kubectl.On("delete", snapshot.RefOf(attachment)))
 }
 

@@ -220,6 +220,7 @@ func skipped(p *rule.Pass, job *batchv1.CronJob) *rule.Verdict {
 	v.Allow(p.Thresholds.Wait, "%s is still running, so the next run is skipped", active)
 	v.Sum("%s has been running%s, and under concurrencyPolicy Forbid every later run is skipped", active, p.For(v.Since))
 	v.Cite(job, "last scheduled%s", p.Ago(v.Since))
-	v.Advise(finding.Restarts, "if that run hangs, delete it, and set activeDeadlineSeconds in the job template").Run(p.Kubectl.On("delete", active))
+	v.Advise(finding.Safe, "read the log of that run, to see whether it is slow or hangs").Run(p.Kubectl.On("logs", active, "--tail=100"))
+	v.Advise(finding.Destructive, "if that run hangs, delete it, which loses what it has not finished, and set activeDeadlineSeconds in the job template").Run(p.Kubectl.On("delete", active))
 	return v
 }

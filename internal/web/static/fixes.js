@@ -5,11 +5,10 @@ const RISKS = {safe: ['quiet', 'safe'], restarts: ['quiet', 'restarts pods'], de
 
 // fixTags gives the tags that matter most, or `all`.
 function fixTags(fix, all) {
-  const [tone, risk] = RISKS[fix.risk] ?? ['quiet', fix.risk];
+  const [tone, risk] = fix.weakens ? ['danger', 'removes a safeguard'] : RISKS[fix.risk] ?? ['quiet', fix.risk];
   return h('span.tags',
     fix.verified ? h('span.tag.good', '✓ verified') : all && h('span.tag.quiet', 'not verified'),
-    risk && (all || tone === 'danger') && h('span.tag', {class: tone}, risk),
-    fix.weakens && h('span.tag.danger', 'removes a safeguard'));
+    risk && (all || tone === 'danger') && h('span.tag', {class: tone}, risk));
 }
 
 function fixItem(fix, i) {
