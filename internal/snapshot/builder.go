@@ -25,6 +25,7 @@ type Builder struct {
 	provenance    map[Object]Provenance
 	failures      map[Need]string
 	unreadable    []finding.Unchecked
+	unsupported   []Unsupported
 	damaged       bool
 	rejected      []Workload
 	secrets       secrets
@@ -263,16 +264,18 @@ func (b *Builder) Build() *Snapshot {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	s := &Snapshot{
-		Taken:      Newest(b.taken, b.clock()).UTC(),
-		Live:       len(b.failures) > 0,
-		Damaged:    b.damaged,
-		Undated:    b.undated,
-		Rejected:   slices.Clone(b.rejected),
-		Unreadable: slices.Clone(b.unreadable),
-		custom:     maps.Clone(b.custom),
-		logs:       make(map[logKey]Log, len(b.logs)),
-		provenance: maps.Clone(b.provenance),
-		failures:   maps.Clone(b.failures),
+		Taken:       Newest(b.taken, b.clock()).UTC(),
+		TakenKnown:  !b.taken.IsZero(),
+		Live:        len(b.failures) > 0,
+		Damaged:     b.damaged,
+		Undated:     b.undated,
+		Rejected:    slices.Clone(b.rejected),
+		Unreadable:  slices.Clone(b.unreadable),
+		Unsupported: slices.Clone(b.unsupported),
+		custom:      maps.Clone(b.custom),
+		logs:        make(map[logKey]Log, len(b.logs)),
+		provenance:  maps.Clone(b.provenance),
+		failures:    maps.Clone(b.failures),
 	}
 	for _, r := range slices.Concat(resources, addOns) {
 		shelf := b.shelves[r.Kind]

@@ -75,6 +75,8 @@ type Snapshot struct {
 
 	// Taken is when the evidence was gathered, or else its newest timestamp.
 	Taken time.Time
+	// TakenKnown is false if Taken is only the newest timestamp, so that the evidence may have been gathered much later.
+	TakenKnown bool
 	// Undated is true if the evidence has ages and no date, so that Taken is only a stand-in.
 	Undated bool
 	// Rejected are objects that the API server refused to take, each as a workload that lacks its one pod.
@@ -87,6 +89,8 @@ type Snapshot struct {
 	Damaged bool
 	// Unreadable lists the parts of the input that could not be understood.
 	Unreadable []finding.Unchecked
+	// Unsupported lists the objects that could be stuck and that no rule diagnoses. One may appear more than once.
+	Unsupported []Unsupported
 
 	events     Table[*corev1.Event]
 	custom     map[finding.Ref]Object
@@ -105,6 +109,16 @@ type Snapshot struct {
 // Coverage says how much of a kind was seen in a namespace, or in the cluster if it is empty.
 func (s *Snapshot) Coverage(kind Kind, namespace string) Coverage {
 	return cmp.Or(kind.Resource(), kind.AddOn()).table(s).Coverage(namespace)
+}
+
+// HasAny is true if the evidence has an object of a built-in kind.
+func (s *Snapshot) HasAny(kind Kind) bool {
+	if r := kind.Resource(); r != nil {
+		for range r.table(s).objects() {
+			return true
+		}
+	}
+	return false
 }
 
 // Presence says whether an object of a built-in kind exists.

@@ -59,6 +59,37 @@ func DeletedAt(object Object) time.Time {
 	return deadline
 }
 
+const (
+	// nodeReportInterval is the most that a Ready node's heartbeat lags: the kubelet's nodeStatusReportFrequency, with its jitter.
+	nodeReportInterval = 5*time.Minute + 30*time.Second
+	// nodeLeaseDuration is the most that its Lease lags.
+	nodeLeaseDuration = 40 * time.Second
+)
+
+// TakenBy returns the latest time at which the evidence can have been gathered, or zero if nothing in it tells.
+func (s *Snapshot) TakenBy() (latest time.Time) {
+	if s.TakenKnown {
+		return s.Taken
+	}
+	for _, node := range s.Nodes.All() {
+		ready := NodeCondition(node, corev1.NodeReady)
+		if ready.Status != corev1.ConditionTrue {
+			continue
+		}
+		bounds := []time.Time{ready.LastHeartbeatTime.Add(nodeReportInterval)}
+		if lease := s.Leases.Get(corev1.NamespaceNodeLease, node.Name); lease != nil && lease.Spec.RenewTime != nil {
+			bounds = append(bounds, lease.Spec.RenewTime.Add(nodeLeaseDuration))
+		}
+		for _, bound := range bounds {
+			// A heartbeat that is overdue even by the evidence's own timestamps says nothing of the time.
+			if !bound.Before(s.Taken) {
+				latest = Oldest(latest, bound)
+			}
+		}
+	}
+	return latest
+}
+
 // LastChange is the newest moment that the object is known to have lived through, of those that are not to be ignored.
 func LastChange(object Object, ignore func(time.Time) bool) time.Time {
 	times := append(make([]time.Time, 0, 16), object.GetCreationTimestamp().Time, DeletedAt(object))

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"errors"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,22 @@ type listing struct {
 	bound, reported, running bool
 	// common are the labels that all its objects share.
 	common map[string]string
+	// lost are the kinds of the objects that could not be decoded. If the kind of one is not known, lostAny is true.
+	lost    map[string]bool
+	lostAny bool
+}
+
+// lose notes an object that could not be decoded, so that the list does not pass for all there are of its kind.
+func (l *listing) lose(err error) {
+	var undecodable *objectError
+	if !errors.As(err, &undecodable) {
+		l.lostAny = true
+		return
+	}
+	if l.lost == nil {
+		l.lost = map[string]bool{}
+	}
+	l.lost[undecodable.kind] = true
 }
 
 func (l *listing) note(d Decoded) {
@@ -62,6 +79,9 @@ type lists struct {
 }
 
 func (ls *lists) cover(b *snapshot.Builder, l listing, list envelope, namespace string) {
+	if l.lostAny {
+		return
+	}
 	// Only the API server makes typed lists, and the tools that save them ask for everything.
 	coverage := snapshot.Listed
 	if resource := snapshot.ResourceFor(list.APIVersion, list.elementKind()); resource != nil {
@@ -69,13 +89,18 @@ func (ls *lists) cover(b *snapshot.Builder, l listing, list envelope, namespace 
 		if len(l.namespaces) == 0 && namespace != "" {
 			l.namespaces = map[string]bool{namespace: true}
 		}
-		ls.note(resource.Kind, l.namespaces)
+		if len(l.lost) == 0 {
+			ls.note(resource.Kind, l.namespaces)
+		}
 	}
 	// Whoever lists that much has asked for the pods too, and there are none.
 	if l.kinds[snapshot.Nodes] && l.kinds[snapshot.Namespaces] && l.kinds[snapshot.Services] && !l.populated {
 		l.kinds[snapshot.Pods] = true
 	}
 	for kind := range l.kinds {
+		if l.lost[kind.Resource().Name] {
+			continue
+		}
 		wide := len(l.namespaces) > 1 && (kind != snapshot.Pods || !l.narrowed())
 		if !kind.Resource().Namespaced || wide {
 			b.Cover(kind, "", coverage)

@@ -36,7 +36,27 @@ import (
 type Decoded struct {
 	Object     snapshot.Object
 	Provenance snapshot.Provenance
+	// Health is what the object's own status says, if it is of a kind that no rule diagnoses.
+	Health snapshot.Health
 }
+
+// Unsupported is false if a rule diagnoses the object's kind, or objects of that kind cannot be stuck.
+func (d Decoded) Unsupported() (snapshot.Unsupported, bool) {
+	if !snapshot.IsUnsupported(d.Object) {
+		return snapshot.Unsupported{}, false
+	}
+	return snapshot.Unsupported{Ref: snapshot.RefOf(d.Object), SingledOut: true, Health: d.Health}, true
+}
+
+// objectError is an object of a known kind with a field of the wrong form.
+type objectError struct {
+	kind string
+	err  error
+}
+
+func (e *objectError) Error() string { return fmt.Sprintf("a %s cannot be read: %v", e.kind, e.err) }
+
+func (e *objectError) Unwrap() error { return e.err }
 
 // errNoKind is valid JSON or YAML that is not an API object.
 var errNoKind = errors.New("it has no kind")
@@ -118,8 +138,14 @@ func decodeItems(list envelope) (objects []Decoded, err error) {
 			continue
 		}
 		more, _, itemErr := decodeValue(item, list, false)
-		if objects = append(objects, more...); err == nil && !errors.Is(itemErr, errNoKind) {
+		objects = append(objects, more...)
+		switch {
+		case itemErr == nil, errors.Is(itemErr, errNoKind):
+		case err == nil:
 			err = itemErr
+		default:
+			// With more than one object lost, the error no longer stands for one kind.
+			err = errors.New(err.Error())
 		}
 	}
 	return objects, err
@@ -188,12 +214,16 @@ func Object(text []byte, meta metav1.TypeMeta) (Decoded, error) {
 		if meta.Kind == "Secret" && !errors.As(err, &wrongType) {
 			err = errors.New("a field has the wrong form")
 		}
-		return Decoded{}, fmt.Errorf("a %s cannot be read: %w", meta.Kind, err)
+		return Decoded{}, &objectError{meta.Kind, err}
 	}
 	if r := snapshot.ResourceOf(object); r != nil && r.Namespaced && object.GetNamespace() == "" && object.GetUID() != "" {
 		object.SetNamespace(metav1.NamespaceDefault)
 	}
-	return Complete(object), nil
+	d := Complete(object)
+	if snapshot.IsUnsupported(object) {
+		d.Health = HealthIn(text, meta.Kind)
+	}
+	return d, nil
 }
 
 // Complete gives an object the API's defaults, and notes whether it is only a manifest.

@@ -5,13 +5,12 @@ package dump
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"runtime"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +47,21 @@ type File struct {
 	Name string
 	// Namespace is the one that its place in a bundle stands for.
 	Namespace string
+	// Resource is what its place in a bundle says that it lists, or nil. Some collectors write no kinds.
+	Resource *snapshot.Resource
+	// Named is true if the user gave this very file.
+	Named bool
+	// LinesBefore counts the lines of the file that come before the dump.
+	LinesBefore int
+}
+
+// Result is what reading a file came to.
+type Result struct {
+	// Count is how many objects and lists it has.
+	Count int
+	// Rest is the text that follows the dump, from line RestLine of the file. It is nil if there is none.
+	Rest     io.Reader
+	RestLine int
 }
 
 // piece is one object in the file, or the end of a list.
@@ -77,49 +91,23 @@ type decoded struct {
 	err     error
 }
 
-var (
-	yamlStart = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n|%YAML.*\n|---.*\n)*(?:- )?["']?(?:apiVersion|kind|items|metadata|api_version|data|spec|action|count|eventTime|involvedObject|allowVolumeExpansion|description|handler|addressType)["']?:`)
-	jsonStart = regexp.MustCompile(`\A\s*(?:\{\s*(?:["}]|\z)|\[\s*[{\]])`)
-)
-
-// Recognises is true if a file that begins so is JSON or YAML of API objects.
-func Recognises(head []byte) bool {
-	head = head[:min(len(head), 64<<10)]
-	return jsonStart.Match(head) || yamlStart.Match(head) || bytes.HasPrefix(head, []byte("==== START logs"))
+// Read adds a file's objects. What it cannot read it records as damage, and goes on where it can.
+func (r *Reader) Read(ctx context.Context, file File, in *bufio.Reader) (Result, error) {
+	state := r.read(ctx, file, in)
+	result := Result{Count: state.objects + state.listsEnded}
+	if text := state.trailing; text != nil {
+		result.Rest, result.RestLine = io.MultiReader(strings.NewReader(text.first+"\n"), in), file.LinesBefore+text.line
+	}
+	return result, ctx.Err()
 }
 
-var outerLine = regexp.MustCompile(`^(?:["']?[a-z][\w./-]*["']?:(?:\s|$)|- |-$|---|#|%YAML|[][{}"]|Cluster info dumped)`)
-
-// Pure is true if nothing in a text shows that it is more than a dump: a command, a table, a sentence, a cut, or lost indentation.
-func Pure(text []byte) bool {
-	if bytes.Contains(text, []byte("==== START logs for ")) {
-		return true
-	}
-	previous := []byte(nil)
-	for line := range bytes.Lines(text) {
-		content := bytes.TrimSpace(line)
-		switch {
-		case len(content) == 0:
-		case string(content) == "..." || string(content) == "[...]", line[0] == '\t' && !jsonStart.Match(text[:min(len(text), 100)]), bytes.HasPrefix(line, []byte("# kubectl ")):
-			return false
-		case line[0] == ' ' || line[0] == '\t':
-		case !outerLine.Match(line), string(previous) == "metadata:" && line[0] != '#':
-			return false
-		}
-		previous = bytes.TrimRight(line, " \r\n")
-	}
-	return true
-}
-
-// Read adds a file's objects and returns how many objects and lists it has.
-// What it cannot read it records as damage, and goes on where it can.
-func (r *Reader) Read(ctx context.Context, file File, in *bufio.Reader) (int, error) {
+func (r *Reader) read(ctx context.Context, file File, in *bufio.Reader) *fileState {
 	head, _ := in.Peek(4096)
 	split := splitYAML
 	if jsonStart.Match(head) {
 		split = splitJSON
 	}
-	state := fileState{Reader: r, File: file}
+	state := &fileState{Reader: r, File: file}
 	err := inOrder(ctx, func(emit func(piece) error) error {
 		return split(in, func(p piece) error {
 			if r.pieces++; r.pieces > FewPieces {
@@ -128,11 +116,10 @@ func (r *Reader) Read(ctx context.Context, file File, in *bufio.Reader) (int, er
 			return emit(p)
 		})
 	}, state.take)
-	if ctx.Err() != nil {
-		return 0, ctx.Err()
+	if ctx.Err() == nil {
+		state.finish(err)
 	}
-	state.finish(err)
-	return state.count, nil
+	return state
 }
 
 // inOrder decodes the pieces on all processors and hands them on in their order.
@@ -173,89 +160,20 @@ func inOrder(ctx context.Context, split func(func(piece) error) error, take func
 	return err
 }
 
-// fileState follows one file.
-type fileState struct {
-	*Reader
-	File
-	count, failures int
-	// list gathers the elements of the list being read, and loose the objects outside any.
-	list, loose listing
-	// kindless are elements that wait for their list's kind, which comes after them in sorted YAML.
-	kindless []piece
-}
-
-func (f *fileState) take(d decoded) {
-	switch {
-	case d.log != nil:
-		f.builder.AddLog(*d.log)
-	case errors.Is(d.err, errNoKind) && d.item && d.listKind == "":
-		f.kindless = append(f.kindless, d.piece)
-	case errors.Is(d.err, errNoKind):
-	case d.err != nil:
-		f.damage(d.line, d.err)
-	}
-	into := &f.loose
-	if d.item || d.list != nil {
-		into = &f.list
-	}
-	for _, o := range d.objects {
-		into.note(o)
-		f.builder.Add(o.Object, o.Provenance)
-		f.count++
-	}
-	if d.list != nil {
-		f.endList(*d.list, d.line)
-	}
-}
-
-func (f *fileState) endList(list envelope, line int) {
-	waiting := f.kindless
-	f.kindless = nil
-	for _, p := range waiting {
-		if p.listKind, p.listVersion = list.Kind, list.APIVersion; list.elementKind() != "" {
-			f.take(decodePiece(p))
-		}
-	}
-	switch {
-	case list.Kind == "" && !list.bare && f.list.size+len(waiting) > 0:
-		f.damage(line, fmt.Errorf("%w: its list has no kind, which comes last", ErrCutShort))
-	case list.Kind == "" && f.list.size == 0:
-	case list.Metadata.Continue != "":
-		f.damage(line, errors.New("it is only the first page of a list"))
-	case f.failures == 0:
-		f.count++
-		f.lists.cover(f.builder, f.list, list, f.Namespace)
-	}
-	f.list = listing{}
-}
-
-func (f *fileState) damage(line int, err error) {
-	const most = 5
-	if f.failures++; f.failures <= most {
-		f.builder.Damaged(fmt.Sprintf("%s:%d", f.Name, line), err.Error())
-	}
-}
-
-func (f *fileState) finish(err error) {
-	var at *lineError
-	switch {
-	case errors.As(err, &at):
-		f.damage(at.line, at.err)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		f.builder.Damaged(f.Name, ErrCutShort.Error())
-	case err != nil:
-		f.builder.Damaged(f.Name, err.Error())
-	case f.loose.size > 1 && f.failures == 0:
-		f.lists.cover(f.builder, f.loose, envelope{}, "")
-	}
-}
-
 type lineError struct {
 	line int
 	err  error
 }
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+
+// trailingText ends the splitting where a whole dump is followed by something else, such as a prompt.
+type trailingText struct {
+	line  int
+	first string
+}
+
+func (t *trailingText) Error() string { return fmt.Sprintf("line %d is not part of the dump", t.line) }
 
 // Finish draws the conclusions that need all the files.
 func (r *Reader) Finish() { r.lists.widen(r.builder) }

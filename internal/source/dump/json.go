@@ -72,6 +72,7 @@ func (s *jsonSplitter) skipToValue() error {
 			return err
 		}
 		s.line++
+		first := string(text)
 		switch log, lines, err := readLog(text, s.in); {
 		case err != nil:
 			return err
@@ -81,7 +82,7 @@ func (s *jsonSplitter) skipToValue() error {
 				return err
 			}
 		case !bytes.HasPrefix(text, []byte("Cluster info dumped to")):
-			return &lineError{s.line - 1, errors.New("the JSON is followed by something else")}
+			return &trailingText{s.line - 1, first}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,10 @@ type yamlSplitter struct {
 	indent            int
 	listed, streaming bool
 	keys              map[string]bool
+	// afterKYAML is true once a document in KYAML has ended, until the next document begins.
+	afterKYAML bool
+	// kyaml is true of a document in KYAML, and inKYAMLItems between the first of its items and the last.
+	kyaml, inKYAMLItems bool
 }
 
 const (
@@ -45,6 +50,8 @@ func splitYAML(in *bufio.Reader, emit func(piece) error) error {
 		log, lines, err := readLog(text, in)
 		if s.line += lines; log != nil && err == nil {
 			err = errors.Join(s.endDocument(), emit(piece{log: log}))
+		} else if err == nil && s.endsDump(text) {
+			return cmp.Or[error](s.endDocument(), &trailingText{s.line, string(text)})
 		} else if err == nil {
 			err = s.add(text)
 		}
@@ -61,7 +68,16 @@ func (s *yamlSplitter) reset() {
 	*s = yamlSplitter{emit: s.emit, line: s.line, indent: outsideItems, keys: map[string]bool{}}
 }
 
+// endsDump is true of a line that follows a whole list and is not YAML.
+func (s *yamlSplitter) endsDump(text []byte) bool {
+	listEnded := s.afterKYAML || (s.listed && s.keys["kind"] && s.indent == outsideItems)
+	return listEnded && len(bytes.TrimSpace(text)) > 0 && text[0] != ' ' && !outerLine.Match(text)
+}
+
 func (s *yamlSplitter) add(text []byte) error {
+	if s.kyaml || (s.outerLine == 0 && !s.listed && string(text) == "{") {
+		return s.addKYAML(text)
+	}
 	content := bytes.TrimLeft(text, " ")
 	indent := len(text) - len(content)
 	blank := len(content) == 0 || content[0] == '#'
@@ -83,7 +99,7 @@ func (s *yamlSplitter) add(text []byte) error {
 		}
 	}
 	if s.outerLine == 0 && !blank {
-		s.outerLine = s.line
+		s.outerLine, s.afterKYAML = s.line, false
 	}
 	if dash && (s.indent == beforeItems || s.indent == indent) {
 		s.indent = indent
@@ -98,7 +114,12 @@ func (s *yamlSplitter) add(text []byte) error {
 	if s.indent >= 0 {
 		out = &s.items[len(s.items)-1].text
 	}
-	if *out, s.size = append(append(*out, text...), '\n'), s.size+len(text); len(*out) > MaxObjectSize {
+	return s.append(out, text)
+}
+
+func (s *yamlSplitter) append(out *[]byte, text []byte) error {
+	*out, s.size = append(append(*out, text...), '\n'), s.size+len(text)
+	if len(*out) > MaxObjectSize {
 		return &lineError{s.line, fmt.Errorf("an object is larger than %d MiB", MaxObjectSize>>20)}
 	}
 	return nil
@@ -117,6 +138,9 @@ func (s *yamlSplitter) flushItems(n int) error {
 
 func (s *yamlSplitter) endDocument() error {
 	defer s.reset()
+	if s.kyaml && !bytes.HasSuffix(bytes.TrimSpace(s.outer), []byte("}")) {
+		return &lineError{s.line, ErrCutShort}
+	}
 	anchored := func(p piece) bool { return alias.Match(p.text) }
 	for _, item := range s.items {
 		if !s.streaming && anchored(item) {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"path"
 	"regexp"
@@ -35,10 +36,22 @@ func namespaceOf(file string) string {
 }
 
 var (
-	listFile = regexp.MustCompile(`(?:^|/)(?:cluster-resources/([^/]+)/[^/]+|([^/]+))\.(?:json|ya?ml)$`)
+	listFile   = regexp.MustCompile(`(?:^|/)(?:cluster-resources/([^/]+)/[^/]+|([^/]+))\.(?:json|ya?ml)$`)
+	bundleList = regexp.MustCompile(`(?:^|/)cluster-resources/([a-z-]+)(?:/[^/]+)?\.json$`)
 	// noElements is how the older bundle tools write an empty list.
 	noElements = regexp.MustCompile(`\A\s*(?:null|\[\s*\]|\{\s*\})\s*\z`)
 )
+
+// resourceOf returns what a file's place in a support bundle says that it lists, or nil.
+func resourceOf(file string) *snapshot.Resource {
+	m := bundleList.FindStringSubmatch(file)
+	if m == nil || strings.HasSuffix(file, "-errors.json") {
+		return nil
+	}
+	// The collector's names are such as "pods", "pvcs" and "storage-classes".
+	name := strings.ReplaceAll(m[1], "-", "")
+	return cmp.Or(snapshot.ResourceCalled(name), snapshot.ResourceCalled(strings.TrimSuffix(name, "s")))
+}
 
 // promising is true if the file's name says that it is a dump, so that evidence is lost if it cannot be read.
 func (e entry) promising() bool {

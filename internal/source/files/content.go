@@ -43,8 +43,11 @@ type text struct {
 func (l *loader) content(e entry, in *bufio.Reader) error {
 	head, err := io.ReadAll(io.LimitReader(in, handled))
 	whole := err == nil && len(head) < handled
-	if bare := bared(head, whole); bare != nil && dump.Recognises(bare) && (!whole || dump.Pure(bare)) {
-		head = bare
+	if whole {
+		head = withoutStrayLines(head)
+	} else if start := dumpStart(head); start > 0 {
+		l.text(entry{name: e.name}, bytes.NewReader(head[:start]))
+		head = append(bytes.Repeat([]byte("\n"), bytes.Count(head[:start], []byte("\n"))), head[start:]...)
 	}
 	rest := io.MultiReader(bytes.NewReader(head), in)
 	if err != nil {
@@ -96,8 +99,8 @@ func (l *loader) machineMade(e entry, content []byte) bool {
 		return false
 	}
 	scratch := snapshot.NewBuilder()
-	n, _ := dump.NewReader(scratch).Read(l.ctx, dump.File{}, bufio.NewReader(bytes.NewReader(content)))
-	if n > 0 {
+	result, _ := dump.NewReader(scratch).Read(l.ctx, dump.File{Resource: resourceOf(e.path)}, bufio.NewReader(bytes.NewReader(content)))
+	if result.Count > 0 {
 		return true
 	}
 	// What breaks off or is past a limit must stay an error, however much of it could be made out.
@@ -116,14 +119,29 @@ func (l *loader) machineMade(e entry, content []byte) bool {
 }
 
 func (l *loader) dump(e entry, in io.Reader) error {
-	n, err := l.dumps.Read(l.ctx, dump.File{Name: e.name, Namespace: namespaceOf(e.path)}, bufio.NewReaderSize(in, bufferSize))
-	if n > 0 {
+	file := dump.File{Name: e.name, Namespace: namespaceOf(e.path), Resource: resourceOf(e.path), Named: e.named}
+	result, err := l.dumps.Read(l.ctx, file, bufio.NewReaderSize(in, bufferSize))
+	if result.Count > 0 {
 		l.recognised, l.dumped = l.recognised+1, e.name
 		l.trace(paste.Span{File: e.name, As: "API objects"})
 	} else if !l.builder.IsDamaged() {
 		l.skip(e, "it holds no Kubernetes objects")
 	}
-	return err
+	if err != nil || result.Rest == nil {
+		return err
+	}
+	rest := entry{name: fmt.Sprintf("%s (from line %d)", e.name, result.RestLine), depth: e.depth}
+	return l.content(rest, bufio.NewReaderSize(result.Rest, bufferSize))
+}
+
+// dumpInText reads a block of a pasted text as the dump that it is. It is false if the block is not a whole dump.
+func (l *loader) dumpInText(name string, line int, block []byte) bool {
+	if !dump.IsWhole(l.ctx, block) {
+		return false
+	}
+	l.dumped = name
+	_, err := l.dumps.Read(l.ctx, dump.File{Name: name, Named: true, LinesBefore: line - 1}, bufio.NewReader(bytes.NewReader(block)))
+	return err == nil
 }
 
 func (l *loader) trace(spans ...paste.Span) {

@@ -76,6 +76,7 @@ func Load(ctx context.Context, paths []string, options Options) (*snapshot.Snaps
 	watchMemory(ctx, refuse, cmp.Or(options.Memory, maxMemory))
 	builder := snapshot.NewBuilder()
 	l := &loader{Options: options, ctx: ctx, builder: builder, dumps: dump.NewReader(builder), budget: budget{refuse: refuse}}
+	l.pastes.Dump = l.dumpInText
 	for _, path := range paths {
 		if err := l.path(path); err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(l.stopped(), err)

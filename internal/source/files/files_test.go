@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml/kyaml"
 
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
@@ -36,6 +37,16 @@ func asItems(indent string, documents ...string) string {
 		text += indent + "- " + strings.ReplaceAll(strings.TrimSpace(document), "\n", "\n  "+indent) + "\n"
 	}
 	return text + "kind: List\n"
+}
+
+// asKYAML prints a document as `kubectl get -o kyaml` does.
+func asKYAML(t *testing.T, document string) string {
+	t.Helper()
+	var b bytes.Buffer
+	if err := new(kyaml.Encoder).FromYAML(strings.NewReader(document), &b); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
 }
 
 func gzipped(text string) string {
@@ -93,6 +104,9 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"typed lists":           `{"kind": "PodList", "apiVersion": "v1", "items": [{` + podBody + `}]}` + "\n" + framed + `{"items": [{"metadata": {"name": "a"}}], "kind": "NodeList"}`,
 		"a YAML list":           asItems("", podYAML, nodeYAML),
 		"an indented one":       asItems("  ", podYAML, nodeYAML),
+		"KYAML":                 asKYAML(t, asItems("", podYAML, nodeYAML)),
+		"KYAML documents":       asKYAML(t, podYAML) + asKYAML(t, nodeYAML),
+		"a long list in KYAML":  asKYAML(t, asItems("", append(many, nodeYAML)...)),
 		"a long one":            asItems("", append(many, nodeYAML)...),
 		"one with anchors":      asItems("", strings.Replace(podYAML, "v1", "&id001 v1", 1), strings.Replace(nodeYAML, "v1", "*id001", 1)),
 		"YAML documents":        "# saved\n---\n" + podYAML + "---\n---\n" + nodeYAML,
@@ -115,7 +129,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 
 func TestADumpThatIsCutShortIsNeverWhole(t *testing.T) {
 	list := asItems("", podYAML, nodeYAML)
-	for _, whole := range []string{listJSON, list[:len(list)-len(" List\n")] + " L", gzipped(listJSON)} {
+	for _, whole := range []string{listJSON, list[:len(list)-len(" List\n")] + " L", gzipped(listJSON), strings.TrimSpace(asKYAML(t, list))} {
 		for cut := range len(whole) - 1 {
 			s, err := Load(t.Context(), []string{Stdin}, Options{Stdin: strings.NewReader(whole[:cut])})
 			if err == nil && !s.Damaged {
@@ -152,6 +166,8 @@ func TestBundles(t *testing.T) {
 		"cluster-info": {"dump/shop/pods.json": podList, "dump/shop/events.json": `{"kind": "EventList", "apiVersion": "v1", "items": []}`, "dump/shop/web/logs.txt": framed},
 		"troubleshoot": {"b/cluster-resources/pods/shop.json": podList, "b/cluster-resources/events/shop.json": `{"kind": "EventList", "apiVersion": "v1", "items": null}`,
 			"b/cluster-resources/pods/logs/shop/web/app-previous.log": "fatal: it broke\n", "b/version.yaml": "apiVersion: troubleshoot.sh/v1beta2\nkind: SupportBundle\n"},
+		"troubleshoot without kinds": {"b/cluster-resources/pods/shop.json": `[{` + podBody + `}]`, "b/cluster-resources/events/shop.json": `{"metadata": {}, "items": []}`,
+			"b/cluster-resources/pods/logs/shop/web/app-previous.log": "fatal: it broke\n", "b/cluster-resources/clusterroles.json": `{"metadata": {}, "items": [{"metadata": {"name": "view"}}]}`},
 		"must-gather": {"m/namespaces/shop/core/pods.yaml": strings.Replace(asItems("", podYAML+"spec: {containers: [{name: app}]}"), "kind: List", "kind: PodList", 1),
 			"m/namespaces/shop/core/events.yaml": "apiVersion: v1\nitems: []\nkind: EventList\n", "m/timestamp": "2026-01-01 10:00:00.5 +0000 UTC m=+0.1\n",
 			"m/namespaces/shop/pods/web/app/app/logs/previous.log": "2026-01-01T09:00:00.1Z fatal: it broke\n"},
@@ -239,7 +255,9 @@ func TestStrayLinesAroundADumpChangeNothing(t *testing.T) {
 	for _, text := range []string{
 		"Warning: v1 Endpoints is deprecated in v1.33+\n" + list, list + "Warning: it is late\n", "```yaml\n" + list + "```\n",
 		"E1225 10:00:00.000001   4711 memcache.go:287] couldn't get resource list for metrics.k8s.io/v1beta1\n" + listJSON,
-		"me@desk:~$ kubectl get pods,nodes -o yaml\n" + long,
+		"me@desk:~$ kubectl get pods,nodes -o yaml\n" + long, "Here it is:\n\n```yaml\n" + long + "```\nThanks!\n",
+		"Here it is:\n\n" + list + "\nThanks!\n", "$ kubectl get pods,nodes -o kyaml\n" + asKYAML(t, list) + "$ \n",
+		"Here it is:\n" + asKYAML(t, long) + "me@desk:~$ exit\n", "Two objects:\n" + podYAML + "---\n" + nodeYAML,
 	} {
 		if s := read(t, text); !s.Nodes.Known("") || !s.Pods.Known("shop") || len(s.Unreadable) > 0 {
 			t.Errorf("%.60q is not read as a dump: %v", text, s.Unreadable)

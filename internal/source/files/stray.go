@@ -3,36 +3,38 @@ package files
 import (
 	"bytes"
 	"regexp"
+
+	"github.com/whystuck/whystuck/internal/source/dump"
 )
 
 var (
 	// stray is what lands in a dump's file beside the dump: kubectl's standard error, or a Markdown fence.
-	stray = regexp.MustCompile("^(?:Warning: |[IWE]\\d{4} \\d\\d:\\d\\d:\\d\\d\\.\\d+ +\\d+ (?:memcache|request|warnings|gcp|azure)\\.go:\\d+\\] |```\\w*\\s*$)")
-	// prompt is the command that made the dump. The reader of text learns from it what a list covers, but takes only small files.
-	prompt = regexp.MustCompile(`^[^#\s{-].{0,200}\b(?:kubectl|oc|k) .*\bget\b`)
+	stray = regexp.MustCompile("(?m)^(?:Warning: .*|[IWE]\\d{4} \\d\\d:\\d\\d:\\d\\d\\.\\d+ +\\d+ (?:memcache|request|warnings|gcp|azure)\\.go:\\d+\\] .*|```\\w*[ \\r]*)$")
+	// firstLine is a line with which kubectl begins JSON, YAML or KYAML.
+	firstLine = regexp.MustCompile(`(?m)^(?:apiVersion: |\{|\[\s*$)`)
 )
 
-// bared returns the start of a file, or the whole of one, with the stray lines around it made blank. It is nil if there are none.
-func bared(head []byte, whole bool) []byte {
-	body, blanks, found := head, 0, false
-	for {
-		line, rest, ended := bytes.Cut(body, []byte("\n"))
-		blank := len(bytes.TrimSpace(line)) == 0
-		if !ended || (!blank && !stray.Match(line) && (whole || !prompt.Match(line))) {
-			break
-		}
-		body, blanks, found = rest, blanks+1, found || !blank
+// withoutStrayLines makes the stray lines of a file blank, if all that is left is a dump.
+func withoutStrayLines(content []byte) []byte {
+	if bare := stray.ReplaceAll(content, nil); dump.Recognises(bare) && dump.Pure(bare) {
+		return bare
 	}
-	for whole {
-		trimmed := bytes.TrimRight(body, " \r\n")
-		last := bytes.LastIndexByte(trimmed, '\n') + 1
-		if !stray.Match(trimmed[last:]) {
-			break
-		}
-		body, found = trimmed[:last], true
+	return content
+}
+
+// dumpStart returns where the dump begins, in the head of a large file that has other text above one. Otherwise it is 0.
+func dumpStart(head []byte) int {
+	if dump.Recognises(head) {
+		return 0
 	}
-	if !found {
-		return nil
+	at := firstLine.FindIndex(head)
+	if at == nil {
+		return 0
 	}
-	return append(bytes.Repeat([]byte("\n"), blanks), body...)
+	rest := head[at[0]:]
+	wholeLines := rest[:bytes.LastIndexByte(rest, '\n')+1]
+	if !dump.Recognises(rest) || !dump.Pure(wholeLines) {
+		return 0
+	}
+	return at[0]
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/rule"
 	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/source/dump"
 )
 
 // errUndiscovered is a custom type whose API did not say how to ask for it.
@@ -46,7 +48,7 @@ func (c *Cluster) resourcesOf(ctx context.Context, version schema.GroupVersion) 
 	return served()
 }
 
-// custom reads the metadata of one object of any type, which is all that following its owners takes.
+// custom reads one object of any type. It keeps the metadata, to follow its owners, and whether its status says that it is well.
 func (c *Cluster) custom(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
 	version, err := schema.ParseGroupVersion(need.APIVersion)
 	if err != nil || version.Version == "" || len(rest.IsValidPathSegmentName(need.Name)) > 0 {
@@ -64,15 +66,20 @@ func (c *Cluster) custom(ctx context.Context, builder *snapshot.Builder, need sn
 	if !resources[i].Namespaced {
 		namespace = ""
 	}
-	object := &metav1.PartialObjectMetadata{}
-	err = do(ctx, c.get(version.Group, version.Version, namespace, resources[i].Name, acceptMetadata).Name(need.Name)).Into(object)
-	if apierrors.IsNotFound(err) {
+	result := do(ctx, c.get(version.Group, version.Version, namespace, resources[i].Name, runtime.ContentTypeJSON).Name(need.Name))
+	if err := result.Error(); apierrors.IsNotFound(err) {
 		return nil
-	} else if err == nil {
-		object.TypeMeta = metav1.TypeMeta{APIVersion: need.APIVersion, Kind: need.Type}
-		builder.Add(object, snapshot.Provenance{})
+	} else if err != nil {
+		return err
 	}
-	return err
+	body, _ := result.Raw()
+	object := &metav1.PartialObjectMetadata{}
+	if err := json.Unmarshal(body, object); err != nil {
+		return err
+	}
+	builder.Add(object, snapshot.Provenance{})
+	builder.Unsupported(snapshot.Unsupported{Ref: snapshot.RefOf(object), Health: dump.HealthIn(body, need.Type)})
+	return nil
 }
 
 // Resolve gives the targets of custom types their kind and version, whichever of kubectl's names for the type was used.

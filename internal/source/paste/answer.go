@@ -17,6 +17,7 @@ import (
 // rollout makes the Deployment that a line of `kubectl rollout status` tells of.
 func rollout(fact message.Fact) *sighting {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}, Status: appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1}}
+	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"}}
 	if d.Spec.Replicas = ptr.To[int32](1); fact.Sign == message.RolloutStalled {
 		d.Status = appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, Conditions: []appsv1.DeploymentCondition{{
 			Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ProgressDeadlineExceeded", LastTransitionTime: metav1.NewTime(present),

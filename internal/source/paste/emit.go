@@ -38,7 +38,7 @@ func (j *joining) align() (moment time.Time) {
 		}
 		moment = snapshot.Newest(moment, r.moment.from)
 	}
-	moment = snapshot.Newest(moment, newest, j.clock)
+	moment, j.newest = snapshot.Newest(moment, newest, j.clock), newest
 	j.eachObject(func(object snapshot.Object, r *record) {
 		// A piece that was copied earlier than the rest is taken as it stood then.
 		own := moment
@@ -46,7 +46,9 @@ func (j *joining) align() (moment time.Time) {
 			own = r.moment.nearest(moment)
 		}
 		eachTime(object, func(t *time.Time) {
-			if !relative(*t) {
+			if relative(*t) {
+				j.hasAges = true
+			} else {
 				*t = present.Add(t.Sub(own))
 			}
 		})
@@ -94,11 +96,15 @@ func (j *joining) eachObject(visit func(snapshot.Object, *record)) {
 var undated = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func (j *joining) emit(moment time.Time) {
+	// Dates alone do not tell how long after the last of them the text was copied.
+	onlyDates := !j.hasAges && moment.Equal(j.newest) && !moment.IsZero() && j.clock.IsZero()
 	if moment = cmp.Or(moment, j.Now); moment.IsZero() {
 		moment = undated
 		j.builder.Undated()
 	}
-	j.builder.TakenAt(moment)
+	if !onlyDates {
+		j.builder.TakenAt(moment)
+	}
 	j.eachObject(func(object snapshot.Object, _ *record) {
 		eachTime(object, func(t *time.Time) {
 			if relative(*t) {

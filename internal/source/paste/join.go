@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/addon"
 	"github.com/whystuck/whystuck/internal/snapshot"
@@ -25,6 +26,10 @@ type joining struct {
 	loose []*event
 	// fallback is the namespace of what has none.
 	fallback string
+	// hasAges is true if the texts give an age, which counts back from the moment at which they were copied.
+	hasAges bool
+	// newest is the latest date in them.
+	newest time.Time
 }
 
 type identity struct{ kind, namespace, name string }
@@ -73,7 +78,7 @@ func (j *joining) mention(kind, namespace, name string, at place) *record {
 	return j.add(&sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: at})
 }
 
-// takeDumps makes sightings of the objects from dumps, ahead of all pasted ones.
+// takeDumps makes sightings of the objects from dumps. They come where the last dump stood in a text, or else first.
 func (j *joining) takeDumps() {
 	var dumped []*sighting
 	var events []*event
@@ -84,7 +89,7 @@ func (j *joining) takeDumps() {
 			dumped = append(dumped, wholeSighting(object, from, place{}))
 		}
 	}
-	j.sightings, j.blocks = append(dumped, j.sightings...), append(j.blocks, events)
+	j.sightings, j.blocks = slices.Insert(j.sightings, j.dumpedAt, dumped...), append(j.blocks, events)
 }
 
 func (j *joining) mergeNamed() {
@@ -265,8 +270,10 @@ func keepLasting(object, earlier snapshot.Object) {
 			o.Status.Allocatable, o.Status.Capacity = was.Status.Allocatable, was.Status.Capacity
 		}
 	case *appsv1.Deployment:
-		if len(o.Status.Conditions) == 0 && o.Status.UpdatedReplicas == earlier.(*appsv1.Deployment).Status.UpdatedReplicas {
-			o.Status.Conditions = earlier.(*appsv1.Deployment).Status.Conditions
+		was, desired := earlier.(*appsv1.Deployment).Status, ptr.Deref(o.Spec.Replicas, 1)
+		hasFinished := o.Status.ReadyReplicas > was.ReadyReplicas && min(o.Status.ReadyReplicas, o.Status.UpdatedReplicas) >= desired
+		if len(o.Status.Conditions) == 0 && o.Status.UpdatedReplicas == was.UpdatedReplicas && !hasFinished {
+			o.Status.Conditions = was.Conditions
 		}
 	}
 }

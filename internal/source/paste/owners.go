@@ -59,7 +59,7 @@ func (j *joining) inferOwners() {
 		}
 		switch owner := metav1.GetControllerOfNoCopy(pod); {
 		case owner == nil:
-		case owner.Kind == "ReplicaSet" && snapshot.TemplateHash(owner.Name) != "":
+		case owner.Kind == "ReplicaSet" && snapshot.TemplateHash(owner.Name) != "" && r.file != "":
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, snapshot.TemplateHash(owner.Name))
 		case owner.Kind == "Job":
 			if pod.Spec.RestartPolicy == "" {

@@ -23,7 +23,13 @@ type Reader struct {
 	// Audit gathers the entries of audit logs, which need no joining.
 	Audit audit.Log
 
+	// Dump, if set, is offered each block of JSON or YAML with the number of its first line. It is true if it has read that as a whole dump.
+	Dump func(file string, line int, block []byte) bool
+
 	sightings []*sighting
+	// dumpedAt is how many sightings came before the last block that Dump took.
+	dumpedAt    int
+	unsupported []snapshot.Unsupported
 	// blocks are runs of events that stand outside any description.
 	blocks     [][]*event
 	logs       []*pastedLog
@@ -86,6 +92,8 @@ type sighting struct {
 	environment []corev1.EnvVar
 	// readyGuessed is true of a workload whose running pods were counted as ready, and of a pod whose readiness was cut.
 	readyGuessed bool
+	// health is set for a whole object of a kind that no rule diagnoses.
+	health snapshot.Health
 }
 
 // event is an event, or a message that would have been one.
@@ -172,13 +180,24 @@ type Options struct {
 	Now time.Time
 }
 
+// hasPieces is true if the texts had anything to join.
+func (r *Reader) hasPieces() bool {
+	return len(r.sightings)+len(r.blocks)+len(r.logs)+len(r.absences)+len(r.rejections) > 0
+}
+
 // Finish joins the pieces with each other, and with what the builder already has from dumps.
 func (r *Reader) Finish(builder *snapshot.Builder, options Options) {
 	onlyEvents := builder.Count(snapshot.Pods) == 0 && builder.Count(snapshot.Events) > 0
-	if r.order == 0 && !onlyEvents && !builder.HasManifests() {
-		return
+	for _, u := range r.unsupported {
+		builder.Unsupported(u)
 	}
 	j := &joining{Reader: r, Options: options, builder: builder, byName: map[identity]*record{}, byKind: map[string][]*record{}}
+	if !r.hasPieces() && !onlyEvents && !builder.HasManifests() {
+		// Prose and commands around a dump must not change how it is read.
+		builder.TakenAt(r.clock)
+		j.emitCoverage()
+		return
+	}
 	j.takeDumps()
 	j.settleNamespaces()
 	j.mergeNamed()

@@ -142,6 +142,7 @@ func (s *scanner) closeDescription() {
 		return
 	}
 	sightings := d.sightings()
+	s.noteUnsupportedDescription(d)
 	if len(sightings) == 0 && len(d.events) > 0 {
 		s.blocks = append(s.blocks, d.events)
 	}

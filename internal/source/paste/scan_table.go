@@ -55,6 +55,7 @@ func (s *scanner) row(l line) string {
 	if s.customRow(l) || s.addOnRow(l) {
 		return tableOf(t.kind)
 	}
+	unsupported := s.noteUnsupportedRow(l)
 	// Another tool's table may carry a component's message.
 	if snapshot.ResourceFor("", t.kind) == nil || (t.kind == "Event" && s.command.verb == "") {
 		if as := s.standalone(l); as != "" {
@@ -62,6 +63,9 @@ func (s *scanner) row(l line) string {
 		}
 	}
 	row := t.split(l.text)
+	if row == nil && unsupported {
+		return tableOf(t.kind)
+	}
 	// A table with few columns, or none of a known form, would take any short sentence for a row.
 	if row == nil || (s.lines[s.at-1].blank() && (t.layout.kind == "" || prose(l.text))) {
 		return ""

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 var (
 	yamlStart = pattern(`^(?:- )?"?(?:apiVersion|kind|items|metadata|spec|status|conditions|containerStatuses|initContainerStatuses|lastProbeTime|lastTransitionTime|lastHeartbeatTime|lastUpdateTime|lastState|state|containerID|deletionTimestamp|deletionGracePeriodSeconds|involvedObject|topologySpreadConstraints)"?:(?: |$)`)
 	yamlKey   = pattern(`^(?:- +)?["']?[a-z][\w./-]*["']?:(?: |$)`)
+	kyamlKey  = pattern(`^(?:apiVersion|kind|metadata): ["{]`)
 	kindLine  = pattern(`^(?:- )?kind: ["']?(\w+)`)
 	jsonLine  = pattern(`^"([^"]+)" ?: ?(.*?),?$`)
 )
@@ -29,6 +31,8 @@ func (s *scanner) structured(l line) string {
 	switch {
 	case s.at < s.noYAMLBefore, s.log != nil && len(s.log.Lines) > 0:
 		return ""
+	case l.text == "{" && kyamlKey().MatchString(s.following().text):
+		end, as = s.endOfKYAML(), "YAML"
 	case l.text == "{", strings.HasPrefix(l.text, `{"apiVersion"`), strings.HasPrefix(l.text, `{"kind"`), l.text == "[", l.text[0] == '{' && strings.Contains(l.text, `"involvedObject"`), l.text[0] == '"' && yamlStart().MatchString(l.text):
 		end, as = s.endOfJSON(), "JSON"
 	case yamlStart().MatchString(l.text), s.command.output == "yaml" && s.printed == 0 && yamlKey().MatchString(l.text):
@@ -37,18 +41,28 @@ func (s *scanner) structured(l line) string {
 		return ""
 	}
 	block := s.lines[s.at:end]
-	found, listed := s.objectsIn(block, as == "JSON")
-	if len(found) == 0 {
+	var found []*sighting
+	listed := bytes.Contains(text(block), []byte("items"))
+	dumped := s.Dump != nil && intact(block) && s.Dump(s.file, l.first, text(block))
+	if !dumped {
+		found, listed = s.objectsIn(block, as == "JSON")
+	}
+	if len(found) == 0 && !dumped {
 		s.noYAMLBefore = end
 		return ""
 	}
-	s.closeAll()
+	if s.closeAll(); dumped {
+		s.dumpedAt = len(s.sightings)
+	}
 	for _, seen := range found {
 		if e, isEvent := seen.object.(*corev1.Event); isEvent {
 			s.blocks = append(s.blocks, []*event{fromDump(e, seen.place)})
 			continue
 		}
 		s.see(seen, s.command)
+		if snapshot.IsUnsupported(seen.object) {
+			s.unsupported = append(s.unsupported, snapshot.Unsupported{Ref: snapshot.RefOf(seen.object), SingledOut: !listed, Health: seen.health})
+		}
 	}
 	for _, kind := range s.command.kinds {
 		if listed && s.command.listsAll(kind) {
@@ -57,6 +71,23 @@ func (s *scanner) structured(l line) string {
 	}
 	s.at = end - 1
 	return as
+}
+
+// intact is true of a block that has not visibly been cut, and has kept its indentation.
+func intact(block []line) bool {
+	return !flat(block) && !slices.ContainsFunc(block, func(l line) bool { return ellipsis(l.text) })
+}
+
+func (s *scanner) endOfKYAML() int {
+	for i := s.at + 1; i < len(s.lines); i++ {
+		switch l := s.lines[i]; {
+		case l.text == "}" && l.indent <= s.lines[s.at].indent:
+			return i + 1
+		case l.fence, l.text == "{" && l.indent <= s.lines[s.at].indent:
+			return i
+		}
+	}
+	return len(s.lines)
 }
 
 func (s *scanner) endOfJSON() int {
@@ -292,6 +323,7 @@ func (s *scanner) lenient(lines []line) snapshot.Object {
 func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*sighting) {
 	for _, d := range objects {
 		s := wholeSighting(d.Object, d.Provenance, at)
+		s.health = d.Health
 		if cut {
 			s.unshown |= snapshot.Spec
 		}
