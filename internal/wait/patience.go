@@ -18,7 +18,7 @@ import (
 const (
 	// moment lets the rest of one kubectl apply arrive.
 	moment = 3 * time.Second
-	// scan is a little more than an autoscaler, or a controller that makes Secrets, takes to react.
+	// scan is a little more than an autoscaler takes to react.
 	scan = 15 * time.Second
 	// tries is about three restarts, or a provisioner's first retries.
 	tries = 45 * time.Second

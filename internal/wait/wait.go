@@ -237,7 +237,8 @@ func (w *waiter) weigh(ctx context.Context, l *look, report *finding.Report) {
 			}
 		}
 		if slices.ContainsFunc(open, func(ref finding.Ref) bool { return slices.Contains(f.Affected, top(l.evidence, ref)) }) {
-			l.lasting = l.lasting || lasting(ctx, l.evidence, f, time.Since(w.seen[id]), open)
+			age := time.Since(w.seen[id])
+			l.lasting = l.lasting || (lasting(ctx, l.evidence, f, age, open) && !w.mayYetAppear(ctx, l.evidence, f, age))
 		}
 	}
 	maps.DeleteFunc(w.seen, func(id string, _ time.Time) bool {

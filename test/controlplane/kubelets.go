@@ -74,6 +74,11 @@ func (k *kubelets) mount(ctx context.Context, pod *corev1.Pod) bool {
 				return false
 			}
 		}
+		if v.Secret != nil && !ptr.Deref(v.Secret.Optional, false) {
+			if _, err := k.Client.CoreV1().Secrets(pod.Namespace).Get(ctx, v.Secret.SecretName, metav1.GetOptions{}); err != nil {
+				return false
+			}
+		}
 		if v.PersistentVolumeClaim == nil {
 			continue
 		}

@@ -98,3 +98,21 @@ func TestWaitKnowsHowARemovedJobEnded(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitOutlastsTheIssuingOfASecret(t *testing.T) {
+	s := newStage(t)
+	s.node(two...)
+	s.install("cert-manager.io/v1 Certificate Namespaced")
+	s.apply("cert-manager.io/v1 Certificate web: spec: {secretName: web-tls}")
+	for name, secret := range map[string]string{"web": "web-tls", "api": "absent"} {
+		s.apply("v1 Pod " + name + ": spec: " + withContainer("nodeName: node-a, volumes: [{name: tls, secret: {secretName: "+secret+"}}]"))
+		s.event(name, "FailedMount", `MountVolume.SetUp failed for volume "tls" : secret "`+secret+`" not found`, 0)
+	}
+	s.demand(s.waitFor(nothing, "pod/api", "--timeout=20s"), 1, "ConfigMissing", "The time is up")
+	s.demand(s.waitFor(nothing, "pod/api"), 1, "ConfigMissing", "Waiting longer will not help")
+	s.demand(s.waitFor(nothing, "pod/web", "--timeout=5s"), 1, "waiting for Certificate $NS/web to make Secret $NS/web-tls", "The time is up")
+	s.sh(`k patch certificate web --type merge -p '{"status":{"conditions":[{"type":"Issuing","status":"False","reason":"Failed"}]}}'`)
+	s.demand(s.waitFor(nothing, "pod/web"), 1, "Waiting longer will not help")
+	s.apply("v1 Secret web-tls:")
+	s.demand(s.waitFor(nothing, "pod/web"), 0, "is done")
+}
