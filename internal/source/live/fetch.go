@@ -11,11 +11,13 @@ import (
 	"sync"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
@@ -31,6 +33,10 @@ var codecs = sync.OnceValue(func() serializer.CodecFactory {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientscheme.AddToScheme(scheme))
 	utilruntime.Must(metav1.AddMetaToScheme(scheme))
+	// Clusters before 1.23 serve HorizontalPodAutoscalers as v2beta2, which client-go has dropped. Its JSON is that of v2.
+	beta := schema.GroupVersion{Group: autoscalingv2.GroupName, Version: "v2beta2"}
+	scheme.AddKnownTypes(beta, &autoscalingv2.HorizontalPodAutoscaler{}, &autoscalingv2.HorizontalPodAutoscalerList{})
+	metav1.AddToGroupVersion(scheme, beta)
 	return serializer.NewCodecFactory(scheme)
 })
 
