@@ -30,6 +30,8 @@ type clusterFlags struct {
 	contexts []string
 	// dumped is true if --cluster names a dump, and so is not kubectl's flag.
 	dumped bool
+	// stdinUse says what standard input is kept for, if a credential plugin must not read it.
+	stdinUse string
 }
 
 func (f *clusterFlags) add(cmd *cobra.Command) {
@@ -96,6 +98,10 @@ func (f *clusterFlags) connect(ctx context.Context, scope *rule.Scope) (*live.Cl
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	config.UserAgent = "whystuck/" + phrase.FirstWord(version())
+	if config.ExecProvider != nil && f.stdinUse != "" {
+		config.ExecProvider = config.ExecProvider.DeepCopy()
+		config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, f.stdinUse
+	}
 	cluster, err := live.Connect(config)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
@@ -122,6 +128,7 @@ func spansNamespaces(t rule.Target) bool {
 func (f *clusterFlags) names(ctx context.Context, kind snapshot.Kind) []string {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
+	f.stdinUse = "the shell is completing a word"
 	var scope rule.Scope
 	cluster, err := f.connect(ctx, &scope)
 	if err != nil {

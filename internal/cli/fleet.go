@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/whystuck/whystuck/internal/diagnose"
@@ -54,18 +56,26 @@ func (e *explain) runFleet(cmd *cobra.Command, question rule.Question) error {
 	if i := slices.IndexFunc(forOneCluster, cmd.Flags().Changed); i >= 0 {
 		return fmt.Errorf("--%s cannot be used with more than one --context", forOneCluster[i])
 	}
+	ctx, names := cmd.Context(), e.cluster.contexts
+	reports, errs := make([]*finding.Report, len(names)), e.logInToEach(ctx, names)
 	progress := startProgress(e.Process)
 	defer progress.stop()
-	ctx, names := cmd.Context(), e.cluster.contexts
-	reports, errs := make([]*finding.Report, len(names)), make([]error, len(names))
 	slots := make(chan struct{}, parallelClusters)
 	var group sync.WaitGroup
 	for i, name := range names {
+		if errs[i] != nil {
+			continue
+		}
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
 			one := &explain{Process: e.Process, cluster: e.cluster.in(name)}
-			reports[i], errs[i] = one.judge(ctx, question, func(doing string) { progress.set(name + ": " + doing) })
+			reports[i], errs[i] = one.judge(ctx, question, func(doing string) {
+				if doing != "" {
+					doing = name + ": " + doing
+				}
+				progress.set(doing)
+			})
 		})
 	}
 	group.Wait()
@@ -79,6 +89,22 @@ func (e *explain) runFleet(cmd *cobra.Command, question rule.Question) error {
 		return errors.Join(errs...)
 	}
 	return e.output.write(e.Process, join(names, reports, errs), false)
+}
+
+// logInToEach runs the contexts' credential plugins one after another where they could prompt, since they share the terminal.
+func (e *explain) logInToEach(ctx context.Context, names []string) []error {
+	errs := make([]error, len(names))
+	if stdin, isFile := e.Stdin.(*os.File); !isFile || !term.IsTerminal(int(stdin.Fd())) {
+		return errs
+	}
+	for i, name := range names {
+		flags := e.cluster.in(name)
+		cluster, err := flags.connect(ctx, &rule.Scope{})
+		if errs[i] = err; err == nil {
+			errs[i] = cluster.LogIn(ctx)
+		}
+	}
+	return errs
 }
 
 func (e *explain) judge(ctx context.Context, question rule.Question, progress func(string)) (*finding.Report, error) {

@@ -52,7 +52,7 @@ func (f *clusterFlags) tools(q rule.Question, connected bool) mcp.Options {
 	if !connected {
 		return o
 	}
-	o.Question.Kubectl = f.kubectl()
+	o.Question.Kubectl, f.stdinUse = f.kubectl(), "it carries the Model Context Protocol; log in with kubectl first"
 	o.Connect = func(ctx context.Context) (*live.Cluster, string, error) {
 		var scope rule.Scope
 		cluster, err := f.connect(ctx, &scope)

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/whystuck/whystuck/internal/redact"
@@ -13,42 +13,65 @@ import (
 // progress says on standard error what a long run is doing: in one line that is
 // rewritten on a terminal, and otherwise in a line every few seconds.
 type progress struct {
-	doing atomic.Pointer[string]
-	stop  func()
+	stop func()
+
+	stderr   io.Writer
+	width    int
+	terminal bool
+
+	mutex sync.Mutex
+	// doing is empty while the terminal has to be left alone, as it does for a credential plugin's prompt.
+	doing string
+	shown bool
 }
 
 func startProgress(p Process) *progress {
-	width, terminal := terminalWidth(p.Stderr)
+	state, done := &progress{stderr: p.Stderr}, make(chan struct{})
+	state.width, state.terminal = terminalWidth(p.Stderr)
 	patience, pace := 3*time.Second, 3*time.Second
-	if terminal {
+	if state.terminal {
 		patience, pace = 700*time.Millisecond, 200*time.Millisecond
 	}
-	state, done := &progress{}, make(chan struct{})
-	state.set("starting")
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		for wait, shown := patience, false; ; wait, shown = pace, true {
+		for wait := patience; ; wait = pace {
 			select {
 			case <-done:
-				if terminal && shown {
-					_, _ = fmt.Fprint(p.Stderr, "\r", strings.Repeat(" ", width-1), "\r")
-				}
 				return
 			case <-time.After(wait):
-			}
-			doing := strings.ReplaceAll(redact.Printable(*state.doing.Load()), "\n", " ") + "…"
-			if terminal {
-				_, _ = fmt.Fprintf(p.Stderr, "\r%-*.*s", width-1, width-1, doing)
-			} else {
-				_, _ = fmt.Fprintln(p.Stderr, "whystuck:", doing)
+				state.show()
 			}
 		}
 	})
 	state.stop = sync.OnceFunc(func() {
 		close(done)
 		writer.Wait()
+		state.set("")
 	})
 	return state
 }
 
-func (p *progress) set(doing string) { p.doing.Store(&doing) }
+func (p *progress) show() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.doing == "" {
+		return
+	}
+	doing := strings.ReplaceAll(redact.Printable(p.doing), "\n", " ") + "…"
+	if p.terminal {
+		p.shown = true
+		_, _ = fmt.Fprintf(p.stderr, "\r%-*.*s", p.width-1, p.width-1, doing)
+	} else {
+		_, _ = fmt.Fprintln(p.stderr, "whystuck:", doing)
+	}
+}
+
+// set says what is being done. With "" it clears the line before it returns.
+func (p *progress) set(doing string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.doing = doing; doing == "" && p.shown {
+		p.shown = false
+		_, _ = fmt.Fprint(p.stderr, "\r", strings.Repeat(" ", p.width-1), "\r")
+	}
+}

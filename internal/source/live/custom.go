@@ -86,6 +86,9 @@ func (c *Cluster) custom(ctx context.Context, builder *snapshot.Builder, need sn
 func (c *Cluster) Resolve(ctx context.Context, targets []rule.Target) ([]rule.Target, error) {
 	var silent []string
 	served := sync.OnceValues(func() ([]*metav1.APIResourceList, error) {
+		if err := c.LogIn(ctx); err != nil {
+			return nil, err
+		}
 		client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
 		if err != nil {
 			return nil, err

@@ -38,6 +38,8 @@ func explain(err error) string {
 	switch {
 	case err == nil:
 		return ""
+	case errors.Is(err, errLoginPending):
+		return errLoginPending.Error()
 	case apierrors.IsForbidden(err):
 		return "forbidden"
 	case apierrors.IsUnauthorized(err):

@@ -21,7 +21,7 @@ import (
 
 // Cluster is a connection to one API server.
 type Cluster struct {
-	// Progress, if set, is told what is being read.
+	// Progress, if set, is told what is being read. It is told "" when a credential plugin may need the terminal.
 	Progress func(what string)
 	// Saving is true if what is loaded will be saved to a file.
 	Saving bool
@@ -29,8 +29,10 @@ type Cluster struct {
 	config *rest.Config
 	client *rest.RESTClient
 	http   *http.Client
-	types  types
-	logs   atomic.Int32
+	// login is nil unless a credential plugin is used.
+	login *login
+	types types
+	logs  atomic.Int32
 }
 
 // defaultTimeout bounds a request when the user has set no --request-timeout. Every list is paged, so none should take long.
@@ -50,11 +52,17 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	login, err := newLogin(config, httpClient.Transport)
+	if err != nil {
+		return nil, err
+	} else if login != nil {
+		httpClient.Transport = login
+	}
 	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{config: config, client: client, http: httpClient}, nil
+	return &Cluster{config: config, client: client, http: httpClient, login: login}, nil
 }
 
 // parallel is how many requests run at once.
@@ -74,6 +82,9 @@ func (c *Cluster) Load(ctx context.Context, lacking func(*snapshot.Snapshot) []s
 		requests := plan(s, lacking(s))
 		if len(requests) == 0 {
 			return s, ctx.Err()
+		}
+		if err := c.LogIn(ctx); err != nil {
+			return nil, err
 		}
 		errs := c.fetchAll(ctx, builder, requests, &silence)
 		if ctx.Err() != nil {

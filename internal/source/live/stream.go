@@ -22,7 +22,9 @@ var ErrNotServed = errors.New("the server has no such type")
 func Failure(err error) string { return explain(err) }
 
 // Again returns the same connection with nothing remembered of earlier runs.
-func (c *Cluster) Again() *Cluster { return &Cluster{config: c.config, client: c.client, http: c.http} }
+func (c *Cluster) Again() *Cluster {
+	return &Cluster{config: c.config, client: c.client, http: c.http, login: c.login}
+}
 
 // Ping makes the smallest request that shows whether the pods of a namespace can be listed.
 func (c *Cluster) Ping(ctx context.Context, namespace string) error {
