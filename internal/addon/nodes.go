@@ -9,6 +9,8 @@ import (
 // Labels and annotations that tie a node to what made it.
 const (
 	NodePoolLabel = "karpenter.sh/nodepool"
+	// InitializedLabel is set once Karpenter finds its node ready and free of startup taints.
+	InitializedLabel = "karpenter.sh/initialized"
 	// ClusterName is a label of a Machine, and an annotation of its node.
 	ClusterName       = "cluster.x-k8s.io/cluster-name"
 	ClusterNamespace  = "cluster.x-k8s.io/cluster-namespace"
@@ -25,8 +27,10 @@ type NodePool struct {
 				Labels map[string]string `json:"labels,omitempty"`
 			} `json:"metadata,omitzero"`
 			Spec struct {
-				Taints       []corev1.Taint                   `json:"taints,omitempty"`
-				Requirements []corev1.NodeSelectorRequirement `json:"requirements,omitempty"`
+				Taints []corev1.Taint `json:"taints,omitempty"`
+				// StartupTaints are lifted by an agent once the node is set up. Pods are not meant to tolerate them.
+				StartupTaints []corev1.Taint                   `json:"startupTaints,omitempty"`
+				Requirements  []corev1.NodeSelectorRequirement `json:"requirements,omitempty"`
 			} `json:"spec,omitzero"`
 		} `json:"template,omitzero"`
 		Limits corev1.ResourceList `json:"limits,omitempty"`
@@ -46,7 +50,11 @@ func (p *NodePool) DeepCopyObject() runtime.Object { return clone(p) }
 type NodeClaim struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	Status            struct {
+	Spec              struct {
+		Taints        []corev1.Taint `json:"taints,omitempty"`
+		StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
+	} `json:"spec,omitzero"`
+	Status struct {
 		NodeName   string     `json:"nodeName,omitempty"`
 		Conditions Conditions `json:"conditions,omitempty"`
 	} `json:"status,omitzero"`

@@ -51,6 +51,12 @@ func (w *Workload) Settled() bool {
 	return w.Conditions().True("Admitted") || w.Conditions().True("Finished")
 }
 
+// OnHold is true if its owner needs no pods at present, as a StatefulSet with no replicas does. Kueue then does not queue it.
+func (w *Workload) OnHold() bool {
+	reserved := w.Conditions().Get("QuotaReserved")
+	return reserved.Status == metav1.ConditionFalse && reserved.Reason == "OnHold"
+}
+
 // LocalQueue is a namespace's way into a ClusterQueue.
 type LocalQueue struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -126,6 +132,7 @@ type Queue struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Capability corev1.ResourceList `json:"capability,omitempty"`
+		Parent     string              `json:"parent,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
 		State     string              `json:"state,omitempty"`

@@ -39,17 +39,18 @@ const (
 	QueueWait                 Code = "QueueWait"
 	StaleSchedulingVerdict    Code = "StaleSchedulingVerdict"
 
-	VolumeMultiAttach     Code = "VolumeMultiAttach"
-	VolumeAttach          Code = "VolumeAttach"
-	VolumeMount           Code = "VolumeMount"
-	CSIDriverMissing      Code = "CSIDriverMissing"
-	ConfigMissing         Code = "ConfigMissing"
-	IPExhaustion          Code = "IPExhaustion"
-	NetworkNotReady       Code = "NetworkNotReady"
-	SandboxCreationFailed Code = "SandboxCreationFailed"
-	PostBindStartupStall  Code = "PostBindStartupStall"
-	KubeletRejected       Code = "KubeletRejected"
-	NodeLost              Code = "NodeLost"
+	VolumeMultiAttach       Code = "VolumeMultiAttach"
+	VolumeAttach            Code = "VolumeAttach"
+	VolumeMount             Code = "VolumeMount"
+	CSIDriverMissing        Code = "CSIDriverMissing"
+	ConfigMissing           Code = "ConfigMissing"
+	IPExhaustion            Code = "IPExhaustion"
+	NetworkNotReady         Code = "NetworkNotReady"
+	SandboxCreationFailed   Code = "SandboxCreationFailed"
+	DevicePreparationFailed Code = "DevicePreparationFailed"
+	PostBindStartupStall    Code = "PostBindStartupStall"
+	KubeletRejected         Code = "KubeletRejected"
+	NodeLost                Code = "NodeLost"
 
 	ImageNotFound        Code = "ImageNotFound"
 	ImagePullDenied      Code = "ImagePullDenied"
@@ -109,7 +110,7 @@ var catalogue = []Entry{
 	{NoMatchingVolume, Scheduling, "no static PersistentVolume fits the claim (size, mode, class, selector, Released)"},
 	{ProvisioningFailed, Scheduling, "the provisioner reports an error, or none is running"},
 	{ClaimUnbound, Scheduling, "the claim is unbound and the evidence does not say why"},
-	{DeviceUnavailable, Scheduling, "a ResourceClaim (DRA) cannot be allocated"},
+	{DeviceUnavailable, Scheduling, "a ResourceClaim (DRA) is missing or cannot be allocated"},
 	{SchedulingGated, Scheduling, "schedulingGates hold it"},
 	{SchedulerAbsent, Scheduling, "no scheduler has looked at it (wrong schedulerName, scheduler down)"},
 	{QueueWait, Scheduling, "a batch queue or gang scheduler (Kueue, Volcano, a PodGroup) has not admitted it"},
@@ -123,6 +124,7 @@ var catalogue = []Entry{
 	{IPExhaustion, Startup, "the CNI has no address to give"},
 	{NetworkNotReady, Startup, "the node has no working CNI plugin or configuration"},
 	{SandboxCreationFailed, Startup, "the pod sandbox fails for another reason"},
+	{DevicePreparationFailed, Startup, "the kubelet cannot prepare the devices of a ResourceClaim (DRA), as when the driver does not run on the node"},
 	{PostBindStartupStall, Startup, "bound, nothing started, no pod IP, and no event says why"},
 	{KubeletRejected, Startup, "the kubelet refused it (OutOfcpu, NodeAffinity, UnexpectedAdmissionError, a sysctl)"},
 	{NodeLost, Startup, "its node stopped reporting or is gone"},

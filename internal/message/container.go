@@ -19,6 +19,10 @@ var containerErrors = newTable(
 	row{`runAsNonRoot and image has non-numeric user \((?P<name>[^)]*)\)`, cause.ContainerConfigError, "", "runAsNonRoot is set and the image's user is a name ($name), which the kubelet cannot check", "set securityContext.runAsUser to the numeric id of $name"},
 	row{`runAsNonRoot and image will run as root`, cause.ContainerConfigError, "", "runAsNonRoot is set and the image runs as root", "set securityContext.runAsUser to an id other than 0, or use an image that has its own user"},
 	row{`runAsUser breaks non-root policy`, cause.ContainerConfigError, "", "runAsNonRoot is set and runAsUser is 0", "set securityContext.runAsUser to an id other than 0"},
+	row{`services have not yet been read at least once`, cause.ContainerConfigError, Hiccup, "the kubelet has not yet listed the cluster's Services", "check the node's connection to the API server"},
+	row{`environment variable key "(?P<key>[^"]+)" not found in file`, cause.ContainerConfigError, "", "the file that a fileKeyRef names has no key $key", "have the init container write that key, or correct the fileKeyRef"},
+	row{`couldn't parse env file`, cause.ContainerConfigError, "", "the file that a fileKeyRef names is missing or malformed", "check the path in the fileKeyRef, and what the init container writes there"},
+	row{`requested recursive read-only mode, but it is not supported`, cause.ContainerConfigError, "", "the node's runtime cannot make a mount read-only recursively", "set recursiveReadOnly: IfPossible, or run on nodes whose runtime supports it"},
 	row{`subPath`, cause.ContainerConfigError, "", "a volumeMount's subPath cannot be prepared", "correct the subPath, or what the volume holds at that path"},
 
 	row{`container init was OOM-killed|memory limit too low|unable to set memory limit|Minimum memory limit allowed|memory limit \d+ too low`, cause.OOMKilled, "", "its memory limit is too small for it to start", ""},

@@ -22,7 +22,7 @@ var endings = newTable(
 	row{`^SysctlForbidden:`, cause.KubeletRejected, "", "the pod sets a sysctl that the kubelet does not allow", "remove the sysctl, or list it in the kubelet's allowedUnsafeSysctls"},
 	row{`^UnexpectedAdmissionError:`, cause.KubeletRejected, "", "it could not allocate a device or other resource", "check the device plugin on the node"},
 	row{`^(?:TopologyAffinityError|SMTAlignmentError):`, cause.KubeletRejected, "", "its CPU or topology manager cannot align the pod's resources", "ask for resources that fit one NUMA node and whole cores"},
-	row{`^(?:AppArmor|PodOS\w+|TaintToleration|VolumeAttachmentLimitExceeded|PodFeatureUnsupported):|Pod was rejected`, cause.KubeletRejected, "", "", "change what the kubelet names, or choose another node"},
+	row{`^(?:AppArmor|PodOS\w+|TaintToleration|VolumeAttachmentLimitExceeded|PodFeatureUnsupported|PodLevelResourcesNotSupported|SupplementalGroupsPolicyNotSupported):|Pod was rejected`, cause.KubeletRejected, "", "", "change what the kubelet names, or choose another node"},
 )
 
 // Ending reads the reason and message that the kubelet gave a pod as a whole. Its Cause is empty if they are not known.

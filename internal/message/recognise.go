@@ -40,6 +40,8 @@ var recorded = newTable(
 
 const creatable = `(?:pods|deployments|replicasets|statefulsets|daemonsets|jobs|cronjobs|persistentvolumeclaims)`
 
+const karpenterReasons = `incompatible |instance type|exceed limits|limits have been exhausted|unsatisfiable topology|did not tolerate|minValues|dynamic resource|persistentvolume|\bpvc\b`
+
 // signatures are wordings that nobody would write by chance. The sign is the
 // reason of the event that carries each, and the detail begins where that event's message would.
 var signatures = newTable(
@@ -48,7 +50,8 @@ var signatures = newTable(
 	row{pattern: `(?P<detail>\b0/\d+ nodes are (?:un)?available.*)`, sign: "FailedScheduling"},
 	row{pattern: `(?P<detail>no nodes available to schedule pods|pod has unbound (?:immediate )?PersistentVolumeClaims.*|running \w+ plugin "\w+": .*|\d+/\d+ tasks in gang unschedulable.*|couldn't assign flavors to pod set .*)`, sign: "FailedScheduling"},
 	row{pattern: `^(?P<detail>persistentvolumeclaim "[^"]+" (?:not found|is being deleted).*)`, sign: "FailedScheduling"},
-	row{pattern: `(?P<detail>(?:Failed to|could not) schedule pod\b.*(?:incompatible with|no instance type|exceed limits|unsatisfiable topology).*)`, sign: "FailedScheduling"},
+	row{pattern: `(?P<detail>(?:queue resource quota insufficient|resource in cluster is overused|resource quota insufficient, requested: |Not enough valid tasks for gang-scheduling).*)`, sign: "FailedScheduling"},
+	row{pattern: `(?P<detail>(?:Failed to|could not) schedule pod\b.*(?:` + karpenterReasons + `).*)`, sign: "FailedScheduling"},
 	row{pattern: `(?P<detail>pod didn't trigger scale-up.*)`, sign: "NotTriggerScaleUp"},
 
 	row{pattern: `(?P<detail>(?:Error creating(?: job)?: |create (?:Pod|Claim) \S+ .*in StatefulSet \S+ failed).*(?:forbidden|webhook|is invalid|quota).*)`, sign: "FailedCreate"},
@@ -66,6 +69,8 @@ var signatures = newTable(
 
 	row{pattern: `(?P<detail>(?:Multi-Attach error|Waiting for detach|AttachVolume\.\w+ failed) for volume "[^"]+".*|Could not attach volume "[^"]+" to node .*)`, sign: "FailedAttachVolume"},
 	row{pattern: `(?P<detail>(?:(?:Mount|Map)Volume\.\w+ (?:initialization )?failed for volume "|"?Unable to (?:attach or )?mount volumes(?::| for pod)).*)`, sign: "FailedMount"},
+	row{pattern: `(?P<detail>Setting volume ownership for \S+ (?:is taking longer|processed \d|and fsGroup set).*)`, sign: "VolumePermissionChangeInProgress"},
+	row{pattern: `(?P<detail>"?Failed to prepare dynamic resources[:"].*)`, sign: "FailedPrepareDynamicResources"},
 	row{pattern: `(?P<detail>failed to provision volume with StorageClass ".*|storageclass\.storage\.k8s\.io "[^"]+" not found)`, sign: "ProvisioningFailed"},
 	row{pattern: `(?P<detail>waiting for a volume to be created,? either by .*)`, sign: "ExternalProvisioning"},
 	row{pattern: `(?P<detail>no persistent volumes available for this claim and no storage class is set)`, sign: "FailedBinding"},
@@ -88,6 +93,7 @@ var signatures = newTable(
 
 var (
 	structuredProbe = lazy(`"Probe failed" probeType="(\w+)".* output="(.*)"`)
+	karpenterLog    = lazy(`"could not schedule pod",.*"error": ?"(.*)"`)
 	nextField       = lazy(`", ?"\w+":`)
 	trailingFields  = lazy(`"? (?:pod|podUID|logger|node|image|containerName|podSandboxID)=["{].*$`)
 )
@@ -106,6 +112,9 @@ func Recognise(text string) (Said, bool) {
 		return Said{}, false
 	}
 	said := Said{Reason: string(fact.Sign) + fact.Resource, Message: fact.Detail, Start: strings.Index(text, fact.Detail)}
+	if m := karpenterLog().FindStringSubmatch(text); m != nil {
+		said.Message = "could not schedule pod, " + m[1]
+	}
 	// Inside JSON, the message ends where the next field begins.
 	if end := nextField().FindStringIndex(said.Message); end != nil && strings.Contains(text[:said.Start], `":`) {
 		said.Message = said.Message[:end[0]]
@@ -196,7 +205,8 @@ var bearers = map[string]string{
 	"Pod": `Scheduled FailedScheduling TriggeredScaleUp NotTriggerScaleUp Nominated Preempted Pulling Pulled Created Started Failed BackOff Killing Unhealthy
 		InspectFailed ErrImageNeverPull FailedMount FailedMapVolume FailedAttachVolume SuccessfulAttachVolume FailedCreatePodSandBox FailedCreatePodContainer SandboxChanged
 		NetworkNotReady AddedInterface FailedKillPod FailedPostStartHook FailedPreStopHook FailedSync FailedToRetrieveImagePullSecret Evicted EvictedByVPA Descheduled
-		TaintManagerEviction UnexpectedAdmissionError TopologyAffinityError SysctlForbidden NodeAffinity ExceededGracePeriod ` + ContainerOutput,
+		TaintManagerEviction FailedPrepareDynamicResources FailedResourceClaimCreation VolumePermissionChangeInProgress
+		UnexpectedAdmissionError TopologyAffinityError SysctlForbidden NodeAffinity ExceededGracePeriod ` + ContainerOutput,
 	"PersistentVolumeClaim": "WaitForFirstConsumer WaitForPodScheduled ExternalProvisioning Provisioning ProvisioningFailed ProvisioningSucceeded VolumeMismatch FailedBinding ClaimLost",
 	"Node":                  "NodeReady NodeSchedulable NodeNotSchedulable RegisteredNode ScaleDownFailed FailedDraining DisruptionBlocked EvictionThresholdMet Rebooted " + NodeUnready,
 	"Deployment":            "ScalingReplicaSet",

@@ -23,6 +23,8 @@ const (
 	BeingDeleted   Sign = "being deleted"
 	VolumeGone     Sign = "volume gone"
 	NoCapacity     Sign = "no storage capacity"
+	// FeatureMissing is a node whose kubelet does not declare a feature that the pod uses.
+	FeatureMissing Sign = "feature missing"
 	// BindTimedOut is a node that was chosen, and a volume that never came for it.
 	BindTimedOut Sign = "bind timed out"
 )
@@ -46,7 +48,8 @@ type Reason struct {
 
 // reasons lists the wordings from the scheduler's last filter to its first.
 var reasons = newTable(
-	row{`pod ?group is not ready|gang.*unschedulable|tasks in gang|min ?(?:member|available)|cannot find enough sibling pods|queue resource quota insufficient|couldn't assign flavors to pod set`, cause.QueueWait, "", "", ""},
+	row{`pod ?group is (?:not ready|unschedulable)|gang.*unschedulable|tasks in gang|for gang-scheduling|min ?(?:member|available|count)|cannot find enough sibling pods`, cause.QueueWait, "", "", ""},
+	row{`resource quota insufficient|resource in cluster is overused|couldn't assign flavors to pod set`, cause.QueueWait, "", "", ""},
 	row{`no nodes available to schedule pods`, cause.NoNodes, "", "", ""},
 	row{`binding volumes: |failed to bind volumes|AssumePodVolumes failed`, cause.ProvisioningFailed, BindTimedOut, "", ""},
 	row{`persistentvolumeclaims? "(?P<name>[^"]+)" not found`, cause.ClaimMissing, "", "", ""},
@@ -54,15 +57,16 @@ var reasons = newTable(
 	row{`waiting for ephemeral volume controller to create the persistentvolumeclaim "(?P<name>[^"]+)"`, cause.ClaimMissing, "", "", ""},
 	row{`bound to non-existent (?:pv|persistentvolume)|persistentvolume "[^"]+" not found`, cause.NoMatchingVolume, VolumeGone, "", ""},
 	row{`unbound (?:immediate )?PersistentVolumeClaims|PersistentVolumeClaim is not bound`, cause.ClaimUnbound, "", "", ""},
-	row{`cannot allocate all claims|resource ?claim|device ?class|resource class`, cause.DeviceUnavailable, "", "", ""},
 
+	row{`didn't match Pod's required features`, cause.NodeSelectorMismatch, FeatureMissing, "", ""},
+	row{`cannot allocate all claims|resource ?claim|device ?class|resource class|allocat(?:e|ing) devices|\bDRA (?:requests|limits|overhead)`, cause.DeviceUnavailable, "", "", ""},
 	row{`existing pods anti-affinity`, cause.PodAntiAffinityConflict, OthersAntiAffinity, "", ""},
 	row{`didn't match pod anti-affinity`, cause.PodAntiAffinityConflict, "", "", ""},
 	row{`didn't match pod affinity rules`, cause.PodAffinityUnsatisfied, "", "", ""},
 	row{`didn't match pod affinity/anti-affinity|MatchInterPodAffinity`, cause.PodAntiAffinityConflict, EitherAffinity, "", ""},
 	row{`topology spread constraints \(missing required label`, cause.TopologySpreadUnsatisfied, LabelMissing, "", ""},
 	row{`topology spread constraints`, cause.TopologySpreadUnsatisfied, "", "", ""},
-	row{`no available volume zone|volume node affinity conflict|PersistentVolume's node affinity|NoVolumeZoneConflict`, cause.VolumeNodeConflict, "", "", ""},
+	row{`no available volume zone|volume node affinity conflict|PersistentVolume's node affinity|NoVolumeZoneConflict|didn't satisfy plugin\(s\) \[VolumeBinding\]`, cause.VolumeNodeConflict, "", "", ""},
 	row{`didn't find available persistent volumes to bind`, cause.NoMatchingVolume, "", "", ""},
 	row{`did not have enough free storage`, cause.ProvisioningFailed, NoCapacity, "", ""},
 	row{`(?P<driver>\S+) CSI driver is not installed`, cause.CSIDriverMissing, "", "", ""},
@@ -70,19 +74,19 @@ var reasons = newTable(
 	row{`ReadWriteOncePod`, cause.ClaimInUse, "", "", ""},
 	row{`had no available disk`, cause.VolumeMultiAttach, "", "", ""},
 	row{`Too many pods|Insufficient pods|pod number exceeded`, cause.TooManyPods, "", "", ""},
-	row{`Insufficient (?P<resource>[\w./-]*\w)`, cause.InsufficientResources, "", "", ""},
+	row{`Insufficient (?P<resource>[\w./-]*\w)|resource fit failed`, cause.InsufficientResources, "", "", ""},
 	row{`free ports for the requested pod ports|PodFitsHostPorts`, cause.HostPortConflict, "", "", ""},
 	row{`node affinity/selector|Pod's node affinity|match node selector|MatchNodeSelector|affinity terms conflict|scheduler-enforced node affinity`, cause.NodeSelectorMismatch, "", "", ""},
 	row{`taint \{(?P<key>[^:}\s]+):? ?(?P<detail>[^}]*)\}`, cause.UntoleratedTaint, "", "", ""},
 	row{`untolerated taint|taints that the pod didn't tolerate|PodToleratesNodeTaints`, cause.UntoleratedTaint, UnnamedTaint, "", ""},
 	row{`were not ready|had (?:disk|memory|pid) pressure|were out of disk|had unavailable network|had unknown conditions`, cause.NodeUnavailable, "", "", ""},
 	row{`were unschedulable`, cause.NodeCordoned, "", "", ""},
-	row{`didn't satisfy plugin\(s\) \[NodeAffinity\]|filtered out by the prefilter result|didn't match the requested (?:node|host) ?name`, cause.NodeSelectorMismatch, NotItsNode, "", ""},
+	row{`didn't satisfy plugin\(s\) \[Node(?:Affinity|Name)|filtered out by the prefilter result|didn't match the requested (?:node|host) ?name`, cause.NodeSelectorMismatch, NotItsNode, "", ""},
 )
 
 var (
 	verdictHead = lazy(`0/(\d+) nodes are (?:un)?available:? ?`)
-	verdictTail = lazy(`(?:[.,]? ?(?:no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed)|[.,]? ?preemption:).*$`)
+	verdictTail = lazy(`(?:[.,]? ?(?:no new claims to deallocate|still not schedulable|(?:deallocation and )?(?:deallocation|deletion) of (?:PodGroup )?ResourceClaims? completed)|[.,]? ?preemption:).*$`)
 	reasonStart = lazy(`(?:^|, )(\d+) `)
 )
 
@@ -138,6 +142,8 @@ const (
 	Leaving Sign = "leaving"
 )
 
+const notSetUp, checkAgent = "not set up yet", "check the agent that has to lift the taint"
+
 var taints = newTable(
 	row{`^` + corev1.TaintNodeUnschedulable + `$`, cause.NodeCordoned, "", "cordoned", ""},
 	row{`^` + corev1.TaintNodeNotReady + `$`, cause.NodeUnavailable, "", "NotReady", "bring its kubelet back to Ready"},
@@ -147,7 +153,7 @@ var taints = newTable(
 	row{`^` + corev1.TaintNodePIDPressure + `$`, cause.NodeUnavailable, "", "under pid-pressure", "find the pod that leaks processes"},
 	row{`^` + corev1.TaintNodeNetworkUnavailable + `$`, cause.NodeUnavailable, Starting, "without a pod network", "check the network plugin's pod on it, or the cloud's route controller"},
 	row{`^node\.(?:cloudprovider\.kubernetes\.io|cluster\.x-k8s\.io)/uninitialized$`, cause.NodeUnavailable, Starting, "uninitialized", "check the cloud controller manager, which has to initialize it"},
-	row{`/agent-not-ready$|^karpenter\.sh/unregistered$|^cni\.istio\.io/not-ready$|^(?:startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/`, cause.NodeUnavailable, Starting, "not set up yet", "check the agent that has to lift the taint"},
+	row{`/agent-not-ready$|^karpenter\.sh/unregistered$|^cni\.istio\.io/not-ready$|^readiness\.k8s\.io/|^(?:startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/`, cause.NodeUnavailable, Starting, notSetUp, checkAgent},
 	row{`^node\.kubernetes\.io/out-of-service$|^node\.cloudprovider\.kubernetes\.io/shutdown$`, cause.NodeUnavailable, "", "shut down", "start or replace the machine"},
 	row{`^ToBeDeletedByClusterAutoscaler$|^karpenter\.sh/disrupt(?:ed|ion)$|^aws-node-termination-handler/|^cloud\.google\.com/impending-node-termination$`, cause.NodeUnavailable, Leaving, "being removed", "add a node in its place"},
 	row{`^node-role\.kubernetes\.io/(?:control-?plane|master|etcd)$|^CriticalAddonsOnly$|^components\.gke\.io/gke-managed-components$|^eks\.amazonaws\.com/compute-type$|^virtual-kubelet\.io/provider$`, cause.UntoleratedTaint, SystemOnly, "", ""},
@@ -159,6 +165,14 @@ func Taint(key string) Fact {
 	taints.read(key, &fact)
 	fact.Key = key
 	return fact
+}
+
+// StartupTaint is Taint for a key that new nodes are known to start with, and that an agent is to lift.
+func StartupTaint(key string) Fact {
+	if fact := Taint(key); fact.Cause != cause.UntoleratedTaint {
+		return fact
+	}
+	return Fact{Cause: cause.NodeUnavailable, Sign: Starting, Key: key, Means: notSetUp, Remedy: checkAgent + " " + key}
 }
 
 var absentDeviceClasses = newTable(row{pattern: `device class (?P<name>\S+) does not exist`})

@@ -12,15 +12,30 @@ const (
 	SideEffect Sign = "side effect"
 	// Hiccup is a failure that usually passes at the next try.
 	Hiccup Sign = "hiccup"
+	// ChangingOwner is a kubelet that is giving every file of a volume to the pod's fsGroup. Key is how many it has done.
+	ChangingOwner Sign = "changing owner"
 )
 
 var volumeSubjects = newTable(
 	row{pattern: `for volume "(?P<volume>[^"]+)"`},
+	row{pattern: `Setting volume ownership for \S*/volumes/[^/]+/(?P<volume>[\w.-]+)`},
 	row{pattern: `unmounted volumes=\[(?P<volume>[^\]]*)\]`},
 )
 
 var volumes = newTable(
 	row{`object "[^"]*"/"[^"]*" not registered`, "", SideEffect, "", ""},
+	row{`Setting volume ownership for [^\s,]+(?:, processed (?P<key>\d+) files)?`, cause.VolumeMount, ChangingOwner, "the kubelet is changing the owner of its files", ""},
+	row{`serviceaccounts? "(?P<name>[^"]+)" not found`, cause.ServiceAccountMissing, "", "", ""},
+	row{`not authorized to request tokens for audience "(?P<key>[^"]*)"|audience "(?P<key>[^"]*)" not found in pod spec`, cause.VolumeMount, "", "the API server does not let the kubelet request a token for that audience",
+		"name the audience in the pod's projected volume or the CSIDriver's tokenRequests, or grant nodes the verb request-serviceaccounts-token-audience for it"},
+	row{`does not have TokenRequest endpoints enabled`, cause.VolumeMount, "", "the API server issues no ServiceAccount tokens", "give kube-apiserver a service account issuer and a signing key"},
+	row{`failed to fetch token: .*(?:no relationship found between node|UID in the bound object reference|pods? "[^"]+" not found)`, cause.VolumeMount, Hiccup, "the API server does not know this pod to be on the node", "if that lasts, replace the pod"},
+	row{`failed to fetch token: .*Unauthorized`, cause.VolumeMount, "", "the API server does not accept the kubelet's credentials", "renew the kubelet's client certificate, and check the node's clock"},
+	row{`failed to fetch token: .*(?:is forbidden|is invalid|denied the request)`, cause.VolumeMount, "", "the API server refuses to issue the pod's ServiceAccount token", "change what the refusal names"},
+	row{`ClusterTrustBundle: .*"(?P<name>[^"]+)" not found`, cause.VolumeMount, "", "ClusterTrustBundle $name does not exist", "create it, or correct its name in the projected volume"},
+	row{`matched zero ClusterTrustBundles`, cause.VolumeMount, "", "no ClusterTrustBundle has its signerName and labels", "publish the signer's bundle, or correct the projected volume"},
+	row{`PodCertificateRequest was permanently (?:denied|failed)`, cause.VolumeMount, "", "the signer has turned down its PodCertificateRequest", "change what the signer names, then replace the pod"},
+	row{`credential bundle is not issued yet|no credentials yet for key`, cause.VolumeMount, Hiccup, "no signer has answered its PodCertificateRequest", "check the signerName of the projected volume, and that the signer's controller runs"},
 	row{`failed to sync (?:secret|configmap) cache|couldn't propagate object cache|failed to fetch token`, cause.VolumeMount, Hiccup, "the kubelet could not get it from the API server", "check the node's connection to the API server"},
 	row{`\b(?P<kind>secret|configmap)s? "(?P<name>[^"]+)" not found`, cause.ConfigMissing, "", "", ""},
 	row{`references non-existent (?P<kind>secret|config) key: (?P<key>[\w.-]+)`, cause.ConfigMissing, "", "", ""},
@@ -57,7 +72,7 @@ var volumes = newTable(
 	row{`unmounted volumes=`, cause.VolumeMount, TimedOut, "", ""},
 )
 
-// Volume reads a FailedMount, FailedMapVolume or FailedAttachVolume message.
+// Volume reads a FailedMount, FailedMapVolume, FailedAttachVolume or VolumePermissionChangeInProgress message.
 func Volume(text string) Fact {
 	fact := classify(text, volumeSubjects, volumes, "")
 	switch {

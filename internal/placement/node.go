@@ -47,7 +47,7 @@ func (t *trial) taints(node *corev1.Node) (blockers []Blocker) {
 		plain := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
 		blocker, known := t.tainted[plain]
 		if !known {
-			blocker = taintBlocker(taint)
+			blocker = t.taintBlocker(taint)
 			t.tainted[plain] = blocker
 		}
 		if blocker.Taint != nil {
@@ -58,8 +58,16 @@ func (t *trial) taints(node *corev1.Node) (blockers []Blocker) {
 	return blockers
 }
 
-func taintBlocker(taint *corev1.Taint) Blocker {
-	meaning := message.Taint(taint.Key)
+// TaintMeaning says what a taint's key stands for in this cluster.
+func TaintMeaning(s *snapshot.Snapshot, key string) message.Fact {
+	if s.IsStartupTaint(key) {
+		return message.StartupTaint(key)
+	}
+	return message.Taint(key)
+}
+
+func (t *trial) taintBlocker(taint *corev1.Taint) Blocker {
+	meaning := TaintMeaning(t.snapshot, taint.Key)
 	blocker := Blocker{Cause: meaning.Cause, Sign: meaning.Sign, Detail: "taint " + taint.ToString(), Taint: taint}
 	switch meaning.Cause {
 	case cause.NodeCordoned:

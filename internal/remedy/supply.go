@@ -13,7 +13,6 @@ import (
 	"github.com/whystuck/whystuck/internal/cause"
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/fix"
-	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/phrase"
 	"github.com/whystuck/whystuck/internal/placement"
 	"github.com/whystuck/whystuck/internal/snapshot"
@@ -136,7 +135,9 @@ func (b *block) addNodes(model placement.Node) moves {
 			continue
 		}
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Status: corev1.NodeStatus{Allocatable: size}}
-		node.Spec.Taints = slices.DeleteFunc(slices.Clone(model.Spec.Taints), func(t corev1.Taint) bool { return message.Taint(t.Key).Cause != cause.UntoleratedTaint })
+		node.Spec.Taints = slices.DeleteFunc(slices.Clone(model.Spec.Taints), func(t corev1.Taint) bool {
+			return placement.TaintMeaning(b.After, t.Key).Cause != cause.UntoleratedTaint
+		})
 		sketch := node.DeepCopy()
 		sketch.Labels[corev1.LabelHostname] = name
 		// Its DaemonSets' pods come first.

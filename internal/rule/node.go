@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/message"
+	"github.com/whystuck/whystuck/internal/placement"
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
@@ -19,7 +20,7 @@ func (p *Pass) Arriving(node *corev1.Node) bool {
 	if ready.Status == corev1.ConditionTrue || ready.Status == "" {
 		// The not-ready taint outlasts the condition by a moment.
 		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-			return message.Taint(t.Key).Sign == message.Starting || (t.Key == corev1.TaintNodeNotReady && ready.Status == corev1.ConditionTrue)
+			return placement.TaintMeaning(p.Snapshot, t.Key).Sign == message.Starting || (t.Key == corev1.TaintNodeNotReady && ready.Status == corev1.ConditionTrue)
 		})
 	}
 	neverReady := !ready.LastTransitionTime.After(node.CreationTimestamp.Add(5 * time.Second))

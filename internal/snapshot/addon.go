@@ -30,7 +30,7 @@ var addOns = []*Resource{
 	resource(NodePools, "karpenter.sh/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*addon.NodePool] { return &s.NodePools }),
 	resource(NodeClaims, "karpenter.sh/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*addon.NodeClaim] { return &s.NodeClaims }),
 	resource(Machines, "cluster.x-k8s.io/v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*addon.Machine] { return &s.Machines }, "ma"),
-	resource(KueueWorkloads, "kueue.x-k8s.io/v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*addon.Workload] { return &s.KueueWorkloads }, "wl", "kwl"),
+	resource(KueueWorkloads, "kueue.x-k8s.io/v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*addon.Workload] { return &s.KueueWorkloads }, "wl", "kwl", "kueueworkload", "kueueworkloads"),
 	resource(LocalQueues, "kueue.x-k8s.io/v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*addon.LocalQueue] { return &s.LocalQueues }, "lq"),
 	resource(ClusterQueues, "kueue.x-k8s.io/v1beta2,v1beta1", clusterWide, func(s *Snapshot) *Table[*addon.ClusterQueue] { return &s.ClusterQueues }, "cq"),
 	resource(PodGroups, "scheduling.volcano.sh/v1beta1", namespaced, func(s *Snapshot) *Table[*addon.PodGroup] { return &s.PodGroups }, "pg"),
@@ -83,6 +83,27 @@ func (r *Resource) Blank() Object {
 	object := r.New()
 	object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: r.Group, Version: r.Versions[0], Kind: r.Name})
 	return object
+}
+
+// IsStartupTaint is true of a key that Karpenter's NodePools and NodeClaims have among their startupTaints, and never among their taints.
+func (s *Snapshot) IsStartupTaint(key string) bool { return s.index.startupTaints()[key] }
+
+func (s *Snapshot) indexStartupTaints() map[string]bool {
+	var startup, lasting []corev1.Taint
+	for _, pool := range s.NodePools.All() {
+		startup, lasting = append(startup, pool.Spec.Template.Spec.StartupTaints...), append(lasting, pool.Spec.Template.Spec.Taints...)
+	}
+	for _, claim := range s.NodeClaims.All() {
+		startup, lasting = append(startup, claim.Spec.StartupTaints...), append(lasting, claim.Spec.Taints...)
+	}
+	keys := map[string]bool{}
+	for _, taint := range startup {
+		keys[taint.Key] = true
+	}
+	for _, taint := range lasting {
+		delete(keys, taint.Key)
+	}
+	return keys
 }
 
 // AutoscalerStatus asks for the ConfigMap in which cluster-autoscaler reports.

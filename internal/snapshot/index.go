@@ -22,6 +22,7 @@ type index struct {
 	labels           *labelIndex
 	deleted          func() []Object
 	events           func() map[finding.Ref][]Event
+	startupTaints    func() map[string]bool
 }
 
 func newIndex(s *Snapshot) index {
@@ -54,6 +55,8 @@ func newIndex(s *Snapshot) index {
 		labels:  &labelIndex{byKey: map[string]map[string][]*corev1.Pod{}},
 		deleted: sync.OnceValue(s.indexDeleted),
 		events:  sync.OnceValue(s.indexEvents),
+
+		startupTaints: sync.OnceValue(s.indexStartupTaints),
 	}
 }
 

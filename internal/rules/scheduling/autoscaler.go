@@ -37,6 +37,12 @@ func autoscalerOf(p *rule.Pass) autoscaler {
 	})
 }
 
+// stale is true if the status has not been renewed, which a running autoscaler does every few seconds.
+func (a autoscaler) stale(p *rule.Pass) bool {
+	// The pieces of a paste are copied at different times.
+	return !a.Written.IsZero() && !p.Pasted(a.source) && !p.Within(p.Thresholds.Event, a.Written)
+}
+
 func (a autoscaler) where(matches func(message.NodeGroup) bool) []message.NodeGroup {
 	return slices.DeleteFunc(slices.Clone(a.Groups), func(g message.NodeGroup) bool { return !matches(g) })
 }
@@ -49,11 +55,15 @@ func (o *outlook) autoscaler() {
 	switch {
 	case status.source == nil:
 		return
-	// The pieces of a paste are copied at different times.
-	case !status.Written.IsZero() && !o.Pasted(status.source) && !o.Within(o.Thresholds.Event, status.Written):
+	case status.stale(o.Pass):
 		v.Cite(status.source, "last written%s", o.Ago(status.Written))
 		v.Say("cluster-autoscaler last wrote its status%s, so it is probably not running", o.Ago(status.Written))
 		v.Advise(finding.Safe, "bring cluster-autoscaler back, if this cluster still uses it")
+		return
+	case status.Initializing:
+		v.Cite(status.source, "its status is Initializing")
+		v.Say("cluster-autoscaler is still initializing, and adds no node until it is done")
+		v.Advise(finding.Safe, "read cluster-autoscaler's log; one that stays Initializing is restarting, or cannot reach the cloud")
 		return
 	case status.Halted:
 		o.failed = true

@@ -5,9 +5,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/message"
+	"github.com/whystuck/whystuck/internal/nearmiss"
 	"github.com/whystuck/whystuck/internal/phrase"
 	"github.com/whystuck/whystuck/internal/rule"
 	"github.com/whystuck/whystuck/internal/snapshot"
@@ -43,31 +46,50 @@ func absentClass(v *rule.Verdict, name string) {
 	v.Advise(finding.Safe, "install the driver that brings that class, or correct its name in the claim")
 }
 
+// deviceClaimName returns the ResourceClaim that one of the pod's uses stands for. It is false until one has been made from its template.
+func (q *inquiry) deviceClaimName(use corev1.PodResourceClaim) (name string, made bool) {
+	named, _, err := resourceclaim.Name(q.pod, &use)
+	return ptr.Deref(named, ""), err == nil
+}
+
+// lacksDeviceClaim is true, and words the verdict, if the ResourceClaim is not there to be allocated.
+func (q *inquiry) lacksDeviceClaim(v *rule.Verdict, use corev1.PodResourceClaim) bool {
+	namespace, template := q.pod.Namespace, ptr.Deref(use.ResourceClaimTemplateName, "")
+	name, made := q.deviceClaimName(use)
+	switch claim := q.DeviceClaims.Get(namespace, name); {
+	case !made && template != "" && q.DeviceClaimTemplates.Presence(namespace, template).Absent():
+		q.absentObject(v, "ResourceClaimTemplate", template, q.DeviceClaimTemplates.Names(namespace))
+	case name != "" && q.DeviceClaims.Presence(namespace, name).Absent():
+		q.absentObject(v, "ResourceClaim", name, q.DeviceClaims.Names(namespace))
+	case claim != nil && claim.DeletionTimestamp != nil:
+		v.Share(snapshot.RefOf(claim))
+		v.Cite(claim, "deleted%s", q.Ago(claim.DeletionTimestamp.Time))
+		v.Sum("ResourceClaim %q is being deleted, so no new pod may use it", name)
+		v.Advise(finding.Safe, "create it again once the pods that still use it have ended and it has gone, or name another in %s", q.author).Run(q.Kubectl.On("describe", snapshot.RefOf(claim)))
+	default:
+		return false
+	}
+	return true
+}
+
+func (q *inquiry) absentObject(v *rule.Verdict, kind, name string, existing []string) {
+	v.Share(finding.Ref{Kind: kind, Namespace: q.pod.Namespace, Name: name})
+	v.Sum("%s %q does not exist", kind, name)
+	if meant, slip := nearmiss.Find(name, existing); slip {
+		v.Say("there is one called %q", meant)
+		v.Advise(finding.Restarts, "name %s %s in %s", kind, meant, q.author)
+	}
+	v.Advise(finding.Safe, "create it in namespace %s, or correct its name in %s", q.pod.Namespace, q.author)
+}
+
 // deviceClaim is true, and words the verdict, if this claim is why the pod waits.
 func (q *inquiry) deviceClaim(v *rule.Verdict, use corev1.PodResourceClaim) bool {
-	name := use.ResourceClaimName
-	for _, status := range q.pod.Status.ResourceClaimStatuses {
-		if status.Name == use.Name {
-			name = status.ResourceClaimName
-		}
-	}
-	if template := use.ResourceClaimTemplateName; name == nil {
-		if template == nil || !q.DeviceClaimTemplates.Presence(q.pod.Namespace, *template).Absent() {
-			return false
-		}
-		v.Share(finding.Ref{Kind: "ResourceClaimTemplate", Namespace: q.pod.Namespace, Name: *template})
-		v.Sum("ResourceClaimTemplate %q does not exist", *template)
-		v.Advise(finding.Safe, "create it in namespace %s, or correct its name in %s", q.pod.Namespace, q.author)
+	if q.lacksDeviceClaim(v, use) {
 		return true
 	}
-	claim := q.DeviceClaims.Get(q.pod.Namespace, *name)
-	switch {
-	case claim == nil && q.DeviceClaims.Known(q.pod.Namespace):
-		v.Share(finding.Ref{Kind: "ResourceClaim", Namespace: q.pod.Namespace, Name: *name})
-		v.Sum("ResourceClaim %q does not exist", *name)
-		v.Advise(finding.Safe, "create it in namespace %s, or correct its name in %s", q.pod.Namespace, q.author)
-		return true
-	case claim == nil || claim.Status.Allocation != nil:
+	name, _ := q.deviceClaimName(use)
+	claim := q.DeviceClaims.Get(q.pod.Namespace, name)
+	if claim == nil || claim.Status.Allocation != nil {
 		return false
 	}
 	v.Culprit = snapshot.RefOf(claim)
@@ -76,6 +98,10 @@ func (q *inquiry) deviceClaim(v *rule.Verdict, use corev1.PodResourceClaim) bool
 		if request.Exactly != nil {
 			classes = append(classes, request.Exactly.DeviceClassName)
 			v.Say("claim %q asks for %s of class %s", claim.Name, phrase.Count(max(1, request.Exactly.Count), "device"), request.Exactly.DeviceClassName)
+		}
+		// The scheduler refuses the whole claim if any alternative names a class that is missing.
+		for _, alternative := range request.FirstAvailable {
+			classes = append(classes, alternative.DeviceClassName)
 		}
 	}
 	if i := slices.IndexFunc(classes, func(class string) bool { return q.DeviceClasses.Presence("", class).Absent() }); i >= 0 {

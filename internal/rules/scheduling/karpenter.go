@@ -40,8 +40,10 @@ func (o *outlook) karpenter() {
 		}
 	}
 	switch {
+	case o.said.Sign == message.NodeChosen && o.chosenNodeIsSetUp():
+		o.disagreement()
 	case o.launches(meant), o.outOfCapacity(meant), len(pools) == 0:
-	case len(open) == 0 && o.said.Sign != message.NodeComing:
+	case len(open) == 0 && !o.said.Nominates():
 		o.noPool(pools, exclusions)
 	case o.unregistering(open):
 	case o.said.Means == "":
@@ -79,6 +81,24 @@ func (o *outlook) noPool(pools []*addon.NodePool, exclusions []exclusion) {
 	}
 }
 
+// chosenNodeIsSetUp is true if the node for which Karpenter has nominated the pod is known to need no more setting up.
+func (o *outlook) chosenNodeIsSetUp() bool {
+	if claim := o.NodeClaims.Get("", o.said.Name); claim != nil && o.Shows(claim, snapshot.Status) {
+		return claim.Settled()
+	}
+	// The event names no NodeClaim for a node that Karpenter did not make.
+	node := o.Nodes.Get("", o.said.Node)
+	return node != nil && (node.Labels[addon.InitializedLabel] == "true" || o.said.Name == "" && !o.Arriving(node))
+}
+
+// disagreement is for a pod that Karpenter expects on a node which the scheduler refuses.
+func (o *outlook) disagreement() {
+	o.failed = true
+	o.v.Allow(o.Thresholds.Unscheduled, "%s", o.said.Means)
+	o.v.Say("no new node is coming: %s, which is already in service, and the scheduler disagrees", o.said.Means)
+	o.v.Ask(o.Kubectl.On("describe", snapshot.NodeRef(o.said.Node)))
+}
+
 // poolOf goes by a claim's name where its labels were not shown.
 func poolOf(name string, labels map[string]string) string {
 	return phrase.Or(labels[addon.NodePoolLabel], name[:max(0, strings.LastIndexByte(name, '-'))])
@@ -111,6 +131,7 @@ func (o *outlook) launches(pools []*addon.NodePool) bool {
 	v, claim := o.v, claims[max(i, 0)]
 	describe := o.Kubectl.On("describe", typed(snapshot.NodeClaims, "", claim.Name))
 	age, conditions := o.Ago(claim.CreationTimestamp.Time), claim.Conditions()
+	registered := conditions.Get("Registered")
 	switch failure := launchError(claim); {
 	case failure != "":
 		o.failed = true
@@ -120,7 +141,12 @@ func (o *outlook) launches(pools []*addon.NodePool) bool {
 	case young(claim):
 		v.Cite(claim, "created%s, and not initialized yet", age)
 		o.expect(fmt.Sprintf("Karpenter is adding a node, as NodeClaim %s", claim.Name))
-	case claim.Status.NodeName == "" && !conditions.True("Registered"):
+	case slices.Contains([]string{"RegistrationHookPending", "MultipleNodesFound"}, registered.Reason):
+		o.failed = true
+		v.Cite(claim, "not registered: %s", phrase.Quote(registered.Message))
+		v.Say("the machine of NodeClaim %s has joined, and Karpenter does not register it (%s): %s", claim.Name, registered.Reason, phrase.Quote(registered.Message))
+		v.Advise(finding.Safe, "find in Karpenter's log what keeps it from registering NodeClaim %s", claim.Name).Run(describe)
+	case claim.Status.NodeName == "" && registered.Status != metav1.ConditionTrue:
 		o.failed = true
 		v.Cite(claim, "created%s, and has no node", age)
 		v.Say("Karpenter made NodeClaim %s%s, and its machine has not joined the cluster", claim.Name, age)

@@ -57,6 +57,10 @@ var Unadmitted = rule.Rule[*addon.Workload]{
 	Applies: func(w *addon.Workload) bool { return !w.Settled() && w.DeletionTimestamp == nil },
 	Judge: func(p *rule.Pass, w *addon.Workload) *rule.Verdict {
 		for _, reference := range w.OwnerReferences {
+			// It is one of several variants that Kueue tries for another Workload, of which one is enough.
+			if reference.Kind == "Workload" {
+				return nil
+			}
 			ref := finding.Ref{Kind: reference.Kind, Namespace: w.Namespace, Name: reference.Name}
 			switch owner := p.Find(ref).(type) {
 			case *corev1.Pod:
@@ -155,9 +159,11 @@ func startWait(p *rule.Pass, object snapshot.Object, since time.Time, awaiting s
 func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdict {
 	conditions, events := w.Conditions(), p.EventsOf(w)
 	reserved, evicted := conditions.Get("QuotaReserved", "Admitted", ""), conditions.Get("Evicted")
-	last, told := events.Latest("Pending", "QuotaReserved", "Admitted")
+	last, told := events.Latest(message.KueueSteps...)
+	refused := told && slices.Contains(message.KueueRefusals, last.Reason)
 	inactive := !ptr.Deref(w.Spec.Active, true)
-	if w.Settled() || (inactive && !message.GaveUp(evicted.Reason)) || (len(conditions) == 0 && told && last.Reason != "Pending") {
+	setAside := w.OnHold() || inactive && !message.GaveUp(evicted.Reason)
+	if w.Settled() || setAside || (len(conditions) == 0 && told && !refused) {
 		return nil
 	}
 	since := snapshot.Oldest(created, w.CreationTimestamp.Time, reserved.LastTransitionTime.Time, last.First)
@@ -168,10 +174,10 @@ func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdic
 	k := newKueueWait(p, v, w.Namespace, w.Spec.QueueName, w.Status.Admission.ClusterQueue)
 	switch {
 	case reserved.Status != metav1.ConditionTrue && reserved.Message != "":
-		k.text = reserved.Message
+		k.text, k.reason = reserved.Message, reserved.Reason
 		v.Cite(w, "has no quota: %s", phrase.Clip(k.text, 700))
-	case told && last.Reason == "Pending":
-		k.text = last.Message
+	case refused:
+		k.text, k.reason = last.Message, last.Reason
 		if v.CiteEvent(last); !p.Shows(w, snapshot.Status) {
 			v.AtMost(finding.Likely)
 		}
@@ -213,6 +219,10 @@ func (k *kueueWait) checks(w *addon.Workload, reserved time.Time, describe strin
 		if check.Message != "" {
 			v.Say("the check says: %s", phrase.Quote(check.Message))
 		}
+	} else if w.Conditions().Get("Admitted").Reason == "PendingDelayedTopologyRequests" {
+		v.Sum("it has its quota in %s and has passed its admission checks, but Kueue has found it no place in the topology yet", k.title())
+		v.Advise(finding.Safe, "check that the nodes which were provisioned for it are ready, and have the labels of the Topology").Run(describe)
+		return
 	}
 	v.Advise(finding.Safe, "find what the controller of the check waits for").Run(describe)
 }

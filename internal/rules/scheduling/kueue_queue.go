@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -22,9 +23,9 @@ type kueueWait struct {
 	v *rule.Verdict
 	// local and cluster are the queues, with no name where that is not known.
 	local, cluster finding.Ref
-	// text is Kueue's last word, and said what that means.
-	text string
-	said message.Fact
+	// text and reason are Kueue's last word, and said what that means.
+	text, reason string
+	said         message.Fact
 }
 
 func newKueueWait(p *rule.Pass, v *rule.Verdict, namespace, local, cluster string) *kueueWait {
@@ -116,6 +117,17 @@ func stopped(policy string) bool { return policy != "" && policy != "None" }
 func (k *kueueWait) quota(describe string) {
 	v, said := k.v, k.said
 	inspect := phrase.Or(k.Kubectl.On("describe", typed(snapshot.ClusterQueues, "", k.cluster.Name)), k.Kubectl.Command("", "describe", string(snapshot.ClusterQueues)))
+	if said.Sign == message.OwnFault {
+		v.Sum("Kueue holds it: %s", said.Means)
+		v.Say("Kueue says: %s", phrase.Quote(k.text))
+		v.Advise(finding.Restarts, "%s", said.Remedy).Run(describe)
+		return
+	}
+	if said.Cause == "" && slices.Contains([]string{"Inadmissible", "Misconfigured", "NoMatchingFlavor", "ExceedsMaxQuota"}, k.reason) {
+		v.Sum("Kueue will not admit it as it is (%s): %s", k.reason, phrase.Quote(k.text))
+		v.Advise(finding.Safe, "change what Kueue names, in the job or in %s; waiting will not help", k.title()).Run(describe)
+		return
+	}
 	if said.Means == "" {
 		v.Severity = finding.Warning
 		v.AtMost(finding.Likely)
@@ -140,7 +152,14 @@ func (k *kueueWait) quota(describe string) {
 		v.Say("waiting will not help: it would not fit the empty queue")
 		v.Advise(finding.Safe, "ask for less %s, or raise the quota of flavor %s", said.Resource, said.Key).Run(inspect)
 	default:
+		if said.Detail != "" && !strings.Contains(said.Means, said.Detail) {
+			v.Say("Kueue says: %s", phrase.Quote(said.Detail))
+		}
 		v.Advise(finding.Safe, "%s", said.Remedy).Run(inspect)
+	}
+	if message.Preempting(k.text) {
+		v.Allow(k.Thresholds.NodeComing, "Kueue is preempting other workloads to make room for it")
+		v.Say("Kueue is preempting other workloads for it, and waits for them to stop")
 	}
 	k.numbers()
 }

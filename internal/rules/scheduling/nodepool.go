@@ -42,9 +42,12 @@ func excludes(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) exclusion {
 		return exclusion{why: "is being deleted"}
 	case pool.Spec.Replicas != nil:
 		return exclusion{"has a fixed size of " + phrase.Count(*pool.Spec.Replicas, "node"), "raise the replicas of", true}
-	case ready.Status == metav1.ConditionFalse:
-		if class := pool.Status.Conditions.Get("NodeClassReady"); class.Status == metav1.ConditionFalse {
-			ready = class
+	// Karpenter passes over a pool whose readiness is Unknown too.
+	case ready.Status != "" && ready.Status != metav1.ConditionTrue:
+		for _, part := range []string{"NodeClassReady", "ValidationSucceeded"} {
+			if c := pool.Status.Conditions.Get(part); c.Status == ready.Status {
+				ready = c
+			}
 		}
 		return exclusion{"is not ready (" + phrase.Or(phrase.Quote(ready.Message), phrase.Or(ready.Reason, "no reason given")) + ")", "mend the node class or the spec of", true}
 	}

@@ -30,6 +30,8 @@ func TestKueue(t *testing.T) {
 		return Pod("step", age).With("spec: {schedulingGates: [{name: kueue.x-k8s.io/admission}]}")
 	}
 	given := func(parts ...Part) []Part { return append(parts, local, working) }
+	refusal := func(said string) []Part { return given(job("train"), workload("Job train", said)) }
+	never := []string{"QueueWait Job shop/train high"}
 	Run(t, []Case{
 		{Name: "others hold the quota", Given: given(job("train"), workload("Job train", taken)), Want: []string{"QueueWait Job shop/train warning confirmed"},
 			Says: []string{"ClusterQueue research has too little unused cpu in flavor spot", "12 more", "64 cpu in flavor spot, with 60 reserved", "3 workloads"}},
@@ -52,6 +54,19 @@ func TestKueue(t *testing.T) {
 		{Name: "Kueue has given up", Want: held, Says: []string{"given up"}, Given: given(job("train"),
 			workload("Job train", "").With(`spec: {active: false}, status: {conditions: [{type: Evicted, status: "True", reason: DeactivatedDueToAdmissionCheck, lastTransitionTime: @20m}]}`))},
 		{Name: "the first minute is no fault", Given: given(gated("20s"), workload("Pod step", taken).With("metadata: {creationTimestamp: @20s}")), Waiting: 1},
+		{Name: "a topology level is unknown", Given: refusal(assign + `Flavor "spot" does not contain the requested level`), Want: never, Says: []string{"flavor spot, whose Topology lacks the level"}},
+		{Name: "no domain has room", Given: refusal(assign + `topology "racks" allows to fit only 2 out of 4 pod(s)`), Want: held, Says: []string{"Topology racks", "only 2 out of 4"}, Omits: []string{"tolerations"}},
+		{Name: "a flavor is tainted", Given: refusal(assign + "untolerated taint {spot true NoSchedule <nil>} in flavor spot"), Want: never, Says: []string{"whose taint spot"}},
+		{Name: "an unknown reason is quoted", Given: refusal(assign + "the moon is full"), Want: held, Says: []string{"the moon is full"}},
+		{Name: "one resource that never fits spoils its flavor", Given: refusal(taken + ", insufficient quota for memory in flavor spot, request > maximum capacity (9 > 8)"), Want: never},
+		{Name: "but not another", Given: refusal(taken + ", insufficient quota for cpu in flavor small, request > maximum capacity (9 > 8)"), Want: []string{"QueueWait Job shop/train warning"}},
+		{Name: "one pod set that never fits spoils the rest", Given: refusal(taken + "; couldn't assign flavors to pod set workers: resource nvidia.com/gpu unavailable in ClusterQueue"), Want: never},
+		{Name: "a LimitRange refuses it", Given: refusal("resources didn't satisfy LimitRange constraints: requests must not be above the limitRange max"), Want: never, Says: []string{"LimitRange"}},
+		{Name: "an unknown misconfiguration is no ordinary wait", Want: never,
+			Given: given(job("train"), workload("Job train", "").With(`status: {conditions: [{type: QuotaReserved, status: "False", reason: Misconfigured, message: invalid namespace selector}]}`))},
+		{Name: "an event has one of the finer reasons", Want: never,
+			Given: given(job("train"), Object("Workload of-train", "spec: {queueName: team}").Of("Job train").Event("1m", "ExceedsMaxQuota", assign+"insufficient quota for cpu in flavor spot"))},
+		{Name: "it is on hold", Given: given(job("train"), workload("Job train", "").With(`status: {conditions: [{type: QuotaReserved, status: "False", reason: OnHold, message: Job is on hold}]}`))},
 		{Name: "someone has deactivated it", Given: given(job("train"), workload("Job train", taken).With("spec: {active: false}"))},
 		{Name: "someone has suspended a Job of no queue", Given: given(Object("Job train", "spec: {suspend: true}"))},
 		{Name: "it has been admitted", Given: given(job("train"), workload("Job train", "").With(admitted).Event("5m", "Pending", taken))},
@@ -67,11 +82,21 @@ func TestVolcano(t *testing.T) {
 		return Pod("sim-0", "20m").With("metadata: {annotations: {scheduling.k8s.io/group-name: sim}}, spec: {schedulerName: volcano}")
 	}
 	const quota = "queue resource quota insufficient"
+	pending := func(said string) Part { return group("Pending").Event("1m", "Unschedulable", said) }
 	held, small := []string{"QueueWait PodGroup shop/sim"}, queue("spec: {capability: {cpu: 64}}")
 	Run(t, []Case{
 		{Name: "a group with no pods is over the capability", Given: []Part{group("Pending"), small}, Want: []string{"QueueWait PodGroup shop/sim high confirmed"}, Says: []string{"needs 96 cpu", "capped at 64 cpu"}},
 		{Name: "others hold the quota", Given: []Part{group("Pending"), queue("spec: {capability: {cpu: 128}}, status: {allocated: {cpu: 100}}")}, Want: []string{"QueueWait PodGroup shop/sim warning"}, Says: []string{"hold 100 of the queue's 128 cpu"}},
 		{Name: "the queue is closed", Given: []Part{group("Pending"), queue("status: {state: Closed}")}, Want: held, Says: []string{"is Closed"}},
+		{Name: "zero is a cap on an extended resource", Want: held, Says: []string{"capped at 0 nvidia.com/gpu"},
+			Given: []Part{group("Pending").With("spec: {minResources: {nvidia.com/gpu: 1}}"), queue("spec: {capability: {cpu: 0, nvidia.com/gpu: 0}}")}},
+		{Name: "a parent queue caps it", Given: []Part{group("Pending"), queue("spec: {parent: science}"), Object("Queue science", "spec: {parent: weather, capability: {cpu: 64}}")}, Want: held, Says: []string{"queue science is capped"}},
+		{Name: "the queue names what it lacks", Given: []Part{pending(quota + ": insufficient cpu, insufficient memory"), queue("")}, Want: held, Says: []string{"too little cpu, memory quota"}},
+		{Name: "the cluster is overused", Given: []Part{pending("resource in cluster is overused: overused cpu"), queue("")}, Want: held, Says: []string{"too little idle cpu"}},
+		{Name: "a ResourceQuota holds it", Want: held, Says: []string{"requests.memory", "needs 2Gi", "allows 1Gi", "with 0 in use", "would not fit even"}, Given: []Part{queue(""),
+			pending("resource quota insufficient, requested: map[requests.memory:{{2147483648 0} {<nil>}  BinarySI}], used: map[requests.memory:{{0 0} {<nil>} 0 DecimalSI}], limited: map[requests.memory:{{1073741824 0} {<nil>} 1Gi BinarySI}]")}},
+		{Name: "the gang has too few pods", Want: []string{"QueueWait Pod shop/sim-0"}, Says: []string{"has 1 pod", "until there are 6"}, Given: []Part{Node("a"), queue(""), member().Refused("pod group is not ready, 1 Pending, 6 minAvailable"),
+			group("Inqueue").With(`status: {conditions: [{type: Unschedulable, status: "True", message: "5/1 tasks in gang unschedulable: pod group is not ready, 1 Pending, 6 minAvailable"}]}`)}},
 		{Name: "the queue is missing", Given: []Part{group("Pending")}, Want: held, Says: []string{"does not exist"}},
 		{Name: "the queue cannot be read", Given: []Part{group("Pending").Event("1m", "Unschedulable", quota)}, Unread: []snapshot.Kind{snapshot.VolcanoQueues}, Want: held, Says: []string{"queue weather has too little quota"}},
 		{Name: "a pod that Volcano has told nothing", Given: []Part{Node("a"), member(), small, group("Pending").Event("1m", "Unschedulable", quota)}, Want: []string{"QueueWait Pod shop/sim-0"}, Says: []string{"capped"}},

@@ -212,6 +212,8 @@ func (q *inquiry) resourcesByMessage(v *rule.Verdict) {
 	reasons := q.word.about(cause.InsufficientResources)
 	for _, r := range reasons {
 		name := corev1.ResourceName(r.Resource)
+		// Karpenter and older releases of Volcano do not say which resource is short.
+		r.Resource = phrase.Or(r.Resource, "cpu or memory")
 		lacking = append(lacking, r.Resource)
 		if request, known := requests[name]; known {
 			needs = append(needs, phrase.Amount(name, phrase.Units(name, request))+" "+r.Resource)

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/phrase"
+	"github.com/whystuck/whystuck/internal/placement"
 	"github.com/whystuck/whystuck/internal/rule"
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
@@ -34,7 +35,8 @@ func NodesMayCome(p *rule.Pass, pod *corev1.Pod, code cause.Code) bool {
 		return true
 	}
 	if status := autoscalerOf(p); status.source != nil {
-		return len(status.Groups) == 0 || slices.ContainsFunc(status.Groups, func(g message.NodeGroup) bool { return !g.Full() })
+		mayGrow := len(status.Groups) == 0 || slices.ContainsFunc(status.Groups, func(g message.NodeGroup) bool { return !g.Full() })
+		return mayGrow && !status.stale(p)
 	}
 	return slices.ContainsFunc(p.Pods.All(), func(pod *corev1.Pod) bool { return strings.Contains(pod.Name, "cluster-autoscaler") })
 }
@@ -114,7 +116,7 @@ func (q *inquiry) supply(v *rule.Verdict) {
 }
 
 // refused is true if an autoscaler's last word is that no node comes.
-func (o *outlook) refused() bool { return o.said.Means != "" && o.said.Sign != message.NodeComing }
+func (o *outlook) refused() bool { return o.said.Means != "" && !o.said.Nominates() }
 
 // expect gives the pod time for a node that is on its way.
 func (o *outlook) expect(what string) {
@@ -134,7 +136,11 @@ func (o *outlook) lastEvent() {
 	case said.Sign == message.NodeComing && !o.coming && !o.failed:
 		v.Allow(o.Thresholds.NodeComing, "%s", said.Means)
 		v.Say("%s (said%s), and none has taken the pod", said.Means, phrase.Or(o.Ago(o.event.Last), " in an event"))
-	case said.Sign == message.NodeComing:
+	case said.Sign == message.NodeChosen && !o.coming && !o.failed:
+		v.Allow(o.Thresholds.NodeComing, "%s, which may still be starting", said.Means)
+		v.Say("%s, which has joined already, and so adds no other. Either that node is not initialized yet, or the scheduler disagrees", said.Means)
+		v.Ask(o.Kubectl.On("describe", snapshot.NodeRef(said.Node)))
+	case said.Nominates():
 	case said.Detail != "":
 		v.Say("%s: %s", said.Means, phrase.Quote(said.Detail))
 	default:
@@ -173,7 +179,7 @@ func (o *outlook) joining() (found bool) {
 	if i < 0 || !anyNodeMends(v.Cause) || o.lingers() {
 		return false
 	}
-	count, taint := o.word.Reasons[i].Count, message.Taint(o.word.Reasons[i].Key)
+	count, taint := o.word.Reasons[i].Count, placement.TaintMeaning(o.Snapshot, o.word.Reasons[i].Key)
 	state := phrase.Count(max(count, 1), "node") + phrase.Plural(max(count, 1), " has joined and is", " have joined and are") + " still " + taint.Means
 	v.Allow(o.Thresholds.NodeComing, "%s", state)
 	if v.Cause == cause.NodeUnavailable {

@@ -66,6 +66,9 @@ func TestClusterAutoscaler(t *testing.T) {
 		{Name: "but not for ever", Given: []Part{Node("a"), newer(2, "InProgress"), crowded("15m")}, Want: short, Says: []string{"growing node group pool to 2 nodes, with 1 ready"}},
 		{Name: "nor for a pod that it has declined", Given: []Part{Node("a"), newer(2, "InProgress"), declined("1 Insufficient cpu")}, Want: short},
 		{Name: "an old status is not believed", Given: []Part{Node("a"), older("09:00", "Healthy", 2, "InProgress"), crowded("3m")}, Want: short, Says: []string{"probably not running"}},
+		{Name: "nor one whose time comes last", Want: short, Says: []string{"probably not running"}, Given: []Part{Node("a"), crowded("3m"),
+			status("clusterWide:\n  health: {status: Healthy}\nnodeGroups:\n- name: pool\n  scaleUp: {status: InProgress}\ntime: 2026-01-01 09:00:00.5 +0000 UTC\n")}},
+		{Name: "it has not got past starting", Given: []Part{Node("a"), crowded("3m"), status("autoscalerStatus: Initializing\ntime: 2026-01-01 11:59:50 +0000 UTC\n")}, Want: short, Says: []string{"still initializing"}},
 		{Name: "it halts in an unhealthy cluster", Given: []Part{Node("a"), older("11:59", "Unhealthy", 1, "NoActivity"), crowded("3m")}, Want: short, Says: []string{"too many nodes are not ready"}},
 		{Name: "a status that is none is passed over", Given: []Part{Node("a"), status("{{ hunter2"), crowded("3m")}, Want: short, Omits: []string{"autoscaler", "hunter2"}},
 		{Name: "a back-off is no finding once the pod runs", Given: []Part{Node("a"), newer(5, backoff), Pod("web", "9m").On("a").Ready()}},
@@ -121,8 +124,49 @@ func TestKarpenter(t *testing.T) {
 			Given: []Part{Node("a"), open, nominated("20m"), claim("20m", launched+`, {type: Registered, status: "True"}, {type: Initialized, status: Unknown, message: StartupTaint "cni" still exists}`)}},
 		{Name: "the cloud has no capacity", Want: short, Says: []string{"more instance types"},
 			Given: []Part{Node("a"), open, nominated("20m"), claim("1m", awaited).Deleted("5s", 0).Event("1m", "InsufficientCapacityError", "NodeClaim main-x7d4p event: creating instance, insufficient capacity")}},
+		{Name: "a pool that is not known to be ready makes no node", Want: short, Says: []string{"is not ready"},
+			Given: []Part{Node("a"), crowded("3m"), pool("", `status: {conditions: [{type: Ready, status: Unknown, reason: ReconcilingDependents}]}`)}},
+		{Name: "a hook holds up the registration", Want: short, Says: []string{"RegistrationHookPending"}, Omits: []string{"has not joined"},
+			Given: []Part{Node("a"), open, nominated("12m"), claim("12m", launched+`, {type: Registered, status: Unknown, reason: RegistrationHookPending, message: placement}`)}},
 		{Name: "a finished claim says nothing", Given: []Part{Node("a"), open, claim("1m", `{type: Ready, status: "True"}`), crowded("3m")}, Want: short, Omits: []string{"NodeClaim"}},
 		{Name: "a failed launch is no finding once the pod runs", Given: []Part{Node("a"), atLimit, claim("20m", failed), Pod("web", "20m").On("a").Ready()}},
+	})
+}
+
+func TestKarpentersEvents(t *testing.T) {
+	unread := []snapshot.Kind{snapshot.Nodes, snapshot.NodePools, snapshot.NodeClaims, snapshot.Claims}
+	refused := func(why string) []Part {
+		return []Part{Pod("web", "5m").Event("1m", "FailedScheduling", "Failed to schedule pod, "+why).Refused("")}
+	}
+	chosen := func(where string) Part {
+		return crowded("3m").Event("1m", "Nominated", "Pod should schedule on: "+where)
+	}
+	noNewNode := []string{"is adding a node"}
+	Run(t, []Case{
+		{Name: "a taint", Given: refused("did not tolerate taint (taint=team=ml:NoSchedule)"), Unread: unread, Want: []string{"UntoleratedTaint"}, Says: []string{"team=ml"}},
+		{Name: "a limit on nodes", Given: refused("node limits have been exhausted for nodepool (NodePool=main)"), Unread: unread, Want: short, Says: []string{"Raise limits.nodes of NodePool main"}},
+		{Name: "requirements that nothing meets", Given: refused("nodepool requirements filtered out all available instance types"), Unread: unread, Want: short, Says: []string{"Loosen the requirements"}},
+		{Name: "labels that no instance type has", Given: refused("no instance type met all requirements, requirements=x In [y], resources={}"), Unread: unread, Want: []string{"NodeSelectorMismatch"}},
+		{Name: "a volume's zone", Given: refused("incompatible volume requirements, key topology.kubernetes.io/zone, a not in b"), Unread: unread, Want: []string{"VolumeNodeConflict"}},
+		{Name: "a claim that is being deleted", Given: refused("persistentvolumeclaim is being deleted (PersistentVolumeClaim=shop/data)"), Unread: unread, Want: []string{"ClaimMissing"}, Says: []string{"data"}},
+		{Name: "a node in service is chosen", Given: []Part{Node("a"), pool("", ""), claim("1h", `{type: Ready, status: "True"}`), chosen("nodeclaim/main-x7d4p, node/a")},
+			Want: short, Says: []string{"No new node is coming"}, Omits: noNewNode},
+		{Name: "or one that Karpenter did not make", Given: []Part{Node("a"), pool("", ""), claim("1m", ""), chosen("node/a")}, Want: short, Omits: noNewNode},
+		{Name: "a chosen node that was not seen may be starting", Given: []Part{chosen("nodeclaim/main-x7d4p, node/a")}, Unread: unread, Waiting: 1, Omits: noNewNode},
+	})
+}
+
+func TestStartupTaints(t *testing.T) {
+	const taint = "{key: cache.test/warming, effect: NoSchedule}"
+	node := func(age, taint string) Part {
+		return Node("new").With("metadata: {creationTimestamp: @" + age + "}, spec: {taints: [" + taint + "]}, status: {allocatable: {cpu: 8}}")
+	}
+	starting, unavailable := pool("spec: {startupTaints: ["+taint+"]}", ""), []string{"NodeUnavailable"}
+	Run(t, []Case{
+		{Name: "earn ten minutes", Given: []Part{node("2m", taint), starting, crowded("3m")}, Waiting: 1},
+		{Name: "the NodeClaim tells as much", Given: []Part{node("40m", taint), claim("40m", "").With("spec: {startupTaints: [" + taint + "]}"), crowded("40m")}, Want: unavailable},
+		{Name: "a readiness rule's taint needs no pool", Given: []Part{node("2m", "{key: readiness.k8s.io/network, effect: NoSchedule}"), crowded("3m")}, Waiting: 1},
+		{Name: "a pool's lasting taint is none", Given: []Part{node("2m", taint), pool("spec: {taints: ["+taint+"]}", ""), crowded("3m")}, Want: []string{"UntoleratedTaint"}},
 	})
 }
 
@@ -173,12 +217,13 @@ func TestWhetherNodesMayCome(t *testing.T) {
 		false: {
 			{Name: "there is no autoscaler", Given: []Part{Node("a")}},
 			{Name: "the pool is too small", Given: []Part{labelled, pool("", "spec: {limits: {cpu: 2}}")}},
+			{Name: "the autoscaler is dead", Given: []Part{older("09:00", "Healthy", 2, "NoActivity")}},
 			{Name: "every group is full", Given: []Part{newer(5, "NoActivity"), Pod("cluster-autoscaler-1", "1h")}},
 		},
 	} {
 		for _, c := range cases {
 			c.Given = append(c.Given, crowded("1m"))
-			p := rule.NewPass(t.Context(), c.Snapshot(), rule.Question{Now: Now})
+			p := rule.NewPass(t.Context(), c.Snapshot(), rule.Question{Now: Now, Thresholds: rule.DefaultThresholds()})
 			pod := p.Pods.Get(Namespace, "web")
 			if got := scheduling.NodesMayCome(p, pod, cause.InsufficientResources); got != want || scheduling.NodesMayCome(p, pod, cause.ClaimMissing) {
 				t.Errorf("%s: got %v for a lack of room, want %v, and false for a missing claim", c.Name, got, want)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/addon"
+	"github.com/whystuck/whystuck/internal/cause"
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/phrase"
@@ -36,6 +37,39 @@ var Unqueued = rule.Rule[*addon.PodGroup]{
 		v.Cite(g, "is Pending")
 		gang(p, v, g)
 		v.Say("Volcano's job controller makes no pods while a group is Pending")
+		return v
+	},
+}
+
+// Podless finds the PodGroups of Volcano's own Jobs that are in their queue, and whose pods are not being created.
+// The group of another controller may come before its pods, or outlive them.
+var Podless = rule.Rule[*addon.PodGroup]{
+	Name:  "podless",
+	Reads: []snapshot.Kind{snapshot.Events},
+	Applies: func(g *addon.PodGroup) bool {
+		owner := metav1.GetControllerOfNoCopy(g)
+		return g.Status.Phase == "Inqueue" && g.DeletionTimestamp == nil && owner != nil && strings.HasPrefix(owner.APIVersion, "batch.volcano.sh/")
+	},
+	Judge: func(p *rule.Pass, g *addon.PodGroup) *rule.Verdict {
+		job := metav1.GetControllerOfNoCopy(g).Name
+		// Volcano names each pod after its Job.
+		ofTheJob := func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, job+"-") }
+		if g.Spec.MinMember == 0 || !p.Pods.Known(g.Namespace) || slices.ContainsFunc(p.Pods.In(g.Namespace), ofTheJob) {
+			return nil
+		}
+		since := g.CreationTimestamp.Time
+		for _, e := range p.Events(g) {
+			if message.Enqueue(e.Message).Cause != "" {
+				since = snapshot.Newest(since, e.Last)
+			}
+		}
+		v := p.Verdict(cause.Unexplained, since)
+		v.Unsure(finding.Possible)
+		v.Allow(p.Thresholds.Unscheduled, "Volcano has not created its pods yet")
+		v.Cite(g, "is Inqueue, and has no pods")
+		v.Sum("Volcano has let PodGroup %s into its queue, and none of its pods has been created", g.Name)
+		v.Advise(finding.Safe, "read the events of the Volcano Job, which name a quota or a webhook that refuses its pods; if it has none, check that Volcano's controller runs").
+			Run(p.Kubectl.On("describe", typed("jobs.batch.volcano.sh", g.Namespace, job)))
 		return v
 	},
 }
@@ -86,9 +120,36 @@ func (q *inquiry) queue(v *rule.Verdict) {
 		gang(q.Pass, v, g)
 		return
 	}
-	v.Sum("its gang scheduler or queue has not admitted it: %s", phrase.Quote(q.word.text))
-	v.Say("such pods start only when the whole group fits, and its queue has quota for it")
-	v.Advise(finding.Safe, "read the status of its PodGroup, then free or add room, or lower the group's minimum").Run(q.Kubectl.Command(q.pod.Namespace, "describe", "podgroups"))
+	describe := q.Kubectl.Command(q.pod.Namespace, "describe", "podgroups")
+	switch kueue, said := message.Queue(q.word.text), message.ReadGang(q.word.text); {
+	case kueue.Means != "":
+		v.Sum("Kueue holds it: its ClusterQueue %s", kueue.Means)
+		v.Advise(finding.Safe, "%s", phrase.Or(kueue.Remedy, "ask for less, or free or raise the quota of flavor "+kueue.Key)).
+			Run(q.Kubectl.Command(q.pod.Namespace, "describe", string(snapshot.KueueWorkloads)))
+	case message.Enqueue(q.word.text).Cause != "":
+		group{v: v, title: "its PodGroup", queue: "its queue", describe: describe}.refused(q.word.text)
+	case said.Incomplete():
+		group{v: v, title: "its PodGroup", describe: describe}.incomplete(said)
+	default:
+		v.Sum("its gang scheduler or queue has not admitted it: %s", phrase.Quote(q.word.text))
+		v.Say("such pods start only when the whole group fits, and its queue has quota for it")
+		v.Advise(finding.Safe, "read the status of its PodGroup, then free or add room, or lower the group's minimum").Run(describe)
+	}
+}
+
+// group words the verdict on a PodGroup, which need not be in the evidence.
+type group struct {
+	v *rule.Verdict
+	// title and queue name the group and its queue, and describe is the command that shows the group.
+	title, queue, describe string
+}
+
+func groupOf(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) group {
+	named := group{v: v, title: "PodGroup " + g.Name, queue: "its queue", describe: p.Kubectl.On("describe", typed(snapshot.PodGroups, g.Namespace, g.Name))}
+	if g.Spec.Queue != "" {
+		named.queue = "queue " + g.Spec.Queue
+	}
+	return named
 }
 
 // gang explains why Volcano does not start a group.
@@ -96,77 +157,72 @@ func gang(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) {
 	rule.Browse(p, &p.VolcanoQueues, "")
 	// A group that is in its queue has passed the quota, whatever an old event says.
 	queued := g.Status.Phase != "Pending" && g.Status.Phase != ""
-	refusal, refused := p.EventsOf(g).LatestWhere(func(e snapshot.Event) bool { return !queued && message.Queue(e.Message).Sign == message.QuotaTaken })
+	refusal, refused := p.EventsOf(g).LatestWhere(func(e snapshot.Event) bool { return !queued && message.Enqueue(e.Message).Cause != "" })
 	if refused {
 		v.CiteEvent(refusal)
 	}
+	var said message.Gang
 	if c := g.Conditions().Get("Unschedulable"); c.Status == metav1.ConditionTrue {
 		v.Cite(g, "Unschedulable: %s", phrase.Clip(c.Message, 700))
+		said = message.ReadGang(c.Message)
 	}
-	describe, title := p.Kubectl.On("describe", typed(snapshot.PodGroups, g.Namespace, g.Name)), "its queue"
-	if g.Spec.Queue != "" {
-		title = "queue " + g.Spec.Queue
-	}
+	named, blamesQueue := groupOf(p, v, g), !refused || message.Enqueue(refusal.Message).Sign == message.QuotaTaken
 	switch {
-	case !queued && queueHolds(p, v, g):
+	case said.Nodes == "" && queueIsShut(p, v, g):
+	case !queued && (overCapability(p, v, g) || blamesQueue && queueIsFull(p, v, g)):
 	case refused:
-		v.Severity = finding.Warning
-		v.Sum("Volcano holds PodGroup %s: %s has too little quota left for it", g.Name, title)
-		v.Advise(finding.Safe, "wait for other jobs of %s to finish, raise its capability, or lower the group's minResources", title).Run(describe)
+		named.refused(refusal.Message)
 	case g.Status.Phase == "Pending":
 		v.AtMost(finding.Likely)
-		v.Sum("Volcano has not let PodGroup %s into %s", g.Name, title)
+		v.Sum("Volcano has not let %s into %s", named.title, named.queue)
 		v.Say("it does so once the cluster and the queue have room for the whole group")
-		v.Advise(finding.Safe, "read the group's events; if it has none, check that Volcano's scheduler runs").Run(describe)
+		v.Advise(finding.Safe, "read the group's events; if it has none, check that Volcano's scheduler runs").Run(named.describe)
+	case said.Incomplete():
+		named.incomplete(said)
 	default:
-		v.Sum("Volcano starts the pods of PodGroup %s only together, and cannot place enough of them at once", g.Name)
+		v.Sum("Volcano starts the pods of %s only together, and cannot place enough of them at once", named.title)
 		if g.Spec.MinMember > 0 {
-			v.Say("the group needs %s, in %s", phrase.Count(g.Spec.MinMember, "pod"), title)
+			v.Say("the group needs %s, in %s", phrase.Count(g.Spec.MinMember, "pod"), named.queue)
 		}
-		v.Advise(finding.Safe, "free or add room, or lower the group's minMember").Run(describe)
+		if said.Nodes != "" {
+			v.Say("of one pod it says: %s", phrase.Quote(said.Nodes))
+		}
+		v.Advise(finding.Safe, "free or add room, or lower the group's minMember").Run(named.describe)
 	}
 }
 
-// queueHolds explains a wait by the state of the group's queue. It is false if that does not tell.
-func queueHolds(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
-	ref, queue := finding.Ref{Kind: "Queue", Name: g.Spec.Queue}, p.VolcanoQueues.Get("", g.Spec.Queue)
-	describe := p.Kubectl.On("describe", typed(snapshot.VolcanoQueues, "", ref.Name))
-	switch {
-	case ref.Name != "" && p.VolcanoQueues.Presence("", ref.Name) == snapshot.Missing:
-		v.Share(ref)
-		v.Sum("it asks Volcano for queue %s, which does not exist", ref.Name)
-		v.Advise(finding.Safe, "create queue %s, or name another", ref.Name).Run(p.Kubectl.Command("", "get", string(snapshot.VolcanoQueues)))
-		return true
-	case queue == nil:
-		return false
-	case queue.Status.State == "Closed" || queue.Status.State == "Closing":
-		v.Share(ref)
-		v.Cite(queue, "is %s", queue.Status.State)
-		v.Sum("Volcano's queue %s is %s, and admits nothing", ref.Name, queue.Status.State)
-		v.Advise(finding.Safe, "open queue %s, once whoever closed it is done", ref.Name).Run(describe)
-		return true
-	}
-	for _, held := range []corev1.ResourceList{nil, queue.Status.Allocated} {
-		for _, name := range snapshot.ResourceNames(g.Spec.MinResources) {
-			needed, most := g.Spec.MinResources[name], queue.Spec.Capability[name]
-			if most.IsZero() || needed.IsZero() || phrase.Units(name, needed)+phrase.Units(name, held[name]) <= phrase.Units(name, most) {
-				continue
-			}
-			v.Cite(queue, "has a capability of %s", quantity(name, most))
-			if held == nil {
-				v.Culprit = ref
-				v.Sum("it needs %s to start, and Volcano's queue %s is capped at %s", quantity(name, needed), ref.Name, quantity(name, most))
-				v.Say("waiting will not help: PodGroup %s would not fit the empty queue", g.Name)
-				v.Advise(finding.Safe, "raise the capability of queue %s to at least %s, or make the job smaller", ref.Name, quantity(name, needed)).Run(describe)
-				return true
-			}
-			v.Share(ref)
-			v.Variant, v.Severity = string(name), finding.Warning
-			v.Sum("Volcano holds it: queue %s has too little %s left", ref.Name, name)
-			v.Say("PodGroup %s needs %s, and other jobs hold %s of the queue's %s", g.Name, quantity(name, needed), phrase.Amount(name, phrase.Units(name, held[name])), quantity(name, most))
-			v.Advise(finding.Safe, "wait for other jobs of queue %s to finish, or raise its capability", ref.Name).Run(describe)
-			return true
+// incomplete explains a group that has fewer pods than it needs to start.
+func (g group) incomplete(said message.Gang) {
+	g.v.Sum("%s has %s, and Volcano starts none until there are %d", g.title, phrase.Count(said.Pods, "pod"), said.Min)
+	g.v.Say("more room would not help")
+	g.v.Advise(finding.Safe, "find why the other pods are not created, or lower the group's minMember to the number of replicas").Run(g.describe)
+}
+
+// refused explains the event with which one of Volcano's plugins keeps a group Pending.
+func (g group) refused(text string) {
+	v, said := g.v, message.Enqueue(text)
+	switch said.Sign {
+	case message.ClusterFull:
+		short := phrase.Or(said.Resource, "capacity")
+		v.Sum("Volcano holds %s: the cluster has too little idle %s for the whole group", g.title, short)
+		v.Say("its overcommit plugin counts what the groups that are already queued need as well")
+		v.Advise(finding.Safe, "wait for other jobs to finish, add nodes with %s, or lower the group's minResources", short).Run(g.describe)
+	case message.NamespaceQuota:
+		entry := phrase.Or(said.Resource, "quota")
+		v.Sum("Volcano holds %s: a ResourceQuota of its namespace has too little %s left", g.title, entry)
+		figures, known := message.EnqueueQuota(text)
+		if known {
+			v.Say("the group needs %s, and the quota allows %s, with %s in use", &figures.Requested, &figures.Hard, &figures.Used)
 		}
+		v.Say("room in the cluster or in the queue would not help")
+		if known && figures.Requested.Cmp(figures.Hard) > 0 {
+			v.Advise(finding.Safe, "make the job smaller, or have %s raised in the ResourceQuota; it would not fit even the unused quota", entry).Run(g.describe)
+			return
+		}
+		v.Advise(finding.Safe, "wait for other pods of the namespace to end, make the job smaller, or have %s raised in the ResourceQuota", entry).Run(g.describe)
+	default:
+		v.Severity = finding.Warning
+		v.Sum("Volcano holds %s: %s has too little %s left for it", g.title, g.queue, strings.TrimSpace(said.Resource+" quota"))
+		v.Advise(finding.Safe, "wait for other jobs of %s to finish, raise its capability, or lower the group's minResources", g.queue).Run(g.describe)
 	}
-	return false
 }

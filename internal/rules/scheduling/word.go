@@ -45,12 +45,21 @@ func lastWord(pod *corev1.Pod, events snapshot.History) (w word) {
 	if w.Verdict = message.Scheduling(w.text); w.silent() {
 		// An autoscaler that will not add a node gives much the same reasons.
 		for _, e := range events {
-			if fact, found := message.Supply(e.Message); found && fact.Sign != message.NodeComing && len(message.SupplyRefusal(fact.Detail).Reasons) > 0 {
+			if fact, found := message.Supply(e.Message); found && !fact.Nominates() && len(message.SupplyRefusal(fact.Detail).Reasons) > 0 {
 				w = word{Verdict: message.SupplyRefusal(fact.Detail), text: e.Message, since: e.First, event: &e}
 			}
 		}
 	}
 	return w
+}
+
+// markStartupTaints corrects the reasons that name a taint which only the cluster's NodePools show to be a passing one.
+func (q *inquiry) markStartupTaints() {
+	for i, r := range q.word.Reasons {
+		if r.Cause == cause.UntoleratedTaint && q.IsStartupTaint(r.Key) {
+			q.word.Reasons[i].Cause, q.word.Reasons[i].Sign = cause.NodeUnavailable, message.Starting
+		}
+	}
 }
 
 // silent is true if no reason is given.

@@ -13,11 +13,11 @@ import (
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
-// Unstarted finds why a bound pod has no sandbox: a volume, or the network.
+// Unstarted finds why a bound pod has no sandbox: a volume, a device, or the network.
 var Unstarted = rule.Rule[*corev1.Pod]{
 	Name: "unstarted",
 	Reads: []snapshot.Kind{
-		snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.ConfigMaps, snapshot.Secrets,
+		snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.ConfigMaps, snapshot.Secrets, snapshot.ServiceAccounts,
 		snapshot.Claims, snapshot.Volumes, snapshot.StorageClasses, snapshot.Attachments, snapshot.CSIDrivers, snapshot.CSINodes,
 	},
 	Applies: unstarted,
@@ -57,10 +57,17 @@ type trouble struct {
 	volume bool
 }
 
+func (t trouble) beforeSandbox() bool {
+	return t.volume || t.Reason == "NetworkNotReady" || t.fact.Cause == cause.DevicePreparationFailed
+}
+
 // overtakenBy is true if a later failure of the same volume shows that the step which failed before has passed.
 func (t trouble) overtakenBy(e snapshot.Event, fact message.Fact) bool {
 	if !t.volume || fact.Volume == "" || t.fact.Volume != fact.Volume || !t.Last.Before(e.Last) {
 		return false
+	}
+	if fact.Sign == message.ChangingOwner {
+		return true
 	}
 	return (t.Reason == "FailedAttachVolume" && message.Mounting(e.Message)) || (t.fact.Cause == cause.CSIDriverMissing && e.Reason == t.Reason && message.DriverAnswered(e.Message))
 }
@@ -69,7 +76,7 @@ func newInquiry(p *rule.Pass, pod *corev1.Pod) *inquiry {
 	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), node: rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)}
 	for _, e := range p.Events(pod) {
 		switch e.Reason {
-		case "FailedMount", "FailedMapVolume", "FailedAttachVolume":
+		case "FailedMount", "FailedMapVolume", "FailedAttachVolume", "VolumePermissionChangeInProgress":
 			if fact := message.Volume(e.Message); fact.Sign != message.SideEffect {
 				q.drop(func(t trouble) bool { return t.overtakenBy(e, fact) })
 				q.troubles = append(q.troubles, trouble{e, fact, true})
@@ -79,9 +86,13 @@ func newInquiry(p *rule.Pass, pod *corev1.Pod) *inquiry {
 			q.drop(func(t trouble) bool { return t.Reason == "FailedAttachVolume" && t.fact.Volume == attached })
 		case "NetworkNotReady":
 			q.troubles = append(q.troubles, trouble{e, message.Sandbox(e.Message), false})
+		case "FailedPrepareDynamicResources":
+			// The kubelet prepares devices once the volumes are mounted, and anew for each try at a sandbox.
+			q.drop(func(t trouble) bool { return t.Last.Before(e.Last) })
+			q.troubles = append(q.troubles, trouble{e, message.Preparation(e.Message), false})
 		case "FailedCreatePodSandBox", "FailedCreatePodContainer", "FailedPodSandBoxStatus":
 			// The kubelet makes the sandbox last, so what it tests earlier has passed.
-			q.drop(func(t trouble) bool { return (t.volume || t.Reason == "NetworkNotReady") && t.Last.Before(e.Last) })
+			q.drop(func(t trouble) bool { return t.beforeSandbox() && t.Last.Before(e.Last) })
 			q.troubles = append(q.troubles, trouble{e, message.Sandbox(e.Message), false})
 		case "Pulling", "Pulled", "Created", "Started", "Failed", "BackOff", "InspectFailed", "ErrImageNeverPull":
 			q.troubles, q.progressed = nil, true
@@ -106,7 +117,7 @@ func (q *inquiry) diagnose() *rule.Verdict {
 		if latest.volume {
 			return q.volumeTrouble(mostTelling(current, true))
 		}
-		return q.networkTrouble(mostTelling(current, false))
+		return q.sandboxTrouble(mostTelling(current, false))
 	}
 	if _, started := q.EventsOf(q.pod).Latest("Started"); started && !q.pastCreating() {
 		return q.hangingHook()
@@ -124,14 +135,24 @@ func (q *inquiry) diagnose() *rule.Verdict {
 	}
 	// Text shows only the events that someone chose, and the last of them is then all there is to go on.
 	if n := len(q.troubles); n > 0 && q.Pasted(q.pod) && specificity(mostTelling(q.troubles, false).fact) > 2 {
-		v := q.networkTrouble(mostTelling(q.troubles, false))
+		v := q.sandboxTrouble(mostTelling(q.troubles, false))
 		v.AtMost(finding.Likely)
 		return v
 	}
 	if v := q.inferVolume(nil); v != nil {
 		return v
 	}
+	if v := q.inferServiceAccount(); v != nil {
+		return v
+	}
 	return q.stall()
+}
+
+func (q *inquiry) sandboxTrouble(t trouble) *rule.Verdict {
+	if t.fact.Cause == cause.DevicePreparationFailed {
+		return q.deviceTrouble(t)
+	}
+	return q.networkTrouble(t)
 }
 
 // pastCreating is true if a container has got further than waiting for its sandbox.
@@ -146,6 +167,9 @@ func (q *inquiry) pastCreating() bool {
 func (q *inquiry) passed(t trouble) bool {
 	if t.Reason == "NetworkNotReady" && q.node != nil {
 		return snapshot.NodeCondition(q.node, corev1.NodeReady).Status == corev1.ConditionTrue
+	}
+	if t.fact.Cause == cause.ServiceAccountMissing {
+		return rule.Peek(q.Pass, &q.ServiceAccounts, q.pod.Namespace, t.fact.Name) != nil
 	}
 	return t.fact.Cause == cause.ConfigMissing && q.reference(t.fact).Satisfied(q.Pass)
 }

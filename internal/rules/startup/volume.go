@@ -139,6 +139,10 @@ func (q *inquiry) fromVolumeEvent(fact message.Fact) *rule.Verdict {
 		ref.MentionOthers(q.Pass, v, config.OfVolumes(q.pod))
 		return v
 	}
+	if fact.Cause == cause.ServiceAccountMissing {
+		q.serviceAccountMissing(v, fact.Name)
+		return v
+	}
 	names := strings.Fields(fact.Volume)
 	m := q.named(append(names, "")[0])
 	// A driver has its own words for a disk that another machine holds.
@@ -159,7 +163,10 @@ func (q *inquiry) fromVolumeEvent(fact message.Fact) *rule.Verdict {
 		return v
 	}
 	v.Severity = finding.High
-	q.blameMount(v, m)
+	if q.blameMount(v, m); fact.Sign == message.ChangingOwner {
+		q.changingOwner(v, m, fact)
+		return v
+	}
 	verb := "mounted"
 	if fact.Cause == cause.VolumeAttach {
 		verb = "attached"

@@ -112,7 +112,7 @@ func addOnFromRow(object snapshot.Object, columns, cells []string) bool {
 // mentionWorkload makes a record of a Kueue Workload of which only its events tell.
 func (j *joining) mentionWorkload(e *event) {
 	resource, about := snapshot.KueueWorkloads.AddOn(), e.InvolvedObject
-	if about.Kind == resource.Name && slices.Contains([]string{"Pending", "QuotaReserved", "Admitted"}, e.Reason) && j.find(about.Kind, e.Namespace, about.Name) == nil {
+	if about.Kind == resource.Name && slices.Contains(message.KueueSteps, e.Reason) && j.find(about.Kind, e.Namespace, about.Name) == nil {
 		object := resource.Blank()
 		object.SetNamespace(e.Namespace)
 		object.SetName(about.Name)
