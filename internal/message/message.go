@@ -74,11 +74,16 @@ func lazy(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?is)" + pattern) })
 }
 
+// cued is true if a text, in lower case, may match a row.
+func (t *table) cued(row int, lower string) bool {
+	return slices.ContainsFunc(t.cues[row](), func(cue string) bool { return strings.Contains(lower, cue) })
+}
+
 // read fills fact from the first row that matches, and returns that row's position or -1.
 func (t *table) read(text string, fact *Fact) int {
 	lower := strings.ToLower(text)
 	for i, r := range t.rows {
-		if !slices.ContainsFunc(t.cues[i](), func(cue string) bool { return strings.Contains(lower, cue) }) {
+		if !t.cued(i, lower) {
 			continue
 		}
 		expression := t.compiled[i]()
@@ -156,34 +161,50 @@ func normal(text string) string {
 }
 
 // wrappers are the layers that components put around an error on its way up, and that say nothing of its reason.
-var wrappers = lazy(`^.*(?:` + strings.Join([]string{
-	`rpc error: code = \w+ desc = `,
-	`^Error(?: creating)?: `,
-	`Error response from daemon: `,
-	`failed (?:to )?create pod sandbox: `,
-	`for sandbox "\w+": `,
-	`failed to (?:set up|teardown) pod "[^"]*" network: `,
-	`failed to (?:pull and unpack|pull|resolve) (?:image|reference) "[^"]*": `,
-	`Back-off pulling image "[^"]*": (?:ErrImagePull: )?`,
-	`failed to do request: `,
-	`unable to start container process: (?:error during container init: )?`,
-	`starting container process caused:? `,
-	`OCI runtime (?:create|start) failed: (?:runc create failed: )?`,
-	`failed for volume "[^"]*" ?: `,
-	`\(UID: "[^"]*"\) : `,
-	`failed to provision volume with StorageClass "[^"]*": `,
-	`Cannot bind to requested volume "[^"]*": `,
-	`Output: `,
-	`with \w+(?:Error|Pull|BackOff): "`,
-}, "|") + `)`)
+var wrappers = newTable(
+	row{pattern: `rpc error: code = \w+ desc = `},
+	row{pattern: `^Error(?: creating)?: `},
+	row{pattern: `Error response from daemon: `},
+	row{pattern: `failed (?:to )?create pod sandbox: `},
+	row{pattern: `for sandbox "\w+": `},
+	row{pattern: `failed to (?:set up|teardown) pod "[^"]*" network: `},
+	row{pattern: `failed to (?:pull and unpack|pull|resolve) (?:image|reference) "[^"]*": `},
+	row{pattern: `Back-off pulling image "[^"]*": (?:ErrImagePull: )?`},
+	row{pattern: `failed to do request: `},
+	row{pattern: `unable to start container process: (?:error during container init: )?`},
+	row{pattern: `starting container process caused:? `},
+	row{pattern: `OCI runtime (?:create|start) failed: (?:runc create failed: )?`},
+	row{pattern: `failed for volume "[^"]*" ?: `},
+	row{pattern: `\(UID: "[^"]*"\) : `},
+	row{pattern: `failed to provision volume with StorageClass "[^"]*": `},
+	row{pattern: `Cannot bind to requested volume "[^"]*": `},
+	row{pattern: `Output: `},
+	row{pattern: `with \w+(?:Error|Pull|BackOff): "`},
+)
 
 // Innermost strips the wrapping from an error, leaving its reason.
 func Innermost(text string) string {
 	text = normal(text)
-	if inner := strings.TrimSpace(wrappers().ReplaceAllString(text, "")); inner != "" {
+	if inner := strings.TrimSpace(text[wrappers.endOfLast(text):]); inner != "" {
 		text = inner
 	}
 	return strings.TrimSuffix(text, ": unknown")
+}
+
+// endOfLast returns where the wording ends that begins last in the text, or 0.
+func (t *table) endOfLast(text string) (end int) {
+	lower, start := strings.ToLower(text), -1
+	for i := range t.rows {
+		if !t.cued(i, lower) {
+			continue
+		}
+		for _, match := range t.compiled[i]().FindAllStringIndex(text, -1) {
+			if match[0] > start {
+				start, end = match[0], match[1]
+			}
+		}
+	}
+	return end
 }
 
 // configKind spells "configmap" or "secrets" as the API does.

@@ -22,7 +22,7 @@ func (q *inquiry) limitRange(v *rule.Verdict) {
 	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
 	// The replay alone would miss a sidecar that a webhook adds, so the bound itself must be gone too.
 	blamed := slices.IndexFunc(ranges, func(r *corev1.LimitRange) bool { return hasBound(r, q.Bounds) })
-	if blamed < 0 && q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && q.passes(cause.LimitRangeViolation, "") {
+	if blamed < 0 && q.knowsLimitRanges() && q.passes(cause.LimitRangeViolation, "") {
 		q.mended = "the LimitRange allows it now"
 		return
 	}
@@ -121,7 +121,7 @@ func (q *inquiry) defaultedLimit(v *rule.Verdict) bool {
 	}
 	limits, limit := defaultLimit(ranges, name)
 	stands := limits != nil && limit.String() == message.ExceededLimit(q.Detail)
-	if !stands && q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && q.passes(cause.InvalidManifest, message.RequestOverLimit) {
+	if !stands && q.knowsLimitRanges() && q.passes(cause.InvalidManifest, message.RequestOverLimit) {
 		q.mended = "no default limit lies below its request now"
 		return true
 	}

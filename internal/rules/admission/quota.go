@@ -50,7 +50,7 @@ func (q *inquiry) quota(v *rule.Verdict) {
 
 func (q *inquiry) usedUp(v *rule.Verdict, quota *corev1.ResourceQuota) {
 	used, hard := q.Used, q.Limited
-	if quota != nil && len(quota.Status.Hard) > 0 && !q.word.fresh {
+	if quota != nil && len(quota.Status.Hard) > 0 && !q.word.fresh && q.showsLimits(quota) {
 		used, hard = quota.Status.Used, quota.Status.Hard
 	}
 	lacking := max(1, int64(q.workload.Desired-q.workload.Existing))
@@ -97,6 +97,21 @@ func (q *inquiry) usedUp(v *rule.Verdict, quota *corev1.ResourceQuota) {
 		v.Advise(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", q.author).Is(finding.SetStrategy)
 	}
 	v.Advise(finding.Restarts, "ask for less in %s, if the app can run with that", q.author).Is(finding.SetResources)
+}
+
+// showsLimits is false of a quota whose source leaves out a resource that the refusal names.
+func (q *inquiry) showsLimits(quota *corev1.ResourceQuota) bool {
+	return q.Shows(quota, snapshot.Spec) || !slices.ContainsFunc(snapshot.ResourceNames(q.Requested), func(name corev1.ResourceName) bool {
+		_, shown := quota.Status.Hard[name]
+		return !shown
+	})
+}
+
+// knowsLimitRanges is true if every LimitRange of the namespace was seen with its limits. A table has only their names.
+func (q *inquiry) knowsLimitRanges() bool {
+	return q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && !slices.ContainsFunc(q.LimitRanges.In(q.namespace()), func(r *corev1.LimitRange) bool {
+		return len(r.Spec.Limits) == 0 && !q.Shows(r, snapshot.Spec)
+	})
 }
 
 // surges is true if the refused pod is a Deployment's replacement for pods that still run.

@@ -157,6 +157,9 @@ func explainOverlap(p *rule.Pass, v *rule.Verdict, lead string, lineage snapshot
 
 func explainBudget(p *rule.Pass, v *rule.Verdict, lead string, budget *policyv1.PodDisruptionBudget, name string, lineage snapshot.Lineage) {
 	author := lineage.Author()
+	if budget != nil && budget.Spec.MinAvailable == nil && budget.Spec.MaxUnavailable == nil && !p.Shows(budget, snapshot.Spec) {
+		budget, name = nil, budget.Name
+	}
 	if budget == nil {
 		v.Sum("%s: %s allows no disruption", lead, strings.TrimSpace("its PodDisruptionBudget "+name))
 		v.Ask(p.Kubectl.Command(lineage[0].Ref.Namespace, "describe", "poddisruptionbudgets"))

@@ -140,6 +140,10 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		fact.Cause = cause.Unexplained
 	}
 	v := p.Verdict(fact.Cause, endedAt(pod))
+	if v.Since.Equal(pod.CreationTimestamp.Time) && fact.Cause != cause.KubeletRejected && !p.Within(lately, v.Since) {
+		// It may have run for most of its age.
+		v.Since = time.Time{}
+	}
 	v.Cite(pod, "%s: %s", phrase.Or(reason, string(pod.Status.Phase)), phrase.Or(phrase.Quote(text), "no message"))
 	node, author := phrase.Or(pod.Spec.NodeName, "its node"), p.Author(pod)
 	switch fact.Cause {

@@ -90,6 +90,9 @@ func controller(p *rule.Pass, v *rule.Verdict, object snapshot.Object, finalizer
 	rule.Browse(p, &p.Deployments, "")
 	rule.Browse(p, &p.StatefulSets, "")
 	switch w, found := findController(p, finalizer, manager); {
+	case found && !p.Shows(w.Object, snapshot.Status):
+		v.Say("going by its name, the controller is %s", w.Ref)
+		v.Advise(finding.Safe, "check that %s runs, and read its log", w.Ref).Run(p.Kubectl.On("logs", w.Ref, "--tail=100"))
 	case found && w.Ready == 0:
 		v.Culprit = w.Ref
 		v.Behind = append(v.Behind, w.Ref)
@@ -100,7 +103,11 @@ func controller(p *rule.Pass, v *rule.Verdict, object snapshot.Object, finalizer
 		v.Say("going by its name, the controller is %s, which is running, so its clean-up probably fails", w.Ref)
 		v.Advise(finding.Safe, "read the log of %s", w.Ref).Run(p.Kubectl.On("logs", w.Ref, "--tail=100"))
 	case p.Deployments.Known(""):
-		v.Say("no Deployment or StatefulSet has a name that resembles it, so its controller may have been uninstalled")
+		kinds := "Deployment"
+		if p.StatefulSets.Known("") {
+			kinds += " or StatefulSet"
+		}
+		v.Say("no %s has a name that resembles it, so its controller may have been uninstalled", kinds)
 		fallthrough
 	default:
 		v.Advise(finding.Safe, "find the controller behind %s, and start it again or read its log", finalizer)

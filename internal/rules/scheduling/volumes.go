@@ -47,10 +47,10 @@ func misfits(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) (
 	case holder != nil && !volumehelpers.IsVolumeBoundToClaim(pv, claim):
 		reasons = append(reasons, fmt.Sprintf("belongs to claim %s/%s", holder.Namespace, holder.Name))
 	}
-	if size := pv.Spec.Capacity.Storage(); size.Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 {
+	if size := pv.Spec.Capacity.Storage(); !size.IsZero() && size.Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 {
 		reasons = append(reasons, "has only "+size.String())
 	}
-	if !volumehelpers.CheckAccessModes(claim, pv) {
+	if len(pv.Spec.AccessModes) > 0 && !volumehelpers.CheckAccessModes(claim, pv) {
 		reasons = append(reasons, fmt.Sprintf("has access modes %v", pv.Spec.AccessModes))
 	}
 	if claim.Spec.VolumeMode != nil && pv.Spec.VolumeMode != nil && volumehelpers.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec) {

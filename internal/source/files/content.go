@@ -185,7 +185,7 @@ func (l *loader) paste(t text) {
 	}
 	if l.trace(spans...); recognised {
 		l.recognised++
-	} else {
+	} else if !l.pastes.HasLog(t.name) {
 		l.skip(t.entry, "nothing in it is output of kubectl or of a cluster's components")
 	}
 }

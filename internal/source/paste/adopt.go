@@ -48,6 +48,12 @@ func (j *joining) adopt() {
 			nameless = append(nameless, s)
 		}
 	}
+	for _, r := range j.of("Pod") {
+		if len(r.events) > manyEvents {
+			sortEvents(r.events)
+			r.events = countRepeats(r.events)
+		}
+	}
 	// What is only quoted in a sentence goes last, so that it can see whether it is needed.
 	slices.SortStableFunc(nameless, func(a, b *sighting) int {
 		return cmp.Or(cmp.Compare(b.form, a.form), cmp.Compare(hearsay(a), hearsay(b)), a.order-b.order)
@@ -111,7 +117,7 @@ func stageOfSighting(s *sighting) stage {
 	}
 	sortEvents(s.events)
 	if worst := decisive(s.events); worst != nil {
-		return stageOfEvent(worst.Event)
+		return worst.stage()
 	}
 	return unknownStage
 }

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"encoding/json"
 	"html"
 	"regexp"
@@ -27,7 +28,14 @@ type line struct {
 	stamp time.Time
 	// fence is true of the line that opens or closes a Markdown code block, and fenced of those in one.
 	fence, fenced bool
+	// marked is the text with its tags and emphasis, if it had any.
+	marked string
+	// html is true from the first line on that shows the text to be a web page's source.
+	html bool
 }
+
+// literal is the line for quoting a program, whose tags and asterisks are its own.
+func (l line) literal() string { return cmp.Or(l.marked, l.text) }
 
 func (l line) blank() bool { return l.text == "" }
 
@@ -40,6 +48,10 @@ var (
 	ciStamp   = pattern(`^(?:\[?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)\]?(?: \d\d[OE]\+?)?|\[\d\d:\d\d:\d\d(?:\.\d+)?\]|\d\d:\d\d:\d\d )(?: |$)`)
 	fenceLine = pattern("^(?:```+|~~~+)[\\w+-]* *$|^\\{(?:code|noformat)(?::[^}]*)?\\}$|^</?(?:pre|code)>(?:</?(?:pre|code)>)?$")
 	tag       = pattern(`</?(?:pre|code|details|summary|p|div|span|b|strong|em|blockquote)(?: [^<>]*)?>`)
+	// container is a tag at the edge of a line that holds a block of output.
+	container = pattern(`^(?:</?(?:pre|code|details|summary|blockquote)(?: [^<>]*)?>)+|(?:</(?:pre|code|details|blockquote)>)+$`)
+	emphasis  = pattern(`</?(?:b|strong|em)>`)
+	htmlStart = pattern(`^ *(?:<(?:pre|code)[^<>]*>)*<(?:p|div|span)[ >]|<span (?:class|style)=`)
 	lineBreak = pattern(`<br ?/?>`)
 	lostColor = pattern(`(?:\^\[|\\e|\\033|\\x1b|\\u001b|␛|\x{fffd})?\[[0-9]{1,2}(?:;[0-9]{1,3})*m`)
 	numbered  = pattern(`^[ \d]{5}\d\t`)
@@ -68,7 +80,8 @@ func split(text string) []line {
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
-	var lines []line
+	lines := make([]line, 0, strings.Count(text, "\n")+1)
+	var previous line
 	fenced, listed, number := false, false, 0
 	for raw := range strings.SplitSeq(text, "\n") {
 		if number++; listed {
@@ -77,12 +90,12 @@ func split(text string) []line {
 			listed = strings.HasSuffix(raw, `_lines": [`) || strings.HasSuffix(raw, `"msg": [`)
 		}
 		for _, part := range parts(raw) {
-			l := clean(part, len(lines) > 0 && openAngle(lines[len(lines)-1].text))
+			l := clean(part, previous)
 			if l.first, l.last = number, number; l.fence {
 				fenced = !fenced
 			}
 			l.fenced = fenced && !l.fence
-			lines = append(lines, l)
+			lines, previous = append(lines, l), l
 		}
 	}
 	return separate(unwrap(lines))
@@ -91,7 +104,8 @@ func split(text string) []line {
 // parts splits a line that holds a whole output, with its line breaks written as markup or escapes.
 func parts(raw string) []string {
 	switch {
-	case strings.Contains(raw, "<br"):
+	// One that stands between two words is what a message is about.
+	case strings.Contains(raw, "<br") && (strings.Count(raw, "<br") > 1 || !strings.Contains(raw, " <br")):
 		return lineBreak().Split(raw, -1)
 	case strings.Contains(raw, `\nNamespace:`), strings.Contains(raw, `\nEvents:`), strings.Contains(raw, `AGE\n`), strings.Contains(raw, `GATES\n`):
 		return strings.Split(strings.NewReplacer(`\"`, `"`, `\t`, "\t", `"Name:`, `\nName:`, `"NAME`, `\nNAME`, `"LAST SEEN`, `\nLAST SEEN`, `", "`, `\n`, `"}`, `\n`).Replace(raw), `\n`)
@@ -112,7 +126,7 @@ func openAngle(text string) bool {
 	return slices.ContainsFunc([]string{"<none", "<unknown", "<unset", "<nil", "<invalid", "<pod"}, func(cell string) bool { return strings.HasSuffix(text, cell) })
 }
 
-func clean(raw string, midCell bool) (l line) {
+func clean(raw string, previous line) (l line) {
 	// cat -n and nl put a line's number before it.
 	if len(raw) > 6 && raw[6] == '\t' && numbered().MatchString(raw) {
 		raw = raw[7:]
@@ -126,7 +140,7 @@ func clean(raw string, midCell bool) (l line) {
 	if strings.Contains(raw, "&") {
 		raw = strings.Map(plainRunes, entity().ReplaceAllStringFunc(raw, html.UnescapeString))
 	}
-	if !midCell {
+	if !openAngle(previous.text) {
 		raw = unquote(raw)
 	}
 	if len(raw) > 8 && (raw[0] == '[' || unicode.IsDigit(rune(raw[0]))) {
@@ -136,12 +150,16 @@ func clean(raw string, midCell bool) (l line) {
 		}
 	}
 	if trimmed := strings.TrimSpace(raw); len(trimmed) < 40 && strings.ContainsAny(trimmed, "`~{<") && fenceLine().MatchString(trimmed) {
-		return line{fence: true}
+		return line{fence: true, html: previous.html}
 	}
 	raw = unframe(raw)
 	l.width = utf8.RuneCountInString(raw)
-	raw = unmark(raw)
-	l.text = strings.TrimSpace(raw)
+	marked := strings.TrimSpace(raw)
+	l.html = previous.html || (strings.Contains(raw, "<") && htmlStart().MatchString(raw))
+	raw = unmark(untag(raw, l.html))
+	if l.text = strings.TrimSpace(raw); l.text != marked {
+		l.marked = withoutWrapping(marked)
+	}
 	l.indent = len(raw) - len(strings.TrimLeft(raw, " "))
 	return l
 }
@@ -191,6 +209,8 @@ func unframe(raw string) string {
 		return strings.TrimRight(strings.TrimLeft(trimmed, "│┃║"), "│┃║ ")
 	case (first == '└' || first == '├') && strings.ContainsFunc(trimmed, unicode.IsLetter) && !strings.Contains(trimmed, "───"):
 		return strings.TrimLeft(trimmed, "└├─│ ")
+	// A name that was struck out begins like a border, and has cells after it.
+	case strings.ContainsRune("─━", first) && strings.HasPrefix(strings.TrimLeft(trimmed, "─━"), " ") && !strings.ContainsAny(trimmed[len(trimmed)-3:], "─━┐┘╮╯"):
 	case strings.ContainsRune("┌└╭╰╔╚─━├", first):
 		if m := k9sTitle().FindStringSubmatch(trimmed); m != nil && m[2] != "" {
 			return "$ kubectl describe any " + m[3] + " -n " + m[2]
@@ -202,13 +222,34 @@ func unframe(raw string) string {
 	return raw
 }
 
-// unmark removes emphasis, tags, and the backticks of a code span that takes up the line or runs over several.
+// untag removes the tags of a web page. In other text, a tag inside a line is a part of some message unless it is emphasis.
+func untag(raw string, html bool) string {
+	switch {
+	case !strings.Contains(raw, "<"):
+		return raw
+	case html, strings.HasPrefix(strings.TrimLeft(raw, " "), "<"):
+		return tag().ReplaceAllString(raw, "")
+	}
+	return emphasis().ReplaceAllString(container().ReplaceAllString(raw, ""), "")
+}
+
+// withoutWrapping removes only the marks that are around the whole of a line.
+func withoutWrapping(text string) string {
+	text = container().ReplaceAllString(text, "")
+	for _, mark := range []string{"```", "`", "**"} {
+		inner, opened := strings.CutPrefix(text, mark)
+		inner, closed := strings.CutSuffix(inner, mark)
+		if (opened || closed) && !strings.Contains(inner, mark[:1]) {
+			return inner
+		}
+	}
+	return text
+}
+
+// unmark removes emphasis, and the backticks of a code span that takes up the line or runs over several.
 func unmark(raw string) string {
 	if strings.Count(raw, "**") >= 2 && !strings.Contains(raw, "***") {
 		raw = strings.ReplaceAll(raw, "**", "")
-	}
-	if strings.Contains(raw, "<") && tag().MatchString(raw) {
-		raw = tag().ReplaceAllString(raw, "")
 	}
 	if strings.Contains(raw, `\<`) || strings.Contains(raw, `\_`) {
 		raw = strings.NewReplacer(`\<`, "<", `\>`, ">", `\_`, "_", `\[`, "[", `\]`, "]").Replace(raw)

@@ -31,6 +31,8 @@ type command struct {
 	mentioned bool
 	// release is the name of a Helm release.
 	release string
+	// prompt is what the shell printed before it.
+	prompt string
 	// date is true of the command of that name.
 	date       bool
 	projection projection
@@ -39,8 +41,10 @@ type command struct {
 var (
 	kubectlCall = pattern("(?:^|[\\s$#%>❯➜»λ`:./\\\\+\"'(])((?:kubectl|kubecolor|oc|kc|k)(?:\\.exe)?) +(\\S.*)")
 	promptEnd   = pattern(`(?:[$#%>❯➜»λ✗+:)]|^[-*•]|^\d+\.|^Run|➜ +\S+)$`)
-	otherPrompt = pattern(`^(?:\S*[$%❯➜]|\S*#|PS [^>]*>|(?:\(\S+\) )?\[?\S+@\S+(?: \S+)?\]? ?[$#%]|[~/]\S* [$#%]) +(?:sudo )?([a-z./][\w./-]*)(?: +(.*))?$`)
+	otherPrompt = pattern(`^(\S*[$%❯➜]|\S*#|PS [^>]*>|(?:\(\S+\) )?\[?\S+@\S+(?: \S+)?\]? ?[$#%]|[~/]\S* [$#%]) +(?:sudo )?([a-z./][\w./-]*)(?: +(.*))?$`)
 	helmCall    = pattern(`\bhelm +(?:install|upgrade)(?: +--?[\w-]+(?:=\S+)?)* +([a-z0-9][\w.-]*)(?:.* (?:-n|--namespace)[ =]([a-z0-9-]+))?`)
+	// commandWord keeps a placeholder such as <pod name> in one piece.
+	commandWord = pattern(`(?:<\w[\w -]{0,40}>|\[\w[\w -]{0,40}\]|\{\{[^{}]{1,40}\}\}|\S)+`)
 	objectName  = pattern(`^[a-z0-9](?:[a-z0-9.:-]*[a-z0-9])?$`)
 )
 
@@ -68,7 +72,7 @@ func parseCommand(text string) *command {
 	}
 	if strings.ContainsAny(text, "$#%>❯➜") {
 		if m := otherPrompt().FindStringSubmatch(text); m != nil {
-			return &command{date: m[1] == "date"}
+			return &command{prompt: m[1], date: m[2] == "date"}
 		}
 	}
 	return nil
@@ -88,13 +92,16 @@ func parseKubectl(text string) *command {
 	}
 	lead := strings.Join(before, " ")
 	c := &command{mentioned: lead != "" && (!promptEnd().MatchString(lead) || strings.ContainsAny(lead[len(lead)-1:], "-*•."))}
+	if !c.mentioned {
+		c.prompt = lead
+	}
 	switch inside, _, closed := strings.Cut(args, "`"); {
 	case strings.HasSuffix(lead, "`") && closed:
 		args = inside
 	case c.mentioned && !strings.HasSuffix(text, ":") && len(before) > 2:
 		return nil
 	}
-	if c.read(strings.Fields(strings.TrimSuffix(args, ":"))); !slices.Contains(verbs, c.verb) {
+	if c.read(commandWord().FindAllString(strings.TrimSuffix(args, ":"), -1)); !slices.Contains(verbs, c.verb) {
 		return nil
 	}
 	c.projection = parseProjection(args)
@@ -193,7 +200,9 @@ func (c *command) objects(words []string) {
 			c.addKind(kind)
 			word = name
 		}
-		if !objectName().MatchString(word) {
+		// In a sentence, a placeholder is advice on what to run.
+		logOfRedacted := c.verb == "logs" && !c.mentioned && redactedWord().MatchString(word)
+		if !objectName().MatchString(word) && !logOfRedacted {
 			// A variable or a placeholder still narrows the list.
 			c.narrowed = true
 			return

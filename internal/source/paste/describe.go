@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -71,8 +72,10 @@ type description struct {
 	// top are the object's own keys, and template those of its pod template.
 	top, template fields
 	containers    []*describedContainer
-	volumes       []*describedVolume
-	events        []*event
+	// names counts the containers by their names, which may be one placeholder, or be cut.
+	names   map[string]int
+	volumes []*describedVolume
+	events  []*event
 	// addOn is set if the object is an add-on's, which is read whole.
 	addOn snapshot.Object
 	// cut is true if lines were left out.
@@ -109,7 +112,7 @@ func cutField(text string) (key, value string, ok bool) {
 	return key, strings.TrimSpace(value), true
 }
 
-var openers = pattern(`^(?:Name: +[a-z0-9][\w.:*-]*|(?:Init )?Containers:|Events:(?: +<none>)?|Pod Template:|Allocat(?:able|ed resources):|Non-terminated Pods:.*|Controlled By: +\w+/\S+|` +
+var openers = pattern(`^(?:Name: +(?:[a-z0-9][\w.:*-]*|` + redactedText + `)|(?:Init )?Containers:|Events:(?: +<none>)?|Pod Template:|Allocat(?:able|ed resources):|Non-terminated Pods:.*|Controlled By: +\w+/\S+|` +
 	`(?:Last )?State: +(?:Waiting|Running|Terminated)|Status: +(?:Pending|Running|Failed|Succeeded|Terminating.*)|Reason: +Evicted|Node-Selectors: +\S+|Taints: +\S+|Tolerations: +\S+.*|QoS Class: +\w+|` +
 	`Replicas: +\d+ (?:desired|current).*|Pods Statuses: .*|Conditions:|Container ID:.*|Restart Count: +\d+|Resource +Used +Hard|Type +Resource +Min .*)$`)
 
@@ -123,7 +126,7 @@ func opens(text string, c *command) bool {
 }
 
 func newDescription(at place, first line, c *command) *description {
-	return &description{place: at, command: c, top: fields{}, template: fields{}, baseIndent: first.indent}
+	return &description{place: at, command: c, top: fields{}, template: fields{}, names: map[string]int{}, baseIndent: first.indent}
 }
 
 // markCut notes that lines were left out at the place that has been reached.
@@ -148,6 +151,10 @@ func (d *description) addContainer(name string) {
 	if d.section != inInitContainers {
 		d.section = inContainers
 	}
+	// A status is matched to its container by name.
+	if d.names[name]++; d.names[name] > 1 {
+		name = numberedName(cmp.Or(name, snapshot.Unnamed), d.names[name])
+	}
 	d.containers = append(d.containers, &describedContainer{name: name, init: d.section == inInitContainers, fields: fields{}, states: map[string]fields{}})
 	d.open, d.state = nil, nil
 }
@@ -168,7 +175,7 @@ func (d *description) ends(l line) bool {
 	case d.inside(l):
 		return false
 	case key == "Name":
-		return d.section != inSkipped && !d.wantsName(l) && openers().MatchString(l.text)
+		return d.section != inSkipped && !d.wantsName(l)
 	case d.section == inEvents:
 		return key == "Events" || (knownKey(key) && openers().MatchString(l.text))
 	}
@@ -219,7 +226,7 @@ func (d *description) take(l, next line) bool {
 
 // beginsPart is true of the line that names a container or a volume.
 func (d *description) beginsPart(key, value string, next line) bool {
-	if value != "" || !containerName().MatchString(key) {
+	if value != "" || (!containerName().MatchString(key) && !redactedWord().MatchString(key)) || knownKey(key) {
 		return false
 	}
 	following, _, _ := cutField(next.text)

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"net"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func (d *description) pod(s *sighting, pod *corev1.Pod) {
 	if d.top.has("IP") {
 		s.unshown &^= snapshot.PodIP
 	}
-	pod.Spec.HostNetwork = hostIP != "" && hostIP == pod.Status.PodIP
+	pod.Spec.HostNetwork = net.ParseIP(hostIP) != nil && hostIP == pod.Status.PodIP
 	for _, key := range []string{"Readiness Gates", "Conditions"} {
 		conditions, _ := d.conditions(key)
 		for _, c := range conditions {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
@@ -25,6 +24,7 @@ func (j *joining) align() (moment time.Time) {
 	})
 	for _, r := range j.records {
 		changed := snapshot.LastChange(r.object, relative)
+		r.deletionAged = relative(snapshot.TimeOf(r.object.GetDeletionTimestamp()))
 		if pod, ok := r.object.(*corev1.Pod); ok {
 			r.moment = r.moment.and(momentOf(pod, r.events))
 			// A restart leaves events, so with none shown even the last lies that far back.
@@ -64,7 +64,7 @@ func momentOf(pod *corev1.Pod, events []*event) (moment window) {
 		first := slices.MinFunc(events, func(a, b *event) int {
 			return cmp.Or(a.FirstTimestamp.Time, present).Compare(cmp.Or(b.FirstTimestamp.Time, present))
 		})
-		if stageOfEvent(first.Event) != unbound {
+		if first.stage() != unbound {
 			// The first events may have expired, so this is only the least that the pod's age can be.
 			moment = window{anchor(pod.Status.StartTime.Time, first.FirstTimestamp.Time).from, present}
 		}
@@ -190,42 +190,6 @@ func (j *joining) emitCoverage() {
 			j.builder.Lack(resource.Kind, cmp.Or(a.namespace, j.fallback), a.name)
 		} else if resource != nil {
 			j.builder.Lack(resource.Kind, "", a.name)
-		}
-	}
-}
-
-// emitLogs files each log under its pod, and under the container that is in trouble if the command named none.
-func (j *joining) emitLogs() {
-	byName := map[string]*corev1.Pod{}
-	for _, r := range j.of("Pod") {
-		pod := r.object.(*corev1.Pod)
-		if byName[pod.Name] = pod; !snapshot.Ready(pod) {
-			byName[stemOf(pod.Name)] = pod
-		}
-		if e := latest(r.events, message.ContainerOutput); e != nil {
-			j.logs = append(j.logs, &pastedLog{Log: snapshot.Log{Pod: pod.Name, Lines: []string{e.Message}}, place: e.place})
-		}
-	}
-	// A log of the previous run replaces the present one's as the account of how that ended.
-	slices.SortStableFunc(j.logs, func(a, b *pastedLog) int {
-		return strings.Compare(strconv.FormatBool(a.Previous), strconv.FormatBool(b.Previous))
-	})
-	for _, pasted := range j.logs {
-		pod := byName[pasted.Pod+pasted.workload]
-		if pod == nil || len(pasted.Lines) == 0 {
-			continue
-		}
-		log := pasted.Log
-		log.Namespace, log.Pod, log.Origin = pod.Namespace, pod.Name, pasted.String()
-		for _, c := range snapshot.Containers(pod) {
-			if c.Name == pasted.Container || (!c.Status.Ready && (pasted.Container == "" && !c.Init || c.Name == "")) {
-				log.Container, log.Previous = c.Name, true
-				if j.builder.AddLog(log); !pasted.Previous {
-					log.Previous = false
-					j.builder.AddLog(log)
-				}
-				break
-			}
 		}
 	}
 }

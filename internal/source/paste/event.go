@@ -40,14 +40,16 @@ var (
 	ageCell    = pattern(`^(` + someTime + `|\d{4}-\d\d-\d\d(?:T[\d:]+Z| [\d:]+ [+-]\d{4} \w+))(?: ago)?(?: +\(x(\d+) over ?(` + someTime + `)?\))?(?: |$)`)
 	lostAge    = pattern(`^\(x(\d+) over ?(` + someTime + `)?\) `)
 	countCell  = pattern(`^(\d+) `)
-	objectCell = pattern(`^([A-Za-z][\w.]*)/([a-z0-9][\w.:-]*)(?: |$)`)
-	partCell   = pattern(`^(spec\.\w+\{[\w-]+\}|implicitly required container POD) `)
-	partPrefix = pattern(`^(spec\.\w+\{[\w-]+\}): `)
-	hostedFrom = pattern(`^\{?(kubelet|kube-proxy|[a-z]+(?:-[a-z]+)+)(?:, | )([\w.-]*)\}? {2,}|^\{(\S+) ([\w.-]*)\} |^([a-z][\w./-]*), ([\w.-]+) `)
-	plainFrom  = pattern(`^([A-Za-z][\w./-]*)(?: {2,}|$)|^(kubelet|karpenter|multus|volcano|yunikorn|kueue|descheduler|scheduler|controllermanager|[a-z][a-z0-9]*(?:[-./_]\w+)+) [^"]`)
-	reasonWord = pattern(`^[A-Z][A-Za-z]+(?:[a-z][\w./-]*)?$`)
-	wideTail   = pattern(` +(` + someTime + `) +(\d+) +[\w.:-]+\.[0-9a-f]{12,16}$`)
-	eventName  = pattern(`\.[0-9a-f]{12,16}$`)
+	objectCell = pattern(`^([A-Za-z][\w.]*)/([a-z0-9][\w.:-]*|` + redactedText + `)(?: |$)`)
+	// redactedCell is a namespace, an object or a source that was blanked out.
+	redactedCell = pattern(`^((?:` + redactedText + `)(?:/\S+)?)(?: |$)`)
+	partCell     = pattern(`^(spec\.\w+\{[\w-]+\}|implicitly required container POD) `)
+	partPrefix   = pattern(`^(spec\.\w+\{[\w-]+\}): `)
+	hostedFrom   = pattern(`^\{?(kubelet|kube-proxy|[a-z]+(?:-[a-z]+)+)(?:, | )([\w.-]*|` + redactedText + `)\}? {2,}|^\{(\S+) ([\w.-]*)\} |^([a-z][\w./-]*), ([\w.-]+) `)
+	plainFrom    = pattern(`^([A-Za-z][\w./-]*)(?: {2,}|$)|^(kubelet|karpenter|multus|volcano|yunikorn|kueue|descheduler|scheduler|controllermanager|[a-z][a-z0-9]*(?:[-./_]\w+)+) [^"]`)
+	reasonWord   = pattern(`^[A-Z][A-Za-z]+(?:[a-z][\w./-]*)?$`)
+	wideTail     = pattern(` +(` + someTime + `) +(\d+) +[\w.:-]+\.[0-9a-f]{12,16}$`)
+	eventName    = pattern(`\.[0-9a-f]{12,16}$`)
 )
 
 // parseEvent reads a row of any of the event tables that kubectl has had. Their
@@ -171,7 +173,15 @@ func beforeType(e *corev1.Event, t *tokens) bool {
 			e.Count = number(word)
 		case takePart(e, t), aged && takeHostedFrom(e, t), aged && takeKind(e, t), takeObject(e, t):
 		case !objectName().MatchString(word):
-			return false
+			m := t.take(redactedCell)
+			if m == nil || len(m[1]) < 3 {
+				return false
+			}
+			if !aged && e.Namespace == "" {
+				e.Namespace = m[1]
+			} else {
+				words = append(words, m[1])
+			}
 		case !aged && e.Namespace == "":
 			e.Namespace = t.next()
 		default:
@@ -181,12 +191,25 @@ func beforeType(e *corev1.Event, t *tokens) bool {
 	return false
 }
 
+// takeRedactedColumn drops an object or a source that was blanked out whole, and so would pass for the start of the message.
+func takeRedactedColumn(t *tokens) bool {
+	m := redactedCell().FindStringSubmatch(t.rest[:min(len(t.rest), 100)])
+	if m == nil || !strings.HasPrefix(t.rest[len(m[1]):], "  ") || objectName().MatchString(m[1]) {
+		return false
+	}
+	t.rest = strings.TrimLeft(t.rest[len(m[1]):], " ")
+	return true
+}
+
 func afterReason(e *corev1.Event, t *tokens) {
 	agedBefore := !e.LastTimestamp.IsZero()
 	if !agedBefore {
 		takeAge(e, t)
 	}
 	listed := e.InvolvedObject.Kind == "" && (takeObject(e, t) || (agedBefore && takeKind(e, t)))
+	if !listed && takeRedactedColumn(t) {
+		return
+	}
 	takePart(e, t)
 	if e.Source.Component != "" || takeHostedFrom(e, t) {
 		return

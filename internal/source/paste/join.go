@@ -43,6 +43,8 @@ type record struct {
 	moment window
 	// adrift is true if it has dates, and nothing tells how long ago they were.
 	adrift bool
+	// deletionAged is true if the text says how long ago it was deleted, which holds whenever the text was copied.
+	deletionAged bool
 	// gone is true if it turns out not to exist.
 	gone bool
 }
@@ -60,7 +62,7 @@ func (j *joining) of(kind string) []*record { return j.byKind[kind] }
 
 func (j *joining) add(s *sighting) *record {
 	r := &record{sighting: *s, stateForm: s.form}
-	id := identity{kindOf(s.object), s.object.GetNamespace(), s.object.GetName()}
+	id := identityOf(s.object)
 	j.records, j.byName[id], j.byKind[id.kind] = append(j.records, r), r, append(j.byKind[id.kind], r)
 	return r
 }

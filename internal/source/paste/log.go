@@ -136,7 +136,8 @@ func (s *scanner) standalone(l line) string {
 		s.logged = append(s.logged, loggedEvent{e, at})
 	}
 	if s.log != nil {
-		s.log.Append(l.text)
+		s.log.Append(l.literal())
+		s.log.ofComponent = true
 	}
 	if said.Reason == message.Rejected {
 		if strings.HasSuffix(e.Message, ":") {
@@ -221,21 +222,4 @@ func (s *scanner) reject(e *event, text string) {
 		return
 	}
 	s.rejections = append(s.rejections, e)
-}
-
-const asLog = "a container's log"
-
-func (s *scanner) logLine(l line) string {
-	if s.log == nil {
-		return ""
-	}
-	if !l.fenced && !logPrefix().MatchString(l.text) && prose(l.text) && (s.lines[s.at-1].blank() || len(s.log.Lines) > 0 && strings.HasSuffix(l.text, "?")) {
-		s.log = nil
-		return ""
-	}
-	if len(s.log.Lines) == 0 {
-		s.log.place = s.place()
-	}
-	s.log.Append(strings.Repeat(" ", min(1, max(0, l.indent-s.lines[s.log.order-s.order-1].indent))) + l.text)
-	return asLog
 }

@@ -37,6 +37,8 @@ type Reader struct {
 	absences   []absence
 	rejections []*event
 	hints      []hint
+	// unread are the lines that may show something stuck, and could not be read.
+	unread []Span
 	// clock is the latest time that the date command gave.
 	clock time.Time
 	// order counts the lines of all texts so far.
@@ -90,6 +92,8 @@ type sighting struct {
 	occupancy *occupancy
 	// environment holds values that must not reach a report.
 	environment []corev1.EnvVar
+	// repeated is true of a row whose table has another object under the same name.
+	repeated bool
 	// readyGuessed is true of a workload whose running pods were counted as ready, and of a pod whose readiness was cut.
 	readyGuessed bool
 	// health is set for a whole object of a kind that no rule diagnoses.
@@ -105,6 +109,8 @@ type event struct {
 	listed bool
 	// alone is true of a message with no row around it, and quoted of one that stands in a sentence.
 	alone, quoted bool
+	// knownStage keeps the result of stage, which is asked for often.
+	knownStage *stage
 }
 
 func (e *event) container() string {
@@ -156,14 +162,6 @@ type hint struct {
 // absence is an object that kubectl did not find.
 type absence struct{ kind, namespace, name string }
 
-// pastedLog is the output of `kubectl logs`.
-type pastedLog struct {
-	snapshot.Log
-	place
-	// workload is set in place of the pod if the command named that.
-	workload string
-}
-
 // Read reads one text, and says what each of its lines was taken for. It is true if any of them is evidence.
 func (r *Reader) Read(ctx context.Context, name, text string) (spans []Span, recognised bool) {
 	s := &scanner{Reader: r, file: name, lines: split(text), command: &command{}}
@@ -187,6 +185,7 @@ func (r *Reader) hasPieces() bool {
 
 // Finish joins the pieces with each other, and with what the builder already has from dumps.
 func (r *Reader) Finish(builder *snapshot.Builder, options Options) {
+	r.reportUnread(builder)
 	onlyEvents := builder.Count(snapshot.Pods) == 0 && builder.Count(snapshot.Events) > 0
 	for _, u := range r.unsupported {
 		builder.Unsupported(u)
@@ -200,12 +199,14 @@ func (r *Reader) Finish(builder *snapshot.Builder, options Options) {
 	}
 	j.takeDumps()
 	j.settleNamespaces()
+	j.separateRedacted()
 	j.mergeNamed()
 	j.adopt()
 	moment := j.align()
 	j.inferOwners()
 	j.settleWorkloads()
 	j.settlePods()
+	j.reportStateless()
 	j.settleNodes()
 	j.settleAddOns()
 	j.emit(moment)

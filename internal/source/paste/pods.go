@@ -31,7 +31,7 @@ func (j *joining) settlePods() {
 	youngest := map[[2]string]time.Time{}
 	for _, r := range j.of("Pod") {
 		sortEvents(r.events)
-		if r.form != mentioned {
+		if r.events = countRepeats(r.events); r.form != mentioned {
 			shown[r.object.GetNamespace()] = true
 		}
 		if worst := decisive(r.events); worst != nil && worst.current() {
@@ -50,6 +50,10 @@ func (j *joining) settlePods() {
 		if r.gone {
 			continue
 		}
+		// A fragment of a status that had the pod's address would have its node's too.
+		if r.form == whole && r.unshown&snapshot.Spec != 0 && pod.Status.HostIP == "" {
+			r.unshown |= snapshot.PodIP
+		}
 		j.borrowSpec(r, pod)
 		settleState(r, pod, worst)
 		if init := pod.Status.InitContainerStatuses; len(init) == 1 && r.stateForm == inRow && init[0].State.Waiting != nil && stageOf(pod) == creating && logged[pod.Name] != "" {
@@ -57,7 +61,11 @@ func (j *joining) settlePods() {
 			init[0].Name, init[0].State = logged[pod.Name], running()
 			matchContainers(pod)
 		}
-		if settleTimes(r, pod); r.adrift && pod.DeletionTimestamp != nil {
+		settleTimes(r, pod)
+		switch {
+		case r.deletionAged:
+			r.unshown &^= snapshot.Age
+		case r.adrift && pod.DeletionTimestamp != nil:
 			r.unshown |= snapshot.Age
 		}
 		if pod.DeletionTimestamp != nil && pod.DeletionTimestamp.IsZero() {
@@ -132,12 +140,12 @@ func (j *joining) borrowSpec(r *record, pod *corev1.Pod) {
 // settleState lets events decide the state of a pod whose own is not shown, or is older than they are.
 func settleState(r *record, pod *corev1.Pod, worst *event) {
 	for _, e := range r.events {
-		if pod.Spec.NodeName == "" && stageOf(pod) != unbound || stageOfEvent(e.Event) > unbound {
+		if pod.Spec.NodeName == "" && stageOf(pod) != unbound || e.stage() > unbound {
 			pod.Spec.NodeName = cmp.Or(pod.Spec.NodeName, message.Subject(e.Reason, e.Message).Node, kubeletHost(e))
 		}
 	}
 	was, scheduled := stageOf(pod), latest(r.events, "Scheduled")
-	further := worst != nil && worst.current() && was != unknownStage && was <= creating && stageOfEvent(worst.Event) > was && stageOfEvent(worst.Event) <= crashing
+	further := worst != nil && worst.current() && was != unknownStage && was <= creating && worst.stage() > was && worst.stage() <= crashing
 	switch {
 	case len(r.events) == 0:
 	case r.unshown&snapshot.Status != 0 && pod.DeletionTimestamp == nil, r.stateForm == inRow && (further || was == unbound && scheduled != nil && worst == nil):
@@ -171,7 +179,7 @@ func nameContainers(r *record, pod *corev1.Pod) {
 		for i := range statuses {
 			status := &statuses[i]
 			for _, e := range slices.Backward(r.events) {
-				if status.Name == "" && stageOfEvent(e.Event) != unknownStage {
+				if status.Name == "" && e.stage() != unknownStage {
 					status.Name = e.container()
 				}
 			}

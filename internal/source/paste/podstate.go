@@ -229,6 +229,13 @@ func setExit(status *corev1.ContainerStatus, reason string) corev1.PodPhase {
 	return corev1.PodRunning
 }
 
+func (e *event) stage() stage {
+	if e.knownStage == nil {
+		e.knownStage = ptr.To(stageOfEvent(e.Event))
+	}
+	return *e.knownStage
+}
+
 // stageOfEvent says what a pod is doing while it gets such an event. It is unknownStage for an event that shows no trouble.
 func stageOfEvent(e *corev1.Event) stage {
 	switch e.Reason {
@@ -276,9 +283,9 @@ func decisive(events []*event) (worst *event) {
 	newSandbox := false
 	for _, e := range events {
 		newSandbox = newSandbox || (e.Reason == "SandboxChanged" && worst == nil)
-		now, was := stageOfEvent(e.Event), unknownStage
+		now, was := e.stage(), unknownStage
 		if worst != nil {
-			was = stageOfEvent(worst.Event)
+			was = worst.stage()
 		}
 		switch {
 		// A failing probe goes with a crash, and a failed teardown with a failing sandbox.
@@ -317,7 +324,7 @@ func inferState(pod *corev1.Pod, events []*event) {
 		return
 	}
 	status.Name = phrase.Or(worst.container(), status.Name)
-	switch stageOfEvent(worst.Event) {
+	switch worst.stage() {
 	case unbound:
 		pod.Status.Phase = corev1.PodPending
 	case creating:

@@ -270,7 +270,7 @@ func (s *scanner) customRow(l line) bool {
 	if e, isEvent := object.(*corev1.Event); isEvent {
 		return s.chosenEvent(e)
 	}
-	if !objectName().MatchString(object.GetName()) {
+	if !isName(object.GetName()) {
 		return false
 	}
 	s.see(partial(object, s.place()), s.command)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/whystuck/whystuck/internal/message"
 	"github.com/whystuck/whystuck/internal/snapshot"
@@ -24,6 +25,8 @@ type scanner struct {
 	description *description
 	table       *table
 	log         *pastedLog
+	// pausedLog is the log above a blank line, which may go on below it.
+	pausedLog *pastedLog
 	// block is the run of events being read.
 	block   []*event
 	layouts map[string]*layout
@@ -44,18 +47,23 @@ type table struct {
 	*layout
 	kind    string
 	listing int
+	// created has the age of each object so far, and interrupted is true once lines were left out or blank.
+	created     map[identity]time.Time
+	interrupted bool
 }
 
 func (s *scanner) run(ctx context.Context) {
-	steps := []func(line) string{s.autoscalerStatus, s.describedAddOn, s.insideDescription, s.commandLine, s.audited, s.clockLine, s.dashboard, s.eventRow, s.header, s.row, s.answer, s.projected, s.structured, s.described, s.headlessRow, s.standalone, s.logLine}
+	steps := []func(line) string{s.autoscalerStatus, s.describedAddOn, s.insideDescription, s.commandLine, s.audited, s.clockLine, s.dashboard, s.eventRow, s.header, s.row, s.answer, s.projected, s.structured, s.described, s.headlessRow, s.standalone, s.logLine, s.unreadable}
 	for ; s.at < len(s.lines) && ctx.Err() == nil; s.at++ {
 		l, as := s.lines[s.at], ""
 		if l.blank() {
 			s.gap(l)
+			s.interruptTable()
 			continue
 		}
 		if ellipsis(l.text) {
 			s.cut()
+			s.interruptTable()
 			continue
 		}
 		for _, step := range steps {
@@ -114,16 +122,15 @@ func (s *scanner) following() line {
 	return line{}
 }
 
-// gap ends a log at a blank line, unless a code block shows where it ends.
-func (s *scanner) gap(l line) {
-	if s.log != nil && len(s.log.Lines) > 0 && !l.fenced {
-		s.log = nil
+func (s *scanner) interruptTable() {
+	if s.table != nil {
+		s.table.interrupted = true
 	}
 }
 
 func (s *scanner) cut() {
 	if s.description != nil {
-		s.description.cut = true
+		s.description.markCut()
 	}
 	if s.table != nil && s.table.listing >= 0 {
 		s.lists[s.table.listing].coverage = snapshot.Unread
@@ -157,7 +164,7 @@ func (s *scanner) closeDescription() {
 func (s *scanner) closeAll() {
 	s.closeBlock()
 	s.closeDescription()
-	s.table, s.log = nil, nil
+	s.table, s.log, s.pausedLog = nil, nil, nil
 }
 
 func inContext(c *command) bool {
@@ -182,16 +189,16 @@ func (s *scanner) list(kind string, c *command, coverage snapshot.Coverage) int 
 func (s *scanner) commandLine(l line) string {
 	c := parseCommand(l.text)
 	// In a log, only a prompt tells a command from a program that mentions one.
-	if c == nil || (s.log != nil && len(s.log.Lines) > 0 && c.mentioned) {
+	if c == nil || (s.log != nil && len(s.log.Lines) > 0 && c.mentioned) || s.printedByProgram(c) {
+		return ""
+	}
+	// A namespace that was blanked out as #### looks like a prompt.
+	if c.verb == "" && s.table != nil && podCells().MatchString(l.text) {
 		return ""
 	}
 	s.closeAll()
 	if s.command, s.printed = c, 0; c.verb == "logs" && len(c.names) == 1 && (!c.mentioned || strings.HasSuffix(l.text, ":")) {
-		s.log = &pastedLog{Log: snapshot.Log{Namespace: c.namespace, Pod: c.names[0], Container: c.container, Previous: c.previous}, place: s.place()}
-		if c.kind() != "Pod" {
-			s.log.workload, s.log.Pod = s.log.Pod, ""
-		}
-		s.logs = append(s.logs, s.log)
+		s.beginLog(c, l)
 	}
 	return asCommand
 }
@@ -216,7 +223,8 @@ func (s *scanner) described(l line) string {
 		s.closeDescription()
 	}
 	if s.description == nil {
-		if !opens(l.text, s.command) || !s.plausible(l) {
+		namesObject := strings.HasPrefix(l.text, "Name:") && strings.HasPrefix(s.following().text, "Namespace:")
+		if (!opens(l.text, s.command) && !namesObject) || !s.plausible(l) {
 			return ""
 		}
 		s.closeAll()

@@ -55,7 +55,8 @@ func (s *scanner) row(l line) string {
 	if s.customRow(l) || s.addOnRow(l) {
 		return tableOf(t.kind)
 	}
-	unsupported := s.noteUnsupportedRow(l)
+	isPod := t.kind == "Pod" && podCells().MatchString(l.text)
+	unsupported := !isPod && s.noteUnsupportedRow(l)
 	// Another tool's table may carry a component's message.
 	if snapshot.ResourceFor("", t.kind) == nil || (t.kind == "Event" && s.command.verb == "") {
 		if as := s.standalone(l); as != "" {
@@ -63,6 +64,9 @@ func (s *scanner) row(l line) string {
 		}
 	}
 	row := t.split(l.text)
+	if row == nil && !unsupported && (t.kind == "" || snapshot.ResourceFor("", t.kind) != nil) {
+		row = t.splitEdited(l.text)
+	}
 	if row == nil && unsupported {
 		return tableOf(t.kind)
 	}
@@ -78,7 +82,7 @@ func (s *scanner) row(l line) string {
 }
 
 func (s *scanner) addRow(kind string, row cells) {
-	if prefix, name, qualified := strings.Cut(row["NAME"], "/"); qualified {
+	if prefix, name, qualified := strings.Cut(row["NAME"], "/"); qualified && objectName().MatchString(prefix) {
 		kind, row["NAME"] = kindCalled(prefix), name
 		if prefix == "endpoints" {
 			kind = "Endpoints"
@@ -104,7 +108,11 @@ func (s *scanner) addRow(kind string, row cells) {
 		if pod, ok := seen.object.(*corev1.Pod); ok && s.command.watching && pod.DeletionTimestamp != nil && !snapshot.Ready(pod) {
 			pod.DeletionTimestamp, pod.Status.Phase = nil, corev1.PodSucceeded
 		}
-		seen.place = s.place()
+		seen.place, seen.repeated = s.place(), s.table != nil && s.table.repeats(seen.object, s.command)
+		// A pod's state is in its row, but an object of another kind is looked up by name.
+		if kind != "Pod" && kind != "Node" && isRedacted(seen.object.GetName()) {
+			s.cut()
+		}
 		s.see(seen, s.command)
 	}
 }

@@ -5,13 +5,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
 // layout is the columns of a table. A row is split by what its cells must
 // look like, which works where spaces were collapsed and where cells are empty.
 type layout struct {
 	columns []string
-	row     func() *regexp.Regexp
+	// row matches a row as kubectl prints it, and edited one in which cells were blanked out or a note was added.
+	row, edited func() *regexp.Regexp
 	// kind is what the columns alone say that the rows are.
 	kind string
 }
@@ -28,7 +31,7 @@ const (
 	quantityCell = `\d[\d.]*(?:[kKMGTPE]i?|m)?`
 	modesCell    = `(?:R[WO][OX]P?,?)+`
 	labelsCell   = `[\w./-]+=\S*|<none>`
-	addressCell  = `[\d.]{7,}|[0-9a-f]*:[0-9a-f:]+|<\w+>|n/a`
+	addressCell  = `[\dxX*]+(?:\.[\dxX*]+){3}|[0-9a-f]*:[0-9a-f:]+|<\w+>|n/a`
 	quotaCell    = `[\w./-]+: \S+/[^\s,]+(?:,? +[\w./-]+: \S+/[^\s,]+)*`
 )
 
@@ -71,36 +74,71 @@ func newLayout(columns []string) *layout {
 			l.kind = known.kind
 		}
 	}
-	l.row = sync.OnceValue(func() *regexp.Regexp {
-		// The columns after the age are often cut off.
-		essential := slices.Index(columns, "AGE")
-		if essential < 0 || l.kind == "Pod" {
-			essential = max(slices.Index(columns, "STATUS"), min(1, len(columns)-1))
-		}
-		expression := "^"
-		for i, column := range columns {
-			form, known := cellForms[column]
-			if !known {
-				form = `\S+`
-			}
-			if expression += `(?:(` + form + `)(?: +|$))`; i > essential || slices.Contains(mayBeEmpty, column) {
-				expression += "?"
-			}
-		}
-		return regexp.MustCompile(expression + `(?:(?:<-|#|\.\.\.|…).*)?$`)
-	})
+	l.row = sync.OnceValue(func() *regexp.Regexp { return l.compile(false) })
+	l.edited = sync.OnceValue(func() *regexp.Regexp { return l.compile(true) })
 	return l
 }
 
+// compile gives an expression with a group for each column.
+func (l *layout) compile(edited bool) *regexp.Regexp {
+	// The columns after the age are often cut off.
+	essential := slices.Index(l.columns, "AGE")
+	if essential < 0 || l.kind == "Pod" {
+		essential = max(slices.Index(l.columns, "STATUS"), min(1, len(l.columns)-1))
+	}
+	// A count of containers and a status tell a pod's row, whatever stands around them.
+	unmistakable := edited && l.kind == "Pod" && slices.Contains(l.columns, "READY")
+	expression, rest := "^", `(?:(?:<-|#|\.\.\.|…).*)?`
+	for i, column := range l.columns {
+		form, known := cellForms[column]
+		switch {
+		case !known:
+			form = `\S+`
+		case !edited, column == "STATUS":
+		case column == "READY" && unmistakable:
+			form = `\d+/\d+`
+		case column == "NAME", column == "NAMESPACE":
+			form = anyName + `(?: \(default\))?|\S+(?: \S+){1,3} `
+		case column != "READY":
+			form += `|(?:[\w.-]*/)?(?:` + redactedText + `)(?:/\S+)?`
+		}
+		if expression += `(?:(` + form + `)(?: +|$))`; i > essential || slices.Contains(mayBeEmpty, column) || (unmistakable && column == "NAME") {
+			expression += "?"
+		}
+	}
+	if unmistakable {
+		rest = `.*`
+	}
+	return regexp.MustCompile(expression + rest + "$")
+}
+
 // split returns nil if the line is not a row.
-func (l *layout) split(text string) cells {
-	m := l.row().FindStringSubmatch(text)
+func (l *layout) split(text string) cells { return l.cells(l.row().FindStringSubmatch(text)) }
+
+// splitEdited is split for a row in which someone has blanked out cells.
+func (l *layout) splitEdited(text string) cells {
+	if len(text) > 1000 || isSentence(text) {
+		return nil
+	}
+	m := l.edited().FindStringSubmatch(text)
+	// What looks like a note may be a second row.
+	if m == nil || len(podCells().FindAllStringIndex(text, 2)) > 1 {
+		return nil
+	}
+	row := l.cells(m)
+	if slices.Contains(l.columns, "NAME") && row["NAME"] == "" {
+		row["NAME"] = snapshot.Unnamed
+	}
+	return row
+}
+
+func (l *layout) cells(m []string) cells {
 	if m == nil {
 		return nil
 	}
 	row := make(cells, len(l.columns))
 	for i, column := range l.columns {
-		switch cell := m[i+1]; {
+		switch cell := strings.TrimSpace(m[i+1]); {
 		case cell == "<none>", cell == "<unset>", cell == "n/a":
 			row[column] = ""
 		// Any other blank may be a column that was cut off.
@@ -135,7 +173,7 @@ func parseHeader(text string) []string {
 	return columns
 }
 
-// usual are the layouts that a row with no header may have.
+// usual are the layouts that a row with no header may have. The first two are a pod's.
 var usual = sync.OnceValue(func() (layouts []*layout) {
 	for _, header := range []string{
 		"NAME READY STATUS RESTARTS AGE IP NODE NOMINATED NODE READINESS GATES LABELS",
@@ -157,14 +195,41 @@ var (
 	nodeStatus   = pattern(`^(?:Not)?Ready(?:,SchedulingDisabled)?$|^Unknown$`)
 	volumeStatus = pattern(`^(?:Pending|Bound|Lost|Terminating|Available|Released|Failed)$`)
 	budgetCell   = pattern(`^(?:\d+%?|N/A)$`)
+	podCells     = pattern(`(?:^| )\d+/\d+ +[A-Z]`)
 	rowLike      = pattern(`^[a-z0-9][\w./:*-]* +(?:[a-z0-9][\w./:*-]* +)?(?:\d|N/A|(?:Not)?Ready|Unknown|Pending|Bound|Lost|Terminating|(?:\(default\) +\S+ +)?(?:Delete|Retain) )`)
 )
 
 // headless reads a row that has no header above it, if what it holds leaves no doubt about its kind.
 func headless(text string) (kind string, row cells, ok bool) {
-	if len(text) > 4000 || !rowLike().MatchString(text) {
+	if len(text) > 4000 {
 		return "", nil, false
 	}
+	if rowLike().MatchString(text) {
+		if kind, row, ok = usualRow(text); ok {
+			return kind, row, true
+		}
+	}
+	row = redactedPodRow(text)
+	return "Pod", row, row != nil
+}
+
+// redactedPodRow reads the whole row of a pod whose name or namespace was blanked out, or returns nil.
+func redactedPodRow(text string) cells {
+	if !podCells().MatchString(text[:min(len(text), 200)]) {
+		return nil
+	}
+	plausible := func(name string) bool {
+		return name == "" || objectName().MatchString(name) || (len(name) > 2 && redactedWord().MatchString(name))
+	}
+	for _, l := range usual()[:2] {
+		if row := l.splitEdited(text); podStatus(row["STATUS"]) && row["RESTARTS"] != "" && plausible(row["NAMESPACE"]) && plausible(row["NAME"]) {
+			return row
+		}
+	}
+	return nil
+}
+
+func usualRow(text string) (kind string, row cells, ok bool) {
 	for _, l := range usual() {
 		if row = l.split(text); row == nil {
 			continue

@@ -72,7 +72,7 @@ func (s *scanner) noteUnsupportedRow(l line) bool {
 		// The columns were a custom resource's, which has a condition's status where a pod has a count.
 		kind = ""
 	}
-	if len(texts) < 2 || !objectName().MatchString(name) || !snapshot.IsUnsupportedKind(kind) {
+	if len(texts) < 2 || !isName(name) || !snapshot.IsUnsupportedKind(kind) {
 		return false
 	}
 	health := healthOfRow(row, len(texts) < len(columns))

@@ -18,6 +18,8 @@ const narrowest = 60
 func unwrap(lines []line) []line {
 	edges := make([]int, len(lines))
 	votes := map[int]int{}
+	// A line that a program repeats is equally long each time, and so counts once.
+	voted := map[string]bool{}
 	var end int
 	for start := 0; start < len(lines); start = end + 1 {
 		edge := 0
@@ -29,10 +31,12 @@ func unwrap(lines []line) []line {
 				continue
 			}
 			switch {
-			case sameShape(lines[i], lines[i+1]):
+			case sameShape(lines[i], lines[i+1]), sameStart(lines[i], lines[i+1]):
 				votes[edge]--
+			case voted[lines[i].text], parseCommand(lines[i].text) != nil:
 			case !beginsRecord(lines[i+1]):
 				votes[edge]++
+				voted[lines[i].text] = true
 			}
 		}
 	}
@@ -45,7 +49,7 @@ func unwrap(lines []line) []line {
 			lost := edges[i] - lines[i].indent - utf8.RuneCountInString(lines[i].text)
 			gap := strings.Repeat(" ", max(0, lost)+lines[i+1].indent)
 			text.WriteString(phrase.Or(gap, seam(lines[i].text, lines[i+1].text, "")) + lines[i+1].text)
-			l.last = lines[i+1].last
+			l.last, l.marked = lines[i+1].last, ""
 		}
 		l.text = text.String()
 		joined = append(joined, l)
@@ -89,6 +93,12 @@ func sameShape(a, b line) bool {
 	return shared >= 2 && 2*shared > len(x)
 }
 
+// sameStart is true of two lines that begin with the same words.
+func sameStart(a, b line) bool {
+	const enough = 12
+	return len(b.text) >= enough && strings.HasPrefix(a.text, b.text[:enough])
+}
+
 func columnStarts(l line) (starts []int) {
 	for i := 2; i < len(l.text); i++ {
 		if l.text[i] != ' ' && l.text[i-1] == ' ' && l.text[i-2] == ' ' {
@@ -127,6 +137,9 @@ func separate(lines []line) (separated []line) {
 				part := l
 				if part.text = strings.TrimSpace(l.text[previous:cut]); previous > 0 {
 					part.indent, part.stamp = 0, line{}.stamp
+				}
+				if len(part.text) < len(l.text) {
+					part.marked = ""
 				}
 				separated, previous = append(separated, part), cut
 			}

@@ -1,0 +1,232 @@
+package paste
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/message"
+	"github.com/whystuck/whystuck/internal/snapshot"
+)
+
+// pastedLog is the output of `kubectl logs`.
+type pastedLog struct {
+	snapshot.Log
+	place
+	// workload is set in place of the pod if the command named that.
+	workload string
+	// html is true if it stands in a web page's source, so that its tags are not the program's.
+	html bool
+	// ofComponent is true if it has a message of a cluster's component, which is evidence whichever pod wrote it.
+	ofComponent bool
+}
+
+// HasLog is true if the text of that name had a container's log.
+func (r *Reader) HasLog(name string) bool {
+	for _, log := range slices.Backward(r.logs) {
+		if log.file != name {
+			break
+		}
+		if len(log.Lines) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scanner) beginLog(c *command, l line) {
+	s.log = &pastedLog{Log: snapshot.Log{Namespace: c.namespace, Pod: c.names[0], Container: c.container, Previous: c.previous}, place: s.place(), html: l.html}
+	if c.kind() != "Pod" {
+		s.log.workload, s.log.Pod = s.log.Pod, ""
+	}
+	s.logs = append(s.logs, s.log)
+}
+
+// gap handles a blank line or a fence. Outside a code block, only what follows a blank line tells whether a log goes on.
+func (s *scanner) gap(l line) {
+	switch {
+	case l.fence:
+		if s.pausedLog = nil; s.log != nil && len(s.log.Lines) > 0 {
+			s.log = nil
+		}
+	case s.log != nil && len(s.log.Lines) > 0 && !l.fenced:
+		s.log, s.pausedLog = nil, s.log
+	}
+}
+
+// printedByProgram is true of a line in a log that only looks like another program's command: "$ node app.js", "# comment", "50% done".
+func (s *scanner) printedByProgram(c *command) bool {
+	log := s.log
+	if log == nil {
+		log = s.pausedLog
+	}
+	if log == nil || c.verb != "" || c.prompt == "" {
+		return false
+	}
+	if n := len(log.Lines); n > 0 && strings.HasPrefix(log.Lines[n-1], "yarn run v") {
+		return true
+	}
+	if s.command.prompt == "" {
+		return c.prompt != "$" && len(c.prompt) < 6
+	}
+	return c.prompt != s.command.prompt && len(c.prompt) < 6
+}
+
+var (
+	firstPerson = pattern(`(?i)(?:^|\s)(?:i|i'm|i've|my|we|we're|we've|our|me|thanks|thank|anyone|someone|any ideas?)(?:[\s,.!:]|$)|\?$`)
+	// programOutput is how a program begins a line, or a mark that a person's sentence does not have.
+	programOutput = pattern(`^(?:\[|\W*(?:[\w.$]*(?:Error|Exception)|(?i:error|fatal|panic|warn(?:ing)?|traceback|caused by|usage|hint|detail)) ?[:(\[]|[A-Z]{4,}\b|npm |goroutine \d)|[={}]|\w\(|\.\w+:\d`)
+	plainSentence = pattern(`^[A-Z#*][^:=/\\]* [^:=/\\]*[.!]$|^[A-Z#*].*:$`)
+	lastWords     = pattern(`^(?:Description|Action|Stack trace|Original exception was|Require stack):$|^(?:During handling of the above|The above exception was)`)
+)
+
+// logGoesOn is true if the paragraph that begins at this line is more of the log above it, and not a person's note.
+func (s *scanner) logGoesOn(l line) bool {
+	switch {
+	case logPrefix().MatchString(l.text), lastWords().MatchString(l.text):
+		return true
+	case firstPerson().MatchString(l.text[:min(len(l.text), 300)]) && !programOutput().MatchString(phraseStart(l.text)):
+		return false
+	case l.indent > 0, programOutput().MatchString(l.text[:min(len(l.text), 300)]) && !strings.HasSuffix(l.text, ":"), s.endsAtPrompt():
+		return true
+	case strings.HasSuffix(l.text, ":"):
+		// It introduces something else, unless that is indented below it, as a program's details are.
+		return !prose(l.text) && s.following().indent > l.indent
+	case prose(l.text), plainSentence().MatchString(l.text):
+		return s.afterHeading() || (message.Complains(l.text) && !prose(l.text))
+	}
+	return true
+}
+
+// phraseStart returns the first words of a line.
+func phraseStart(text string) string { return text[:min(len(text), 16)] }
+
+// afterHeading is true if the log's last line announces more.
+func (s *scanner) afterHeading() bool {
+	return strings.HasSuffix(s.pausedLog.Lines[len(s.pausedLog.Lines)-1], ":")
+}
+
+// endsAtPrompt is true if the shell's next prompt follows the paragraph directly, as it does in a terminal.
+func (s *scanner) endsAtPrompt() bool {
+	for _, l := range s.lines[s.at+1 : min(s.at+snapshot.LogLines, len(s.lines))] {
+		if l.blank() {
+			break
+		}
+		if c := parseCommand(l.text); c != nil {
+			return c.prompt != "" && !strings.HasSuffix(s.lines[s.at].text, ":") && !prose(s.lines[s.at].text)
+		}
+	}
+	return false
+}
+
+const asLog = "a container's log"
+
+func (s *scanner) logLine(l line) string {
+	switch {
+	case s.pausedLog != nil:
+		goesOn := s.logGoesOn(l)
+		if goesOn {
+			s.log = s.pausedLog
+		}
+		if s.pausedLog = nil; !goesOn {
+			return ""
+		}
+	case s.log == nil:
+		return ""
+	case !l.fenced && !logPrefix().MatchString(l.text) && s.isNote(l):
+		s.log = nil
+		return ""
+	}
+	if len(s.log.Lines) == 0 {
+		s.log.place = s.place()
+	}
+	text := l.text
+	if !s.log.html || l.fenced {
+		text = l.literal()
+	}
+	s.log.Append(strings.Repeat(" ", min(1, max(0, l.indent-s.lines[s.log.order-s.order-1].indent))) + text)
+	return asLog
+}
+
+// isNote is true of a person's sentence in place of a log, or of a question right below one.
+func (s *scanner) isNote(l line) bool {
+	if len(s.log.Lines) > 0 {
+		return strings.HasSuffix(l.text, "?") && !programOutput().MatchString(phraseStart(l.text))
+	}
+	return s.lines[s.at-1].blank() && prose(l.text) && !programOutput().MatchString(phraseStart(l.text))
+}
+
+// logOwners finds the pod that a `kubectl logs` command names.
+type logOwners struct {
+	byName map[string]*corev1.Pod
+	// unready are the pods that are not ready, and redacted those of them whose names were blanked out.
+	unready, redacted []*corev1.Pod
+}
+
+func (o *logOwners) add(pod *corev1.Pod) {
+	if o.byName[pod.Name] = pod; snapshot.Ready(pod) || pod.Status.Phase == corev1.PodSucceeded {
+		return
+	}
+	o.byName[stemOf(pod.Name)], o.unready = pod, append(o.unready, pod)
+	if isRedacted(pod.Name) {
+		o.redacted = append(o.redacted, pod)
+	}
+}
+
+// find returns nil if the name fits no pod. A placeholder fits the only pod that is in trouble.
+func (o *logOwners) find(name string) *corev1.Pod {
+	pod, shared := o.byName[name], o.byName[numberedName(name, 2)] != nil
+	switch {
+	case pod != nil && !shared:
+		return pod
+	case len(o.redacted) == 1:
+		return o.redacted[0]
+	case len(o.unready) == 1 && isRedacted(name):
+		return o.unready[0]
+	}
+	return nil
+}
+
+// emitLogs files each log under its pod.
+func (j *joining) emitLogs() {
+	owners := logOwners{byName: map[string]*corev1.Pod{}}
+	for _, r := range j.of("Pod") {
+		pod := r.object.(*corev1.Pod)
+		owners.add(pod)
+		if e := latest(r.events, message.ContainerOutput); e != nil {
+			j.logs = append(j.logs, &pastedLog{Log: snapshot.Log{Pod: pod.Name, Lines: []string{e.Message}}, place: e.place, ofComponent: true})
+		}
+	}
+	// A log of the previous run replaces the present one's as the account of how that ended.
+	slices.SortStableFunc(j.logs, func(a, b *pastedLog) int {
+		return strings.Compare(strconv.FormatBool(a.Previous), strconv.FormatBool(b.Previous))
+	})
+	for _, pasted := range j.logs {
+		switch pod := owners.find(pasted.Pod + pasted.workload); {
+		case len(pasted.Lines) == 0:
+		case pod != nil:
+			j.emitLog(pasted, pod)
+		case !pasted.ofComponent:
+			j.builder.Unreadable(pasted.String(), "it is a container's log, and the input does not show its pod")
+		}
+	}
+}
+
+// emitLog files a log under the container that is in trouble if the command named none.
+func (j *joining) emitLog(pasted *pastedLog, pod *corev1.Pod) {
+	log := pasted.Log
+	log.Namespace, log.Pod, log.Origin = pod.Namespace, pod.Name, pasted.String()
+	for _, c := range snapshot.Containers(pod) {
+
+		if c.Name == pasted.Container || (!c.Status.Ready && (pasted.Container == "" && !c.Init || c.Name == "")) {
+			log.Container, log.Previous = c.Name, true
+			if j.builder.AddLog(log); !pasted.Previous {
+				log.Previous = false
+				j.builder.AddLog(log)
+			}
+			return
+		}
+	}
+}
