@@ -39,20 +39,23 @@ type Draft struct {
 	Members []Judged
 }
 
-// Findings returns the findings in order, and what is still within its grace period. It lets mend improve them.
+// Findings returns the findings in order, and what is still within its grace period. It lets mend improve them, in that order.
 func Findings(p *rule.Pass, judged []Judged, mend func([]Draft)) ([]finding.Finding, []finding.Waiting) {
 	due, waiting := sift(judged)
 	due, vague := setAsideVague(due)
 	groups := absorb(merge(due))
 	adoptVague(groups, vague)
+	for _, g := range groups {
+		g.finding = write(p, g)
+	}
+	groups = rank(groups)
 	drafts := make([]Draft, len(groups))
 	for i, g := range groups {
-		g.finding = write(p, g)
 		drafts[i] = Draft{&g.finding, g.members}
 	}
 	mend(drafts)
 	findings := []finding.Finding{}
-	for _, g := range rank(groups) {
+	for _, g := range groups {
 		findings = append(findings, g.finding)
 	}
 	return findings, waits(waiting)
@@ -130,14 +133,15 @@ func merge(due []Judged) (groups []*group) {
 			if pod, ok := a.Lineage[0].Object.(*corev1.Pod); a.Cause == cause.JobFailed || (ok && snapshot.Finished(pod)) {
 				age = -age
 			}
-			return cmp.Or(b.Confidence.Rank()-a.Confidence.Rank(), age)
+			tested := min(1, len(b.Nodes)) - min(1, len(a.Nodes))
+			return cmp.Or(b.Confidence.Rank()-a.Confidence.Rank(), tested, age)
 		})
 	}
 	return groups
 }
 
-// about indexes the groups by the objects that they judge or blame.
-func about(groups []*group, culprits func(cause.Code) bool) map[finding.Ref][]*group {
+// about indexes the groups by the objects that they judge, and by the nodes that they find broken.
+func about(groups []*group) map[finding.Ref][]*group {
 	index := map[finding.Ref][]*group{}
 	add := func(ref finding.Ref, g *group) {
 		if have := index[ref]; len(have) == 0 || have[len(have)-1] != g {
@@ -149,7 +153,7 @@ func about(groups []*group, culprits func(cause.Code) bool) map[finding.Ref][]*g
 			for _, owner := range j.Lineage {
 				add(owner.Ref, g)
 			}
-			if culprits(j.Cause) {
+			if breaksNode(j.Cause) {
 				add(j.Culprit, g)
 			}
 		}
@@ -164,7 +168,7 @@ func breaksNode(code cause.Code) bool {
 
 // absorb folds each group into the one that all its verdicts say they are part of.
 func absorb(groups []*group) []*group {
-	index := about(groups, breaksNode)
+	index := about(groups)
 	into := map[*group]*group{}
 	root := func(g *group) *group {
 		for into[g] != nil {

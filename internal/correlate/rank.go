@@ -40,7 +40,7 @@ func compare(a, b *group) int {
 // rank orders the groups, and moves each one's likely causes ahead of it.
 func rank(groups []*group) (ranked []*group) {
 	slices.SortFunc(groups, compare)
-	index := about(groups, func(cause.Code) bool { return false })
+	index := about(groups)
 	visited := map[*group]bool{}
 	var place func(*group)
 	place = func(g *group) {

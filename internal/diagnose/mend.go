@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +24,9 @@ import (
 func replayable(j correlate.Judged) bool {
 	switch j.Cause {
 	case cause.QueueWait, cause.StaleSchedulingVerdict, cause.DeviceUnavailable, cause.ProvisioningFailed:
+		return false
+	case cause.NodeUnavailable:
+		// It is the node that needs fixing. A patch that squeezes the workload in elsewhere would outlast the fault.
 		return false
 	case cause.SchedulerAbsent:
 		return j.Culprit.Name != corev1.DefaultSchedulerName
@@ -80,6 +84,9 @@ func (r *run) mend(drafts []correlate.Draft) {
 	for _, s := range searches {
 		s.BestOnly = len(searches) > manySearches && !r.AllFixes
 	}
+	if r.Ration == nil && r.Pose == nil {
+		searches = affordable(searches)
+	}
 	if len(searches) > 1 && r.Ration == nil && r.Pose == nil && r.cluster() != nil {
 		r.searchTogether(searches)
 	} else {
@@ -97,6 +104,26 @@ func (r *run) mend(drafts []correlate.Draft) {
 			r.fail("fixes for "+s.Subject.String(), fmt.Sprint(s.failure))
 		}
 	}
+}
+
+// affordable returns all the searches, or in a mass failure those of the first findings. The others keep their rules' advice.
+func affordable(searches []*search) (kept []*search) {
+	total := 0
+	for _, s := range searches {
+		total += len(s.Workloads)
+	}
+	if total <= rule.MassFailure {
+		return searches
+	}
+	left := rule.InDepth
+	for _, s := range searches {
+		if len(s.Workloads) <= left {
+			kept, left = append(kept, s), left-len(s.Workloads)
+		} else {
+			s.Detail = strings.TrimSpace(s.Detail + " No fix was simulated, since so many workloads are stuck; name one for that.")
+		}
+	}
+	return kept
 }
 
 // searchTogether shares the searches out among the processors. None depends on another.
@@ -140,9 +167,10 @@ func (r *run) pose(d correlate.Draft) *search {
 	}()
 	lead := d.Members[0]
 	p := remedy.Problem{Scenario: rollout.Scenario{Before: r.Snapshot, After: r.Snapshot}, Kubectl: r.Kubectl, Stamp: r.Stamp(), Refused: d.Stage == cause.Admission}
+	listed := map[finding.Ref]bool{}
 	for _, j := range d.Members {
-		if author := j.Lineage.Author().Ref; !slices.Contains(p.Workloads, author) {
-			p.Workloads = append(p.Workloads, author)
+		if author := j.Lineage.Author().Ref; !listed[author] {
+			listed[author], p.Workloads = true, append(p.Workloads, author)
 		}
 	}
 	if pod, ok := lead.Lineage[0].Object.(*corev1.Pod); ok && guessed(d.Cause) {
@@ -168,7 +196,7 @@ func (r *run) find(s *search, cluster *placement.Cluster) []finding.Fix {
 	if p.Cluster = cluster; r.Pose != nil {
 		p = r.Pose(p)
 	}
-	found := remedy.Search(p)
+	found := remedy.Search(r.ctx, p)
 	if s.Cause != cause.ControllerBackOff {
 		// The replay has not met the refusal, so something that it does not know is behind that.
 		found = slices.DeleteFunc(found, func(fix finding.Fix) bool { return slices.Equal(fix.Actions, []finding.Action{finding.WakeController}) })

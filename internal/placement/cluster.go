@@ -7,6 +7,7 @@ package placement
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -50,8 +51,13 @@ type Cluster struct {
 	// occupants are the pods of each node as it was built, by the generation that tells that state from any other.
 	occupants map[int64][]*corev1.Pod
 
+	// shunning indexes the origin's required anti-affinity terms.
+	shunning func() shunning
+
 	view *view
-	// own names the nodes of which a fork has a copy of its own, and changed those whose pods differ from the origin's.
+	// classes holds the classes of the nodes for each set of label keys that has been asked about.
+	classes map[string][][]int
+	// own names the nodes of which a fork has a copy of its own, and changed those on which it has placed a pod.
 	own, changed map[string]bool
 	// judged are the latest results. Replicas come one after another, and on a large cluster a result is large.
 	judged []shaped
@@ -98,11 +104,12 @@ func (c *Cluster) build(memory *Memory) error {
 	for _, info := range c.nodes {
 		c.occupants[info.GetGeneration()] = c.podsOf(info)
 	}
+	c.shunning = sync.OnceValue(c.indexShunning)
 	return c.setUpPlugins()
 }
 
 func (c *Cluster) setUpPlugins() error {
-	c.view, c.plugins = newView(), nil
+	c.view, c.plugins, c.classes = newView(), nil, map[string][][]int{}
 	// The informers are never started, so the client is never called.
 	client := &kubernetes.Clientset{}
 	factory := informers.NewSharedInformerFactory(client, 0)

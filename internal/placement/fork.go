@@ -18,7 +18,10 @@ import (
 // and the storage of s, which is an overlay of this one's snapshot, and the pods of this one. It needs no closing.
 func (c *Cluster) Fork(s *snapshot.Snapshot) (*Cluster, error) {
 	fork := &Cluster{snapshot: s, origin: c.origin, ctx: c.ctx, cancel: func() {}, nominated: c.nominated, knowsPods: c.knowsPods, occupants: c.occupants,
-		view: c.view, plugins: c.plugins, devices: c.devices, own: map[string]bool{}, changed: map[string]bool{},
+		view: c.view, plugins: c.plugins, devices: c.devices, shunning: c.shunning, classes: c.classes, own: map[string]bool{}, changed: map[string]bool{},
+	}
+	if !s.Nodes.Same(&c.snapshot.Nodes) {
+		fork.classes = map[string][][]int{}
 	}
 	maps.Copy(fork.changed, c.changed)
 	fork.nodes = make([]fwk.NodeInfo, len(s.Nodes.All()))
@@ -69,7 +72,7 @@ func (c *Cluster) change(node string, apply func(fwk.NodeInfo)) {
 		c.nodes[i], c.own[node] = c.nodes[i].Snapshot(), true
 	}
 	apply(c.nodes[i])
-	c.judged, c.changed[node] = nil, true
+	c.judged = nil
 }
 
 // Place puts a pod on the node that it names. Only a fork can be changed.
@@ -77,6 +80,7 @@ func (c *Cluster) Place(pod *corev1.Pod) {
 	// A term that cannot be parsed is left out, as it is by the scheduler.
 	info, _ := framework.NewPodInfo(withUID(pod))
 	c.change(pod.Spec.NodeName, func(node fwk.NodeInfo) { node.AddPodInfo(info) })
+	c.changed[pod.Spec.NodeName] = true
 }
 
 // Remove takes a pod off its node, if it is there. Only a fork can be changed.
@@ -146,7 +150,7 @@ func (s *Seeker) prepare(plugins []fwk.FilterPlugin) (active []prepared, possibl
 	for _, plugin := range plugins {
 		state := framework.NewCycleState()
 		if pre, ok := plugin.(fwk.PreFilterPlugin); ok {
-			switch _, status := pre.PreFilter(s.ctx, state, s.pod, s.shown(plugin.Name())); {
+			switch status := s.preFilter(pre, state); {
 			case status.IsSkip():
 				continue
 			case !status.IsSuccess():
@@ -180,14 +184,17 @@ func (s *Seeker) passes(filters []prepared, info fwk.NodeInfo) bool {
 }
 
 // Fitting returns the nodes that take the pod now, by name. If any nodes are given, only those are tried.
-func (s *Seeker) Fitting(only ...string) (fits []Fit) {
+func (s *Seeker) Fitting(only ...string) []Fit { return s.fitting(s.positions(only), len(s.nodes)) }
+
+// fitting tries the nodes at these positions, until it has found enough.
+func (s *Seeker) fitting(positions []int, enough int) (fits []Fit) {
 	if s.hopeless {
 		return nil
 	}
 	defer s.enter()()
 	var together []prepared
 	asked := false
-	for _, i := range s.positions(only) {
+	for _, i := range positions {
 		info := s.nodes[i]
 		if s.answers[i].generation != info.GetGeneration() {
 			s.answers[i] = answer{info.GetGeneration(), s.passes(s.alone, info)}
@@ -204,6 +211,9 @@ func (s *Seeker) Fitting(only ...string) (fits []Fit) {
 			used, room := info.GetNonZeroRequested(), info.GetAllocatable()
 			load := float64(used.GetMilliCPU())/float64(max(1, room.GetMilliCPU())) + float64(used.GetMemory())/float64(max(1, room.GetMemory()))
 			fits = append(fits, Fit{info.Node(), load / 2})
+		}
+		if len(fits) == enough {
+			break
 		}
 	}
 	return fits

@@ -71,7 +71,6 @@ type trial struct {
 	neighbours *neighbours
 	// The rest keep what is the same for many nodes.
 	selected map[string]bool
-	emptied  []bare
 	demands  [][]Blocker
 	lacking  map[string][]Shortage
 	reasons  map[string]cause.Code
@@ -108,8 +107,7 @@ func (t *trial) run(plugin fwk.FilterPlugin, crowded []fwk.NodeInfo) {
 	state := framework.NewCycleState()
 	var everywhere *fwk.Status
 	if pre, ok := plugin.(fwk.PreFilterPlugin); ok {
-		// The result may narrow the nodes. Filter rejects the others too, and with a reason.
-		if _, everywhere = pre.PreFilter(t.ctx, state, t.pod, t.shown(plugin.Name())); everywhere.IsSkip() {
+		if everywhere = t.preFilter(pre, state); everywhere.IsSkip() {
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/cause"
@@ -51,7 +51,8 @@ func (t *trial) countSpreads() (spreads []*Spread) {
 		if selector.Matches(labels.Set(t.pod.Labels)) {
 			s.self = 1
 		}
-		for _, info := range t.shown(names.PodTopologySpread) {
+		hosts := t.hosts()
+		for _, info := range t.nodes {
 			node := info.Node()
 			selected, _ := required.Match(node)
 			switch {
@@ -61,10 +62,8 @@ func (t *trial) countSpreads() (spreads []*Spread) {
 				continue
 			}
 			count := 0
-			for _, neighbour := range info.GetPods() {
-				if p := neighbour.GetPod(); p.Namespace == t.pod.Namespace && p.DeletionTimestamp == nil && !selector.Empty() && selector.Matches(labels.Set(p.Labels)) {
-					count++
-				}
+			if hosts[node.Name] {
+				count = t.countMatching(info, selector)
 			}
 			s.Counts[node.Labels[s.TopologyKey]] += count
 		}
@@ -73,6 +72,15 @@ func (t *trial) countSpreads() (spreads []*Spread) {
 		}
 	}
 	return spreads
+}
+
+func (t *trial) countMatching(info fwk.NodeInfo, selector labels.Selector) (count int) {
+	for _, neighbour := range info.GetPods() {
+		if p := neighbour.GetPod(); p.Namespace == t.pod.Namespace && p.DeletionTimestamp == nil && !selector.Empty() && selector.Matches(labels.Set(p.Labels)) {
+			count++
+		}
+	}
+	return count
 }
 
 func (t *trial) spreadSelector(s *Spread) labels.Selector {

@@ -15,6 +15,8 @@ type view struct {
 	fwk.SharedLister
 	mutex   sync.Mutex
 	cluster *Cluster
+	// trial is that of the pod which a PreFilter is being asked about.
+	trial *trial
 }
 
 func newView() *view { return &view{SharedLister: cache.NewEmptySnapshot()} }
@@ -37,8 +39,8 @@ func (v *view) Get(name string) (fwk.NodeInfo, error) {
 	return nil, fmt.Errorf("there is no node %q", name)
 }
 
-func (v *view) having(pods func(fwk.NodeInfo) []fwk.PodInfo) (nodes []fwk.NodeInfo, _ error) {
-	for _, info := range v.cluster.nodes {
+func having(among []fwk.NodeInfo, pods func(fwk.NodeInfo) []fwk.PodInfo) (nodes []fwk.NodeInfo, _ error) {
+	for _, info := range among {
 		if len(pods(info)) > 0 {
 			nodes = append(nodes, info)
 		}
@@ -47,15 +49,15 @@ func (v *view) having(pods func(fwk.NodeInfo) []fwk.PodInfo) (nodes []fwk.NodeIn
 }
 
 func (v *view) HavePodsWithAffinityList() ([]fwk.NodeInfo, error) {
-	return v.having(fwk.NodeInfo.GetPodsWithAffinity)
+	return having(v.cluster.nodes, fwk.NodeInfo.GetPodsWithAffinity)
 }
 
 func (v *view) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) {
-	return v.having(fwk.NodeInfo.GetPodsWithRequiredAntiAffinity)
+	return having(v.trial.shunners(), fwk.NodeInfo.GetPodsWithRequiredAntiAffinity)
 }
 
 func (v *view) HavePodsWithRequiredNonHostScopedAntiAffinityList() ([]fwk.NodeInfo, error) {
-	return v.having(fwk.NodeInfo.GetPodsWithRequiredNonHostScopedAntiAffinity)
+	return having(v.trial.shunners(), fwk.NodeInfo.GetPodsWithRequiredNonHostScopedAntiAffinity)
 }
 
 func (v *view) IsPVCUsedByPods(key string) bool {

@@ -5,6 +5,7 @@ package remedy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,6 +102,7 @@ type attempt struct {
 
 type search struct {
 	Problem
+	ctx context.Context
 	// tried holds every attempt, or nil for a plan that cannot be made.
 	tried map[string]*attempt
 	// asked are the pods as their authors wrote them.
@@ -115,8 +117,9 @@ const (
 )
 
 // Search returns fixes with which the replay finishes, the best first. Those that rest on incomplete evidence are not verified.
-func Search(p Problem) []finding.Fix {
-	s := &search{Problem: p, tried: map[string]*attempt{}, asked: map[finding.Ref]*corev1.Pod{}}
+// Once ctx has ended, it starts no further replay.
+func Search(ctx context.Context, p Problem) []finding.Fix {
+	s := &search{Problem: p, ctx: ctx, tried: map[string]*attempt{}, asked: map[finding.Ref]*corev1.Pod{}}
 	start := s.try(nil)
 	switch {
 	case start == nil:
@@ -192,7 +195,7 @@ func (s *search) try(ms moves) *attempt {
 	}
 	s.tried[identity(ms)] = nil
 	plan, err := fix.New(s.situation(), ms.changes())
-	if err != nil {
+	if err != nil || s.ctx.Err() != nil {
 		return nil
 	}
 	scenario := s.Scenario

@@ -31,6 +31,13 @@ type Question struct {
 	AllFixes bool
 }
 
+const (
+	// MassFailure is the number of stuck workloads beyond which testing each on every node, and searching for its fixes, would take too long.
+	MassFailure = 300
+	// InDepth is how many of them still get that.
+	InDepth = 25
+)
+
 // Pass is one run of the rules over one snapshot. It is not safe for concurrent use.
 //
 // Rules say what they read by asking for it through Want, Get or List. A live

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,34 +16,45 @@ import (
 // generate writes what `kubectl get nodes,pods -A` would, unless that is there.
 func generate(folder string, nodes int, format string) (path string, c large.Cluster, _ error) {
 	path, c = filepath.Join(folder, fmt.Sprintf("%d-nodes.%s", nodes, format)), large.Cluster{Nodes: nodes, Now: time.Now()}
-	if _, err := os.Stat(path); err == nil {
-		return path, c, nil
-	}
-	file, err := os.Create(path + ".part")
-	if err != nil {
-		return "", c, err
-	}
-	err = large.Dump(file, func(yield func(snapshot.Object) bool) {
+	return path, c, write(path, func(yield func(snapshot.Object) bool) {
 		for object := range c.Objects() {
 			if kind := snapshot.ResourceOf(object).Kind; (kind == snapshot.Nodes || kind == snapshot.Pods) && !yield(object) {
 				return
 			}
 		}
-	}, format == "yaml")
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", c, err
-	}
-	return path, c, os.Rename(file.Name(), path)
+	})
 }
 
-func dumps() (err error) {
-	folder := *dir
-	if folder == "" {
-		if folder, err = os.MkdirTemp("", "whystuck-bench-"); err != nil {
+// write dumps the objects in the format of the path's extension, unless the file is there.
+func write(path string, objects iter.Seq[snapshot.Object]) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	file, err := os.Create(path + ".part")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(large.Dump(file, objects, filepath.Ext(path) == ".yaml"), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// inFolder gives a benchmark the folder for its dumps.
+func inFolder(run func(folder string) error) func() error {
+	return func() error {
+		if *dir != "" {
+			return run(*dir)
+		}
+		folder, err := os.MkdirTemp("", "whystuck-bench-")
+		if err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(folder) }()
+		return errors.Join(run(folder), os.RemoveAll(folder))
 	}
+}
+
+func dumps(folder string) error {
 	var paths []string
 	var clusters []large.Cluster
 	for _, d := range []struct {

@@ -25,18 +25,20 @@ var (
 	runs   = flag.Int("runs", 3, "how many times to run each command; the median counts")
 	span   = flag.Duration("span", 20*time.Minute, "how long serve runs")
 	lone   = flag.Bool("lone", false, "give each unschedulable pod of the live cluster a Deployment of its own")
+	size   = flag.Int("nodes", 900, "the size of the cluster of the outage benchmark")
+	scenes = flag.String("scenes", "", "run only the scenes of the outage benchmark whose names begin with this")
 	hold   = flag.Bool("hold", false, "leave the cluster running until a line is read from standard input, for profiling")
 )
 
 func main() {
 	flag.Parse()
-	parts, names := map[string]func() error{"live": live, "dump": dumps, "paste": paste, "serve": serve}, flag.Args()
+	parts, names := map[string]func() error{"live": live, "dump": inFolder(dumps), "outage": inFolder(outage), "paste": paste, "serve": serve}, flag.Args()
 	if len(names) == 0 {
-		names = []string{"paste", "live", "dump", "serve"}
+		names = []string{"paste", "live", "dump", "outage", "serve"}
 	}
 	for _, name := range names {
 		if parts[name] == nil {
-			log.Fatalf("there is no benchmark %q; there are paste, live, dump and serve", name)
+			log.Fatalf("there is no benchmark %q; there are paste, live, dump, outage and serve", name)
 		}
 		if err := parts[name](); err != nil {
 			log.Fatalf("%s: %v", name, err)

@@ -28,7 +28,7 @@ func (g *generator) pod(set *appsv1.ReplicaSet, running bool) *corev1.Pod {
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
 	pod.ManagedFields = []metav1.ManagedFieldsEntry{g.managed("kube-controller-manager"), g.managed("kubelet")}
 	spec, token := &pod.Spec, "kube-api-access-"+g.word(5, suffixes)
-	spec.Tolerations, spec.Volumes, spec.ServiceAccountName, spec.Priority = admitted.DeepCopy().Tolerations, admitted.DeepCopy().Volumes, "default", ptr.To[int32](0)
+	spec.Tolerations, spec.Volumes, spec.ServiceAccountName, spec.Priority = admitted.DeepCopy().Tolerations, append(admitted.DeepCopy().Volumes, spec.Volumes...), "default", ptr.To[int32](0)
 	spec.Volumes[0].Name = token
 	for i := range spec.Containers {
 		spec.Containers[i].VolumeMounts = []corev1.VolumeMount{{Name: token, ReadOnly: true, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}}

@@ -24,6 +24,13 @@ func (q *inquiry) lead() *rule.Verdict {
 		q.explain(v)
 		return v
 	}
+	if q.brief {
+		if v := q.fromPrecedent(); v != nil {
+			return v
+		}
+		q.brief = false
+		q.place()
+	}
 	if q.result == nil || q.word.says(cause.QueueWait) {
 		return q.fromMessage()
 	}

@@ -40,7 +40,9 @@ type inquiry struct {
 	// earlier is the pod's own word, if a later one about a replica has taken its place.
 	earlier word
 
-	// result is nil if the nodes are not known.
+	// brief is true of a pod in a mass failure that is not tested on every node.
+	brief bool
+	// result is nil if it is not, or the nodes are not known.
 	result *placement.Result
 	// unseen says what placement could not take into account. It is empty if that saw everything.
 	unseen []string
@@ -56,12 +58,17 @@ func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), events: p.Events(pod)}
 	q.word = lastWord(pod, q.events)
 	q.askForPlacement()
-	if !p.Planning {
+	q.brief = !p.Planning && len(p.Nodes.All()) > 0 && backlogOf(p).brief(pod)
+	if !p.Planning && !q.brief {
 		q.place()
 	}
 	v := q.decide()
 	if v == nil || v.Cause == "" {
 		return v
+	}
+	if q.brief && snapshot.PodCondition(pod, corev1.PodScheduled).Message == q.word.text {
+		// The condition says the same, and an event is slow to mask.
+		q.word.event = nil
 	}
 	q.word.cite(v, pod)
 	q.earlier.cite(v, pod)
@@ -92,14 +99,29 @@ func (q *inquiry) decide() *rule.Verdict {
 	}
 	q.askForSupply()
 	q.catchUp()
+	if v := q.outage(); v != nil {
+		// Bringing the nodes back comes before anything that an autoscaler needs.
+		first := v.Fixes[0]
+		v.Fixes = v.Fixes[1:]
+		q.addContext(v)
+		v.Fixes = slices.Insert(v.Fixes, 0, first)
+		return v
+	}
 	v := q.lead()
 	if v == nil {
 		return nil
 	}
+	q.setPrecedent(v)
+	q.addContext(v)
+	q.adviseOnUnreachable(v)
+	return v
+}
+
+// addContext adds what other schedulers, autoscalers and preemption mean for the verdict.
+func (q *inquiry) addContext(v *rule.Verdict) {
 	q.otherScheduler(v)
 	q.supply(v)
 	q.preemption(v)
-	return v
 }
 
 func (q *inquiry) start(code cause.Code) *rule.Verdict {

@@ -59,10 +59,27 @@ func lostNode(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		return nil
 	}
 	v.Share(snapshot.NodeRef(phrase.Or(name, v.Culprit.Name)))
+	if node != nil && p.UnreachableNodes().Widespread() {
+		blameOutage(p, v, node)
+	}
 	if pod.DeletionTimestamp != nil {
 		v.Say("deleted pods stay Terminating, because only their kubelet can confirm that they have stopped; a StatefulSet replaces none until then")
 	}
 	return v
+}
+
+// blameOutage makes one finding of all the nodes that have stopped reporting, of which this is one.
+func blameOutage(p *rule.Pass, v *rule.Verdict, node *corev1.Node) {
+	rule.Browse(p, &p.Nodes, "")
+	outage := p.UnreachableNodes()
+	v.Share(rule.ManyNodes)
+	v.Sum("%s have stopped reporting", outage.Title)
+	v.Detail, v.Fixes = nil, nil
+	v.Say("they are %s", outage.Names)
+	v.Say("their pods show the state that they had when the nodes fell silent")
+	v.Advise(finding.Safe, "bring the nodes back, or replace them; look first at what they share, such as a zone, a network or a node pool").
+		Run(p.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
+	v.Advise(finding.Destructive, "mark each machine that is certainly powered off as out of service, which removes its pods and detaches their volumes").Run(outOfService(p, node.Name))
 }
 
 // markedUnready is true if the pod is unready although its kubelet last saw every container ready.
@@ -72,11 +89,10 @@ func markedUnready(pod *corev1.Pod) bool {
 }
 
 func silentNode(p *rule.Pass, node *corev1.Node) *rule.Verdict {
-	ready := snapshot.NodeCondition(node, corev1.NodeReady)
-	unreachable := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
-	if ready.Status != corev1.ConditionUnknown && (!unreachable || ready.Status != "") {
+	if !rule.Unreachable(node) {
 		return nil
 	}
+	ready := snapshot.NodeCondition(node, corev1.NodeReady)
 	v := p.Verdict(cause.NodeLost, ready.LastTransitionTime.Time)
 	v.Sum("node %s has stopped reporting", node.Name)
 	if p.Shows(node, snapshot.Conditions) {
@@ -106,7 +122,7 @@ func soleSilentNode(p *rule.Pass) (v *rule.Verdict) {
 }
 
 func adviseLost(p *rule.Pass, v *rule.Verdict, node string) {
-	v.Advise(finding.Safe, "bring the machine, its kubelet or its network back")
+	v.Advise(finding.Safe, "bring the machine, its kubelet or its network back, or replace the node")
 	v.Advise(finding.Destructive, "once it is certainly powered off, mark it out of service, which removes its pods and detaches their volumes").Run(outOfService(p, node))
 }
 
