@@ -265,10 +265,11 @@ func (r *run) noteOutsiders(own map[string]bool) {
 	}
 }
 
-// mostRivals is how many other waiting pods are followed.
-const mostRivals = 40
+// mostRivals is how many other waiting pods are followed, and mostCandidates how many different ones are tested for that.
+const mostRivals, mostCandidates = 40, 300
 
 // joinRivals follows the other waiting pods that could take room which the change frees or adds.
+// Of too many it follows none, since the replay then proves nothing either way.
 func (r *run) joinRivals(s *state, own map[string]bool) {
 	var opened []string
 	for _, node := range r.After.Nodes.All() {
@@ -285,7 +286,8 @@ func (r *run) joinRivals(s *state, own map[string]bool) {
 		return
 	}
 	r.show(&state{})
-	rivals, bySibling := 0, map[*corev1.Pod]*model{}
+	var rivals []pod
+	bySibling := map[*corev1.Pod]*model{}
 	for _, waiting := range r.Before.PodsOn("") {
 		if own[waiting.Namespace+"/"+waiting.Name] || snapshot.Finished(waiting) || waiting.DeletionTimestamp != nil || len(waiting.Spec.SchedulingGates) > 0 {
 			continue
@@ -295,6 +297,10 @@ func (r *run) joinRivals(s *state, own map[string]bool) {
 			first = waiting
 		}
 		like, seen := bySibling[first]
+		if !seen && len(bySibling) == mostCandidates {
+			r.doubt(fmt.Sprintf("more than %s that wait for a node", phrase.Count(mostCandidates, "other workload")))
+			return
+		}
 		if !seen && len(r.fork.Seek(waiting).Fitting(opened...)) > 0 {
 			m := &member{ref: snapshot.RefOf(waiting), optional: true}
 			like = r.addModel(r.revise(m, nil, "", 0), modelKey{existing: true}, waiting)
@@ -302,12 +308,13 @@ func (r *run) joinRivals(s *state, own map[string]bool) {
 		if bySibling[first] = like; like == nil {
 			continue
 		}
-		if rivals++; rivals > mostRivals {
+		if len(rivals) == mostRivals {
 			r.doubt(fmt.Sprintf("more than %s that wait for the same room", phrase.Count(mostRivals, "other pod")))
 			return
 		}
-		s.pods = append(s.pods, pod{model: like, phase: pending, object: waiting})
+		rivals = append(rivals, pod{model: like, phase: pending, object: waiting})
 	}
+	s.pods = append(s.pods, rivals...)
 }
 
 // isIndependent is true if all the pods to be placed are alike, and fit or do not fit each node by itself.

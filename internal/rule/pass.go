@@ -35,7 +35,7 @@ const (
 	// MassFailure is the number of stuck workloads beyond which testing each on every node, and searching for its fixes, would take too long.
 	MassFailure = 300
 	// InDepth is how many of them still get that.
-	InDepth = 25
+	InDepth = 10
 )
 
 // Pass is one run of the rules over one snapshot. It is not safe for concurrent use.

@@ -85,11 +85,10 @@ func lacksPods(p *rule.Pass, w snapshot.Workload) bool {
 		return Overdue(p, o)
 	case *appsv1.Deployment:
 		// Its ReplicaSet has the fresher word.
-		short := slices.ContainsFunc(p.ReplicaSets.In(o.Namespace), func(rs *appsv1.ReplicaSet) bool {
+		short := slices.ContainsFunc(replicaSetsOf(p, w.Ref), func(rs *appsv1.ReplicaSet) bool {
 			owned, _ := snapshot.WorkloadOf(rs)
-			owner := metav1.GetControllerOfNoCopy(rs)
 			_, told := p.EventsOf(rs).Latest("FailedCreate")
-			return owner != nil && owner.Kind == "Deployment" && owner.Name == o.Name && owned.Existing < owned.Desired && (told || p.Shows(rs, snapshot.ContainerSpecs))
+			return owned.Existing < owned.Desired && (told || p.Shows(rs, snapshot.ContainerSpecs))
 		})
 		_, told := p.EventsOf(o).Latest("FailedCreate")
 		return told || !short && (failure(w).condition != "" || w.Existing < w.Desired)
@@ -101,6 +100,21 @@ func lacksPods(p *rule.Pass, w snapshot.Workload) bool {
 		return w.Existing < w.Desired || stale
 	}
 	return w.Existing < w.Desired
+}
+
+// replicaSetsOf returns the ReplicaSets that a Deployment controls.
+func replicaSetsOf(p *rule.Pass, deployment finding.Ref) []*appsv1.ReplicaSet {
+	type byOwner struct{}
+	return rule.Memo(p, byOwner{}, func() map[finding.Ref][]*appsv1.ReplicaSet {
+		sets := map[finding.Ref][]*appsv1.ReplicaSet{}
+		for _, rs := range p.ReplicaSets.All() {
+			if owner := metav1.GetControllerOfNoCopy(rs); owner != nil {
+				ref := finding.Ref{Kind: owner.Kind, Namespace: rs.Namespace, Name: owner.Name}
+				sets[ref] = append(sets[ref], rs)
+			}
+		}
+		return sets
+	})[deployment]
 }
 
 // Overdue is true if a CronJob has missed its last run, or its schedule cannot be read.

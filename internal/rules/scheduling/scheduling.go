@@ -98,7 +98,9 @@ func (q *inquiry) decide() *rule.Verdict {
 		return rule.NotStuck()
 	}
 	q.askForSupply()
-	q.catchUp()
+	if !q.brief {
+		q.catchUp()
+	}
 	if v := q.outage(); v != nil {
 		// Bringing the nodes back comes before anything that an autoscaler needs.
 		first := v.Fixes[0]

@@ -118,6 +118,11 @@ const remembered = 4096
 
 // JSON decodes a pod from JSON that has no white space. It returns nil unless the pod is healthy and all is as expected.
 func (d *Decoder) JSON(text []byte) *corev1.Pod {
+	// In an outage many pods are Terminating or Pending, and would be decoded twice.
+	metadata, rest, _ := bytes.Cut(text, []byte(`"spec":`))
+	if bytes.Contains(metadata, []byte(`deletionTimestamp":"`)) || bytes.Contains(rest, []byte(`phase":"Pending"`)) {
+		return nil
+	}
 	return d.decode(func(s *sifted) bool {
 		rest, _ := s.jsonValue(&pod, text)
 		return rest != nil && len(rest) == 0
