@@ -20,26 +20,31 @@ type claimName struct{ namespace, name string }
 // claimNames returns the claims of all the pods that are followed or will be made.
 func (r *run) claimNames() (names []claimName) {
 	seen := map[claimName]bool{}
-	add := func(namespace, name string) {
-		if claim := (claimName{namespace, name}); !seen[claim] {
-			seen[claim], names = true, append(names, claim)
-		}
-	}
 	for _, m := range r.members {
-		pods := []*corev1.Pod{{Spec: m.wanted().template.Spec}}
-		for _, e := range m.existing {
-			pods = append(pods, e.Pod)
-		}
-		for _, pod := range pods {
-			for _, use := range snapshot.ClaimsOf(pod) {
-				if !use.Ephemeral {
-					add(m.ref.Namespace, use.Claim)
-				}
+		for _, claim := range m.claimNames() {
+			if !seen[claim] {
+				seen[claim], names = true, append(names, claim)
 			}
 		}
-		for _, claim := range m.ownClaims() {
-			add(claim.Namespace, claim.Name)
+	}
+	return names
+}
+
+// claimNames returns the claims of the member's pods, some of them more than once.
+func (m *member) claimNames() (names []claimName) {
+	pods := []*corev1.Pod{{Spec: m.wanted().template.Spec}}
+	for _, e := range m.existing {
+		pods = append(pods, e.Pod)
+	}
+	for _, pod := range pods {
+		for _, use := range snapshot.ClaimsOf(pod) {
+			if !use.Ephemeral {
+				names = append(names, claimName{m.ref.Namespace, use.Claim})
+			}
 		}
+	}
+	for _, claim := range m.ownClaims() {
+		names = append(names, claimName{claim.Namespace, claim.Name})
 	}
 	return names
 }

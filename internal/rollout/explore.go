@@ -68,19 +68,21 @@ func (r *run) play(s *state, t *temper) *state {
 
 func (r *run) explore(start *state) *Outcome {
 	o := &Outcome{run: r, Always: true}
-	tempers, likely := r.tempers(), false
+	tempers, likely, play := r.tempers(), false, r.play
+	if r.inTurns {
+		play = r.playInTurns
+	}
 	for i, t := range tempers {
-		end := r.play(start, t)
+		end := play(start, t)
 		if i == 0 {
 			o.usual = end
 			o.Pods = end.count(func(p pod) bool { return p.placed && !p.member.optional })
 		}
-		for _, m := range r.members {
-			if !r.done(m, end) {
-				m.failures++
-			}
+		unfinished := r.unfinished(end)
+		for _, m := range unfinished {
+			m.failures++
 		}
-		if r.finished(end) {
+		if len(unfinished) == 0 {
 			o.Always = false
 		} else if o.end == nil {
 			o.end, likely = end, i == 0
@@ -93,12 +95,10 @@ func (r *run) explore(start *state) *Outcome {
 		o.end, o.Exhaustive = r.search(start, &temper{actors: tempers[0].actors, choices: MostPods})
 	}
 	if o.end != nil {
-		for _, m := range r.members {
-			if !m.optional && !r.done(m, o.end) {
-				obstacle := r.obstacle(m, o.end)
-				obstacle.Likely, obstacle.Always = likely, m.failures == len(tempers)
-				o.Obstacles = append(o.Obstacles, obstacle)
-			}
+		for _, m := range r.unfinished(o.end) {
+			obstacle := r.obstacle(m, o.end)
+			obstacle.Likely, obstacle.Always = likely, m.failures == len(tempers)
+			o.Obstacles = append(o.Obstacles, obstacle)
 		}
 	}
 	return o
@@ -128,6 +128,14 @@ func (r *run) search(start *state, t *temper) (stuck *state, exhaustive bool) {
 
 func (r *run) finished(s *state) bool {
 	return !slices.ContainsFunc(r.members, func(m *member) bool { return !m.optional && !r.done(m, s) })
+}
+
+// unfinished returns the members that have to finish, and have not.
+func (r *run) unfinished(s *state) []*member {
+	pods := s.byMember()
+	return slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool {
+		return m.optional || r.done(m, &state{pods: pods[m], replicas: s.replicas})
+	})
 }
 
 // done is true if the member has all its pods, ready and, if it replaces them, up to date.

@@ -40,8 +40,9 @@ type Obstacle struct {
 	// Unplaced is true if no node fits it. Nodes then tells why.
 	Unplaced bool
 
-	run *run
-	end *state
+	run    *run
+	member *member
+	end    *state
 	// position is that of the pod in the state, or -1.
 	position int
 }
@@ -70,7 +71,7 @@ func (o *Obstacle) Quotas() []*corev1.ResourceQuota { return o.run.quotas(o.end,
 func (o *Obstacle) Storage() *snapshot.Snapshot { return o.run.world }
 
 func (r *run) obstacle(m *member, end *state) *Obstacle {
-	o := &Obstacle{Workload: m.ref, Desired: m.desired, run: r, end: end, position: -1}
+	o := &Obstacle{Workload: m.ref, Desired: m.desired, run: r, member: m, end: end, position: -1}
 	var stuck *pod
 	for i, p := range end.pods {
 		if p.member != m || !p.active() {
@@ -128,9 +129,14 @@ func (o *Outcome) World() *snapshot.Snapshot {
 		change.Remove = append(change.Remove, victim)
 	}
 	bindings := slices.Clone(o.end.bindings)
+	isBound := map[*corev1.PersistentVolumeClaim]bool{}
+	for _, b := range bindings {
+		isBound[b.claim] = true
+	}
 	for _, p := range o.end.pods {
 		for _, claim := range p.late {
-			if !p.unbound() && !slices.ContainsFunc(bindings, func(b binding) bool { return b.claim == claim }) {
+			if !p.unbound() && !isBound[claim] {
+				isBound[claim] = true
 				bindings = append(bindings, binding{claim, provision(claim, r.classOf(claim))})
 			}
 		}
@@ -138,20 +144,29 @@ func (o *Outcome) World() *snapshot.Snapshot {
 	for _, b := range bindings {
 		change.Put = append(change.Put, b.objects()...)
 	}
-	var names []string
-	for i, p := range o.end.pods {
-		object := r.portray(p)
-		for _, obstacle := range o.Obstacles {
-			if obstacle.position == i {
-				obstacle.Portrait = object
-			}
+	portraits := r.portraits(o.end.pods)
+	for _, portrait := range portraits {
+		change.Put = append(change.Put, portrait)
+	}
+	for _, obstacle := range o.Obstacles {
+		if obstacle.position >= 0 {
+			obstacle.Portrait = portraits[obstacle.position]
 		}
-		for n, stem := 2, p.member.ref.Name; slices.Contains(names, object.Namespace+"/"+object.Name); n++ {
-			object.Name = fmt.Sprintf("%s-(new-%d)", stem, n)
-		}
-		names, change.Put = append(names, object.Namespace+"/"+object.Name), append(change.Put, object)
 	}
 	return r.world.With(change)
+}
+
+// portraits portrays the pods, and numbers those that would have the same name.
+func (r *run) portraits(pods []pod) []*corev1.Pod {
+	portraits, named := make([]*corev1.Pod, len(pods)), map[finding.Ref]int{}
+	for i, p := range pods {
+		portraits[i] = r.portray(p)
+		ref := snapshot.RefOf(portraits[i])
+		if named[ref]++; named[ref] > 1 {
+			portraits[i].Name = fmt.Sprintf("%s-(new-%d)", p.member.ref.Name, named[ref])
+		}
+	}
+	return portraits
 }
 
 // portray gives a pod the status that it would have.

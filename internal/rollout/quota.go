@@ -15,6 +15,9 @@ type ledger struct {
 	quotas []*corev1.ResourceQuota
 	// usage is what one pod of a model takes of each quota.
 	usage map[*model][]corev1.ResourceList
+	// charged are the quotas in the state that was last asked about.
+	state   *state
+	charged []*corev1.ResourceQuota
 }
 
 func (r *run) ledgerOf(namespace string) *ledger {
@@ -34,12 +37,17 @@ func (l *ledger) usageOf(m *model) []corev1.ResourceList {
 }
 
 // openLedgers takes the pods that are followed out of what is used.
-func (r *run) openLedgers(s *state) {
-	for _, p := range s.pods {
+func (r *run) openLedgers(s *state) { r.book(s.pods, quota.SubtractWithNonNegativeResult) }
+
+// book adds the pods to what is used, or subtracts them.
+func (r *run) book(pods []pod, change func(used, usage corev1.ResourceList) corev1.ResourceList) {
+	for _, p := range pods {
 		l := r.ledgerOf(p.spec.Namespace)
+		l.quotas, l.state = slices.Clone(l.quotas), nil
 		for i, usage := range l.usageOf(p.model) {
-			l.quotas[i] = snapshot.Copy(l.quotas[i])
-			l.quotas[i].Status.Used = quota.SubtractWithNonNegativeResult(l.quotas[i].Status.Used, usage)
+			booked := *l.quotas[i]
+			booked.Status.Used = change(booked.Status.Used, usage)
+			l.quotas[i] = &booked
 		}
 	}
 }
@@ -47,6 +55,9 @@ func (r *run) openLedgers(s *state) {
 // quotas returns the quotas of a namespace as they stand in a state.
 func (r *run) quotas(s *state, namespace string) []*corev1.ResourceQuota {
 	l := r.ledgerOf(namespace)
+	if l.state == s {
+		return l.charged
+	}
 	quotas := slices.Clone(l.quotas)
 	for i, q := range quotas {
 		charged := *q
@@ -58,6 +69,7 @@ func (r *run) quotas(s *state, namespace string) []*corev1.ResourceQuota {
 		}
 		quotas[i] = &charged
 	}
+	l.state, l.charged = s, quotas
 	return quotas
 }
 

@@ -66,17 +66,26 @@ func (r *run) reconcile(s *state, rev *revision, owns func(pod) bool, take yield
 	return true
 }
 
+// replicaSetsOf returns a Deployment's ReplicaSets. It indexes all of a namespace when it first meets that.
+func (r *run) replicaSetsOf(d *appsv1.Deployment) []*appsv1.ReplicaSet {
+	if r.replicaSets[d.Namespace] == nil {
+		byOwner := map[string][]*appsv1.ReplicaSet{}
+		for _, set := range r.Before.ReplicaSets.In(d.Namespace) {
+			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && owner.Kind == "Deployment" {
+				byOwner[owner.Name] = append(byOwner[owner.Name], set)
+			}
+		}
+		r.replicaSets[d.Namespace] = byOwner
+	}
+	return r.replicaSets[d.Namespace][d.Name]
+}
+
 func (r *run) joinDeployment(m *member, d *appsv1.Deployment) {
 	m.control, m.replaces = (*run).controlDeployment, true
 	if d.Spec.Paused {
 		r.doubt("that " + m.ref.String() + " is paused")
 	}
-	var sets []*appsv1.ReplicaSet
-	for _, set := range r.Before.ReplicaSets.In(d.Namespace) {
-		if owner := metav1.GetControllerOfNoCopy(set); owner != nil && owner.Kind == "Deployment" && owner.Name == d.Name {
-			sets = append(sets, set)
-		}
-	}
+	sets := r.replicaSetsOf(d)
 	slices.SortStableFunc(sets, func(a, b *appsv1.ReplicaSet) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	byHash, wanted := map[string]*revision{}, (*revision)(nil)
 	for _, set := range sets {

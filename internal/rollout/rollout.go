@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -40,7 +41,7 @@ type Scenario struct {
 	Predicting bool
 	// Patient lets the other workloads' Jobs end too.
 	Patient bool
-	// Quick tries a few orders, each to its end, and does not seek them all.
+	// Quick tries a few orders, each to its end, and does not seek them all. It takes any number of workloads.
 	Quick bool
 }
 
@@ -65,6 +66,8 @@ type Outcome struct {
 	Creates bool
 	// Exhaustive is true if every order and every choice of node was tried.
 	Exhaustive bool
+	// TooLarge are the workloads that a quick replay has left out, because each alone has more than MostPods.
+	TooLarge []finding.Ref
 
 	run *run
 	// end is where the obstacles are met, and usual where the most realistic order ends.
@@ -88,12 +91,18 @@ type run struct {
 	// fork is nil if placement is left out. placed are the followed pods that it has at present, and evicted the others that it lacks.
 	fork            *placement.Cluster
 	placed, evicted map[*corev1.Pod]bool
+	// inTurns is true if the members take turns. aside are then the pods on nodes of those whose turn it is not.
+	inTurns  bool
+	aside    map[*corev1.Pod]bool
+	tooLarge []finding.Ref
 
 	first     *state
 	members   []*member
 	revisions []*revision
 	models    []*model
 	ledgers   map[string]*ledger
+	// replicaSets are those of Before, by namespace and Deployment.
+	replicaSets map[string]map[string][]*appsv1.ReplicaSet
 	// holders are the pods of other workloads that have a claim which attaches to one node, by namespace and claim.
 	holders map[claimName]*corev1.Pod
 	// refusedClaims are new claims that admission does not let in.
@@ -114,12 +123,14 @@ type run struct {
 func Replay(s Scenario) (*Outcome, error) {
 	r := &run{Scenario: s, world: s.After, placed: map[*corev1.Pod]bool{}, evicted: map[*corev1.Pod]bool{}, ledgers: map[string]*ledger{},
 		holders: map[claimName]*corev1.Pod{}, refusedClaims: map[claimName]string{}, landed: map[string]bool{},
+		replicaSets: map[string]map[string][]*appsv1.ReplicaSet{},
 	}
 	start, err := r.prepare()
 	if err != nil {
 		return nil, err
 	}
 	o := r.explore(start)
+	o.TooLarge = r.tooLarge
 	for _, m := range r.models {
 		if m.seeker != nil && !m.member.optional {
 			r.doubt(m.seeker.Untested()...)
@@ -136,10 +147,13 @@ func (r *run) prepare() (*state, error) {
 		if err != nil {
 			return nil, err
 		}
-		if total += m.desired; total > MostPods {
+		if r.Quick && m.desired > MostPods {
+			r.members, r.tooLarge = r.members[:len(r.members)-1], append(r.tooLarge, ref)
+		} else if total += m.desired; total > MostPods && !r.Quick {
 			return nil, ErrTooLarge
 		}
 	}
+	r.inTurns = r.Quick && (total > MostPods || len(r.members) > MostTogether)
 	if len(r.Evict) > MostPods {
 		return nil, ErrTooLarge
 	}

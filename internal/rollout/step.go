@@ -225,7 +225,7 @@ func (r *run) preempt(s *state, take yield) {
 			if _, tainted := node.Blocker(cause.UntoleratedTaint); !node.Meant || tainted || node.Fits() {
 				continue
 			}
-			victims := slices.DeleteFunc(slices.Clone(node.Pods), func(v *corev1.Pod) bool { return r.placed[v] || corev1helpers.PodPriority(v) >= priority })
+			victims := slices.DeleteFunc(slices.Clone(node.Pods), func(v *corev1.Pod) bool { return r.placed[v] || r.aside[v] || corev1helpers.PodPriority(v) >= priority })
 			slices.SortStableFunc(victims, func(a, b *corev1.Pod) int {
 				return cmp.Compare(corev1helpers.PodPriority(a), corev1helpers.PodPriority(b))
 			})
