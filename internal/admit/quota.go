@@ -95,6 +95,18 @@ func Quotas(before, after *snapshot.Snapshot, namespace string) (quotas []*corev
 	return quotas
 }
 
+// Object admits a new object other than a pod, and returns the quotas with it counted in.
+func Object(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, object snapshot.Object) ([]*corev1.ResourceQuota, error) {
+	lifecycle := replay{Snapshot: s, pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace()}}}
+	if err := lifecycle.namespace(); err != nil {
+		return quotas, err
+	}
+	if claim, ok := object.(*corev1.PersistentVolumeClaim); ok {
+		return Claim(s, quotas, claim)
+	}
+	return Charge(quotas, object)
+}
+
 // Claim admits a new claim, and returns the quotas with it counted in.
 func Claim(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, claim *corev1.PersistentVolumeClaim) ([]*corev1.ResourceQuota, error) {
 	var internal core.PersistentVolumeClaim

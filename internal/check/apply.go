@@ -34,6 +34,10 @@ type applied struct {
 	objects   map[finding.Ref]snapshot.Object
 	order     []finding.Ref
 	unapplied map[finding.Ref]bool
+	// kinds has a nameless entry for each kind and namespace of the input.
+	kinds map[finding.Ref]bool
+	// autoscalers are those of the input, by their targets.
+	autoscalers map[finding.Ref]*autoscalingv2.HorizontalPodAutoscaler
 	// workloads are those that will run pods.
 	workloads []finding.Ref
 	// makers is true if the input has something that may create objects of its own: a custom resource, or a hook.
@@ -52,13 +56,21 @@ func runs(d *manifest.Document) bool {
 
 func apply(before *snapshot.Snapshot, documents []*manifest.Document) *applied {
 	a := &applied{before: before, documents: map[finding.Ref]*manifest.Document{}, objects: map[finding.Ref]snapshot.Object{}, unapplied: map[finding.Ref]bool{}}
+	a.kinds = map[finding.Ref]bool{}
 	for _, d := range documents {
+		a.kinds[finding.Ref{Kind: d.Kind}], a.kinds[finding.Ref{Kind: d.Kind, Namespace: d.Ref.Namespace}] = true, true
 		a.makers = a.makers || (runs(d) && !d.Invalid && (d.Object == nil || (d.Hook() != "" && d.Kind == "Job")))
 		if object := decode(d); object != nil {
 			if a.documents[d.Ref] == nil {
 				a.order = append(a.order, d.Ref)
 			}
 			a.documents[d.Ref], a.objects[d.Ref], a.unapplied[d.Ref] = d, object, true
+		}
+	}
+	a.autoscalers = map[finding.Ref]*autoscalingv2.HorizontalPodAutoscaler{}
+	for _, ref := range a.order {
+		if scaler, ok := a.objects[ref].(*autoscalingv2.HorizontalPodAutoscaler); ok {
+			a.autoscalers[finding.Ref{Kind: scaler.Spec.ScaleTargetRef.Kind, Namespace: ref.Namespace, Name: scaler.Spec.ScaleTargetRef.Name}] = scaler
 		}
 	}
 	overlay := snapshot.Overlay{Origins: map[snapshot.Object]string{}}
@@ -75,6 +87,11 @@ func apply(before *snapshot.Snapshot, documents []*manifest.Document) *applied {
 	a.after = before.With(overlay)
 	a.after = a.after.With(snapshot.Overlay{Put: slices.Concat(a.implied(documents), a.placeholders()), Origins: overlay.Origins})
 	return a
+}
+
+// brings is true if the input has an object of the kind in the namespace, or in any if that is empty.
+func (a *applied) brings(kind, namespace string) bool {
+	return a.kinds[finding.Ref{Kind: kind, Namespace: namespace}]
 }
 
 func ignored(object snapshot.Object) bool { return rule.Ignored(snapshot.Lineage{{Object: object}}) }
@@ -143,12 +160,9 @@ func (a *applied) merge(d *manifest.Document, object snapshot.Object) snapshot.O
 // autoscale brings a workload's replicas within the bounds of its autoscaler, which leaves one that has none alone.
 func (a *applied) autoscale(object snapshot.Object) {
 	w, _ := snapshot.WorkloadOf(object)
-	scaler := a.before.AutoscalerOf(w.Ref)
-	for _, ref := range a.order {
-		if own, ok := a.objects[ref].(*autoscalingv2.HorizontalPodAutoscaler); ok &&
-			w.Ref == (finding.Ref{Kind: own.Spec.ScaleTargetRef.Kind, Namespace: ref.Namespace, Name: own.Spec.ScaleTargetRef.Name}) {
-			scaler = own
-		}
+	scaler := a.autoscalers[w.Ref]
+	if scaler == nil {
+		scaler = a.before.AutoscalerOf(w.Ref)
 	}
 	if scaler != nil && w.Desired > 0 {
 		snapshot.Scale(object, max(ptr.Deref(scaler.Spec.MinReplicas, 1), min(w.Desired, scaler.Spec.MaxReplicas)))
@@ -197,6 +211,9 @@ func (a *applied) absentSchedulers() []string {
 	absent := map[string]bool{}
 	for _, ref := range a.workloads {
 		if name := a.pod(ref).Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && a.before.Pods.Known("") {
+			if _, seen := absent[name]; seen {
+				continue
+			}
 			absent[name] = !slices.ContainsFunc(a.before.Pods.All(), func(pod *corev1.Pod) bool {
 				return (pod.Spec.SchedulerName == name && snapshot.Bound(pod)) || (strings.Contains(pod.Name, strings.TrimSuffix(name, "-scheduler")) && strings.Contains(pod.Name, "sched"))
 			}) && !slices.ContainsFunc(a.workloads, func(other finding.Ref) bool { return strings.Contains(other.Name, "scheduler") })

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/whystuck/whystuck/internal/correlate"
 	"github.com/whystuck/whystuck/internal/diagnose"
 	"github.com/whystuck/whystuck/internal/finding"
@@ -18,6 +21,7 @@ import (
 	"github.com/whystuck/whystuck/internal/rule"
 	"github.com/whystuck/whystuck/internal/snapshot"
 	"github.com/whystuck/whystuck/internal/source/manifest"
+	"github.com/whystuck/whystuck/internal/validate"
 )
 
 // Request is some manifests and what to check them against.
@@ -25,9 +29,11 @@ type Request struct {
 	Documents []*manifest.Document
 	// Cluster is nil if there is none to check against.
 	Cluster *snapshot.Snapshot
-	// Admission, if set, is asked about each workload and its pod.
+	// Admission, if set, is asked about every document and each workload's pod.
 	Admission Admission
-	Question  rule.Question
+	// StandIn, if set, is a namespace in which Admission may validate the objects whose own does not exist yet.
+	StandIn  string
+	Question rule.Question
 }
 
 // check is one run.
@@ -36,11 +42,18 @@ type check struct {
 	*applied
 	scenario  rollout.Scenario
 	obstacles []*rollout.Obstacle
-	// refused are what the real admission has said of workloads.
+	// settled, if set, is the scenario in which fixes are tried: the input is too large to replay all of it for each.
+	settled *rollout.Scenario
+	// dryRuns are the API server's answers about the documents, and refused what it has said of the workloads' pods.
+	dryRuns map[*manifest.Document]*dryRun
 	refused map[finding.Ref]string
-	// frozen are the fields of each object that the API server has said cannot be changed.
-	frozen    map[finding.Ref][]string
-	unchecked []finding.Unchecked
+	// definitions are the input's CustomResourceDefinitions, and nodePorts has the Service that gets each.
+	definitions map[schema.GroupKind]*manifest.Document
+	nodePorts   map[int32]*corev1.Service
+	unchecked   []finding.Unchecked
+	skipped     map[finding.Unchecked]bool
+	// inconclusive is true if what was not checked rules out an all-clear.
+	inconclusive bool
 }
 
 // Lacking returns the evidence that checking the documents needs next.
@@ -71,21 +84,45 @@ func Run(ctx context.Context, r Request) (*finding.Report, error) {
 		defer cluster.Close()
 		c.scenario.Cluster = cluster
 	}
-	c.askAdmission(ctx)
-	c.askAboutUpdates(ctx)
-	world, _ := c.replay()
+	c.definitions, c.nodePorts = definitionsIn(r.Documents), c.nodePortHolders()
+	c.askServer(ctx)
+	c.askAboutPods(ctx)
+	world, outcome := c.replay()
+	if outcome != nil && outcome.InTurns() && !outcome.Finishes() {
+		c.settled = new(c.scenario)
+		c.settled.Before, c.settled.After = outcome.Settled()
+		if c.settled.Cluster != nil {
+			cluster, err := placement.New(ctx, c.settled.Before)
+			if err != nil {
+				return nil, err
+			}
+			defer cluster.Close()
+			c.settled.Cluster = cluster
+		}
+	}
 	report, err := diagnose.Options{Pose: c.pose}.Conclude(ctx, world, r.Question, c.verdicts)
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range c.Documents {
-		if d.Object == nil && !d.Invalid {
-			c.skip(d.Kind+" objects", "custom resources are not validated, and the pods that they may lead to are not foreseen")
-		}
-	}
+	c.skipUnvalidated()
 	report.Checked = finding.Checked{Workloads: len(c.workloads), Objects: len(c.Documents)}
 	c.finish(report, c.needs())
 	return report, nil
+}
+
+// skipUnvalidated notes what could not be checked of the kinds that whystuck has no code for.
+func (c *check) skipUnvalidated() {
+	for _, d := range c.Documents {
+		switch {
+		case d.Invalid:
+		case d.Object == nil && c.Admission == nil:
+			c.skip(d.Kind+" objects", "custom resources are not validated, and the pods that they may lead to are not foreseen")
+		case d.Object == nil && d.Kind != "CustomResourceDefinition":
+			c.skip(d.Kind+" objects", "the pods that custom resources may lead to are not foreseen")
+		case d.Object != nil && c.Admission == nil && !validate.Knows(d.Object):
+			c.skip("the values in "+d.Kind+" objects", "only a live cluster can be asked")
+		}
+	}
 }
 
 // replay returns the cluster as it will be. The outcome is nil if there could be no replay.
@@ -95,7 +132,12 @@ func (c *check) replay() (*snapshot.Snapshot, *rollout.Outcome) {
 	outcome, err := rollout.Replay(quick)
 	if err != nil {
 		c.skip("the rollouts", err.Error())
+		c.inconclusive = true
 		return c.after, nil
+	}
+	for _, ref := range outcome.TooLarge {
+		c.skip("the rollout of "+ref.String(), rollout.ErrTooLarge.Error())
+		c.inconclusive = true
 	}
 	for _, doubt := range outcome.Doubts {
 		if c.Cluster != nil {
@@ -110,8 +152,11 @@ func (c *check) replay() (*snapshot.Snapshot, *rollout.Outcome) {
 }
 
 func (c *check) skip(what, why string) {
-	if entry := (finding.Unchecked{What: what, Why: why}); !slices.Contains(c.unchecked, entry) {
-		c.unchecked = append(c.unchecked, entry)
+	if c.skipped == nil {
+		c.skipped = map[finding.Unchecked]bool{}
+	}
+	if entry := (finding.Unchecked{What: what, Why: why}); !c.skipped[entry] {
+		c.skipped[entry], c.unchecked = true, append(c.unchecked, entry)
 	}
 }
 
@@ -119,6 +164,14 @@ func (c *check) skip(what, why string) {
 func (c *check) pose(p remedy.Problem) remedy.Problem {
 	own := p.Workloads
 	p.Scenario, p.Refused, p.Admitted, p.Unapplied = c.scenario, false, false, c.unapplied
+	if c.settled != nil {
+		// A fix for very many workloads at once would take too long to replay. They keep the advice of their rule.
+		if p.Scenario = *c.settled; len(own) > rollout.MostTogether {
+			own = nil
+		}
+		p.Workloads = own
+		return p
+	}
 	p.Workloads = slices.Clone(own)
 	for _, ref := range c.workloads {
 		switch {
@@ -133,7 +186,7 @@ func (c *check) pose(p remedy.Problem) remedy.Problem {
 }
 
 func (c *check) verdicts(p *rule.Pass) []correlate.Judged {
-	judged := slices.Concat(c.invalid(p), c.unadmitted(p), c.earlyHooks(p), c.stuck(p))
+	judged := slices.Concat(c.invalid(p), c.unadmitted(p), c.refusedByServer(p), c.earlyHooks(p), c.stuck(p))
 	return c.timeless(append(judged, c.sharedClaims(p, judged)...))
 }
 
@@ -146,11 +199,15 @@ func (c *check) timeless(judged []correlate.Judged) []correlate.Judged {
 	return judged
 }
 
+func pointAt(j correlate.Judged, d *manifest.Document) {
+	j.Location = d.Location
+	j.Evidence = slices.Insert(j.Evidence, 0, finding.Evidence{Source: d.Location.String(), Text: d.Ref.String()})
+}
+
 // cite points at the manifest, and drops the commands about what does not exist yet.
 func (c *check) cite(j correlate.Judged) {
 	if d := c.documents[j.Lineage.Author().Ref]; d != nil && j.Location == (finding.Location{}) {
-		j.Location = d.Location
-		j.Evidence = slices.Insert(j.Evidence, 0, finding.Evidence{Source: d.Location.String(), Text: d.Ref.String()})
+		pointAt(j, d)
 	}
 	premature := func(command string) bool {
 		return slices.ContainsFunc(strings.Fields(command), func(word string) bool {
@@ -168,7 +225,7 @@ func (c *check) cite(j correlate.Judged) {
 
 // finish makes the report one about what will be.
 func (c *check) finish(report *finding.Report, needs []snapshot.Need) {
-	report.Mode = finding.Predicted
+	report.Mode, report.Inconclusive = finding.Predicted, report.Inconclusive || c.inconclusive
 	for i := range report.Findings {
 		f := &report.Findings[i]
 		f.Pods = slices.DeleteFunc(f.Pods, func(pod string) bool {

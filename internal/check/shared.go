@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -52,13 +53,57 @@ func (u user) leaders() (selectors []string) {
 	return selectors
 }
 
-func (c *check) usersOf(claim *corev1.PersistentVolumeClaim) (users []user) {
-	refs := slices.Clone(c.workloads)
-	for _, w := range c.before.Workloads(claim.Namespace) {
-		if !w.Resting && !c.unapplied[w.Ref] && c.before.Lineage(w.Object).Author().Ref == w.Ref {
-			refs = append(refs, w.Ref)
+// mounters indexes the workloads of the input and of the cluster by the PVCs that they name.
+type mounters struct {
+	byClaim map[finding.Ref][]finding.Ref
+	// statefulSets are by the beginning of the names of the PVCs that they make: data-db for data-db-0.
+	statefulSets map[finding.Ref][]finding.Ref
+}
+
+func claimRef(namespace, name string) finding.Ref {
+	return finding.Ref{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
+}
+
+// indexMounters covers the namespaces in which the input has workloads.
+func (c *check) indexMounters() mounters {
+	refs, namespaces := slices.Clone(c.workloads), map[string]bool{}
+	for _, own := range c.workloads {
+		if namespaces[own.Namespace] {
+			continue
+		}
+		namespaces[own.Namespace] = true
+		for _, w := range c.before.Workloads(own.Namespace) {
+			if !w.Resting && !c.unapplied[w.Ref] && c.before.Lineage(w.Object).Author().Ref == w.Ref {
+				refs = append(refs, w.Ref)
+			}
 		}
 	}
+	index := mounters{map[finding.Ref][]finding.Ref{}, map[finding.Ref][]finding.Ref{}}
+	for _, ref := range refs {
+		for _, use := range snapshot.ClaimsOf(c.pod(ref)) {
+			if claim := claimRef(ref.Namespace, use.Claim); !slices.Contains(index.byClaim[claim], ref) {
+				index.byClaim[claim] = append(index.byClaim[claim], ref)
+			}
+		}
+		if set, ok := c.after.Find(ref).(*appsv1.StatefulSet); ok {
+			for _, template := range set.Spec.VolumeClaimTemplates {
+				stem := claimRef(ref.Namespace, template.Name+"-"+set.Name)
+				index.statefulSets[stem] = append(index.statefulSets[stem], ref)
+			}
+		}
+	}
+	return index
+}
+
+// of returns the workloads that may mount a PVC.
+func (m mounters) of(claim *corev1.PersistentVolumeClaim) []finding.Ref {
+	stem := claim.Name[:max(0, strings.LastIndexByte(claim.Name, '-'))]
+	makers := m.statefulSets[claimRef(claim.Namespace, stem)]
+	others := slices.DeleteFunc(slices.Clone(m.byClaim[snapshot.RefOf(claim)]), func(ref finding.Ref) bool { return slices.Contains(makers, ref) })
+	return slices.Concat(makers, others)
+}
+
+func (c *check) usersOf(claim *corev1.PersistentVolumeClaim, refs []finding.Ref) (users []user) {
 	for _, ref := range refs {
 		u := user{ref: ref, pod: c.pod(ref)}
 		if set, ok := c.after.Find(ref).(*appsv1.StatefulSet); ok && ref.Namespace == claim.Namespace {
@@ -119,14 +164,21 @@ func strays(users []user, anchor user) []user {
 
 // sharedClaims finds claims that attach to one node and whose pods nothing keeps together. A replay may be lucky, and miss that.
 func (c *check) sharedClaims(p *rule.Pass, known []correlate.Judged) (judged []correlate.Judged) {
+	mounters, blamed := c.indexMounters(), map[finding.Ref]bool{}
+	for _, j := range known {
+		blamed[j.Culprit] = true
+	}
 	for _, claim := range append(slices.Clip(c.after.Claims.All()), c.firstClaims()...) {
-		sole := slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
-		exclusive, certain := placement.Exclusive(c.after, c.withClass(claim))
-		mine := slices.ContainsFunc(c.workloads, func(ref finding.Ref) bool { return ref.Namespace == claim.Namespace })
-		if !mine || (!exclusive && !sole) || slices.ContainsFunc(known, func(j correlate.Judged) bool { return j.Culprit == snapshot.RefOf(claim) }) {
+		refs := mounters.of(claim)
+		if len(refs) == 0 || blamed[snapshot.RefOf(claim)] {
 			continue
 		}
-		users := c.usersOf(claim)
+		sole := slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
+		exclusive, certain := placement.Exclusive(c.after, c.withClass(claim))
+		if !exclusive && !sole {
+			continue
+		}
+		users := c.usersOf(claim, refs)
 		// Jobs end, so among themselves they take turns.
 		if !slices.ContainsFunc(users, func(u user) bool { return !u.batch() }) || (len(users) == 1 && !users[0].several) {
 			continue

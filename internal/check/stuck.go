@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/admit"
 	"github.com/whystuck/whystuck/internal/cause"
@@ -25,7 +26,7 @@ import (
 func (c *check) stuck(p *rule.Pass) (judged []correlate.Judged) {
 	for _, o := range c.obstacles {
 		// A bad order that is unlikely is worth telling only where nothing but luck prevents it.
-		if o.Pod == nil || (!o.Likely && o.Conflict == nil) || c.refused[o.Workload] != "" {
+		if o.Pod == nil || (!o.Likely && o.Conflict == nil) || c.refused[o.Workload] != "" || c.refusalOf(o.Workload) != "" {
 			continue
 		}
 		if j := c.explain(p, o); j.Verdict != nil && j.Cause != "" {
@@ -141,7 +142,7 @@ func (c *check) pluginMayTolerate(o *rollout.Obstacle) bool {
 	return slices.ContainsFunc(c.after.Nodes.All(), func(node *corev1.Node) bool { return slices.ContainsFunc(node.Spec.Taints, tolerated) })
 }
 
-// unadmitted explains what the real admission has refused, and new objects that are over a quota.
+// unadmitted explains the pods that the real admission has refused, and the new objects that the replay of admission refuses.
 func (c *check) unadmitted(p *rule.Pass) (judged []correlate.Judged) {
 	quotas := map[string][]*corev1.ResourceQuota{}
 	for _, ref := range c.order {
@@ -149,26 +150,52 @@ func (c *check) unadmitted(p *rule.Pass) (judged []correlate.Judged) {
 		if _, seen := quotas[ref.Namespace]; !seen && ref.Namespace != "" {
 			quotas[ref.Namespace] = admit.Quotas(c.before, c.after, ref.Namespace)
 		}
-		if kind := snapshot.ResourceOf(object).Kind; refusal == "" && ref.Namespace != "" && kind != snapshot.Pods && c.before.Presence(kind, ref.Namespace, ref.Name) != snapshot.Present &&
-			(c.Cluster == nil || c.before.Presence(kind, ref.Namespace, ref.Name).Absent()) {
+		if refusal == "" && c.refusalOf(ref) == "" && ref.Namespace != "" && ref.Kind != "Pod" && c.isNew(object) {
 			var err error
-			if claim, ok := object.(*corev1.PersistentVolumeClaim); ok {
-				quotas[ref.Namespace], err = admit.Claim(c.after, quotas[ref.Namespace], claim)
-			} else {
-				quotas[ref.Namespace], err = admit.Charge(quotas[ref.Namespace], object)
-			}
-			if err != nil {
+			if quotas[ref.Namespace], err = admit.Object(c.after, quotas[ref.Namespace], object); err != nil {
 				refusal = err.Error()
 			}
 		}
-		if refusal == "" {
-			continue
-		}
-		w := snapshot.Workload{Object: object, Ref: ref, Template: cmp.Or(rollout.TemplateOf(object), &corev1.PodTemplateSpec{})}
-		if v := admission.Foresee(p, w, refusal); v != nil {
-			v.Severity = finding.High
-			judged = append(judged, correlate.Judged{Verdict: v, Lineage: snapshot.Lineage{{Ref: ref, Object: object}}})
+		if refusal != "" {
+			judged = append(judged, explainRefusal(p, ref, object, refusal))
 		}
 	}
 	return judged
+}
+
+func (c *check) isNew(object snapshot.Object) bool {
+	return c.Cluster == nil || c.before.Presence(snapshot.ResourceOf(object).Kind, object.GetNamespace(), object.GetName()).Absent()
+}
+
+// refusalOf returns why the real admission does not let in the object itself, or nothing.
+func (c *check) refusalOf(ref finding.Ref) string {
+	if answer := c.dryRuns[c.documents[ref]]; answer != nil {
+		return answer.refusal
+	}
+	return ""
+}
+
+// refusedByServer explains the documents that the real admission has refused.
+func (c *check) refusedByServer(p *rule.Pass) (judged []correlate.Judged) {
+	for _, d := range c.Documents {
+		answer := c.dryRuns[d]
+		if answer == nil || answer.refusal == "" {
+			continue
+		}
+		var object snapshot.Object = &metav1.PartialObjectMetadata{TypeMeta: d.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: d.Ref.Namespace, Name: d.Ref.Name}}
+		if c.documents[d.Ref] == d {
+			object = c.after.Find(d.Ref)
+		}
+		j := explainRefusal(p, d.Ref, object, answer.refusal)
+		pointAt(j, d)
+		judged = append(judged, j)
+	}
+	return judged
+}
+
+func explainRefusal(p *rule.Pass, ref finding.Ref, object snapshot.Object, refusal string) correlate.Judged {
+	w := snapshot.Workload{Object: object, Ref: ref, Template: cmp.Or(rollout.TemplateOf(object), &corev1.PodTemplateSpec{})}
+	v := admission.Foresee(p, w, refusal)
+	v.Severity = finding.High
+	return correlate.Judged{Verdict: v, Lineage: snapshot.Lineage{{Ref: ref, Object: object}}}
 }

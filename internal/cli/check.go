@@ -113,7 +113,7 @@ func (c *checkCommand) load(ctx context.Context, r *check.Request, progress func
 	if r.Documents, err = manifest.Load(c.input); err != nil {
 		return err
 	}
-	cluster.Progress, r.Admission = progress, cluster
+	cluster.Progress, r.Admission, r.StandIn = progress, cluster, metav1.NamespaceDefault
 	r.Cluster, err = cluster.Load(ctx, func(s *snapshot.Snapshot) []snapshot.Need { return check.Lacking(s, r.Documents) })
 	return err
 }

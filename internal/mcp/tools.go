@@ -151,11 +151,14 @@ func (t *tools) checkManifests(ctx context.Context, in manifestsInput) (_ *findi
 		return nil, err
 	}
 	for _, d := range r.Documents {
-		if d.Object != nil && d.Ref.Namespace != "" && len(t.Namespaces) > 0 && !slices.Contains(t.Namespaces, d.Ref.Namespace) {
+		if d.Ref.Namespace != "" && len(t.Namespaces) > 0 && !slices.Contains(t.Namespaces, d.Ref.Namespace) {
 			return nil, fmt.Errorf("cannot check %s: %w", d.Ref, t.confined())
 		}
 	}
 	r.Admission = cluster
+	if len(t.Namespaces) == 0 {
+		r.StandIn = metav1.NamespaceDefault
+	}
 	if r.Cluster, err = cluster.Load(ctx, func(s *snapshot.Snapshot) []snapshot.Need { return check.Lacking(s, r.Documents) }); err != nil {
 		return nil, err
 	}

@@ -20,6 +20,8 @@ const (
 	PolicyDenied      Sign = "ValidatingAdmissionPolicy"
 	RequestOverLimit  Sign = "request above limit"
 	UnknownField      Sign = "unknown field"
+	// ClassConflict is a pod that contradicts its PriorityClass or RuntimeClass.
+	ClassConflict Sign = "contradicts its class"
 	// NoBackend is a webhook whose Service is missing or has no endpoint.
 	NoBackend Sign = "no backend"
 )
@@ -60,10 +62,10 @@ var refusals = newTable(
 	row{`service account (?P<namespace>[^/\s]+)/(?P<name>\S+) was not found`, cause.ServiceAccountMissing, "", "", ""},
 	row{`no (?P<kind>PriorityClass) with name (?P<name>\S+) was found`, cause.ClassMissing, "", "", ""},
 	row{`(?P<kind>RuntimeClass) "(?P<name>[^"]+)" not found`, cause.ClassMissing, "", "", ""},
-	row{`(?P<detail>conflict: runtimeClass\.scheduling\.nodeSelector\[(?P<key>[^\]]+)\] = .*)`, cause.InvalidManifest, "", "its nodeSelector contradicts that of its RuntimeClass, so every pod is refused", "remove $key from nodeSelector, or choose another runtimeClassName,"},
-	row{`pod rejected: (?P<detail>Pod(?:'s)? Overhead .*)`, cause.InvalidManifest, "", "it states an overhead that its RuntimeClass does not give, so every pod is refused", "remove overhead from the pod spec"},
-	row{`(?P<detail>the integer value of priority \(-?\d+\) must not be provided.*)`, cause.InvalidManifest, "", "it states a priority that its PriorityClass does not give, so every pod is refused", "remove priority from the pod spec, and choose the priority with priorityClassName,"},
-	row{`(?P<detail>the string value of PreemptionPolicy \(\w*\) must not be provided.*)`, cause.InvalidManifest, "", "it states a preemptionPolicy that its PriorityClass does not give, so every pod is refused", "remove preemptionPolicy from the pod spec, and use a PriorityClass that has that policy,"},
+	row{`(?P<detail>conflict: runtimeClass\.scheduling\.nodeSelector\[(?P<key>[^\]]+)\] = .*)`, cause.InvalidManifest, ClassConflict, "its nodeSelector contradicts that of its RuntimeClass, so every pod is refused", "remove $key from nodeSelector, or choose another runtimeClassName,"},
+	row{`pod rejected: (?P<detail>Pod(?:'s)? Overhead .*)`, cause.InvalidManifest, ClassConflict, "it states an overhead that its RuntimeClass does not give, so every pod is refused", "remove overhead from the pod spec"},
+	row{`(?P<detail>the integer value of priority \(-?\d+\) must not be provided.*)`, cause.InvalidManifest, ClassConflict, "it states a priority that its PriorityClass does not give, so every pod is refused", "remove priority from the pod spec, and choose the priority with priorityClassName,"},
+	row{`(?P<detail>the string value of PreemptionPolicy \(\w*\) must not be provided.*)`, cause.InvalidManifest, ClassConflict, "it states a preemptionPolicy that its PriorityClass does not give, so every pod is refused", "remove preemptionPolicy from the pod spec, and use a PriorityClass that has that policy,"},
 	row{`unable to create new content in namespace (?P<name>\S+) because it is being terminated`, cause.NamespaceTerminating, "", "", ""},
 	row{`User "(?P<name>[^"]+)" cannot (?P<key>\w+) (?:resource )?"?(?P<resource>[\w./]+)"?(?: in API group "[^"]*")?(?: in the namespace "(?P<namespace>[^"]+)")?`, cause.RBACForbidden, "", "", ""},
 	row{`(?P<detail>cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on)`, cause.RBACForbidden, "", "", ""},
@@ -173,7 +175,7 @@ func Misplaced(text string) (kind string, path []string, name string) {
 	return m[1], path[:len(path)-1], path[len(path)-1]
 }
 
-var immutable = regexp.MustCompile(`field is immutable|pod updates may not change fields|updates to \w+ are forbidden`)
+var immutable = regexp.MustCompile(`is immutable|pod updates may not change fields|updates to .* are forbidden|may not change once set|cannot change roleRef|may not be changed in an update`)
 
 // Immutable is true of the API server's word that a field may not be changed.
 func Immutable(text string) bool { return immutable.MatchString(text) }

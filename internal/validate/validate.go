@@ -22,9 +22,18 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
+	"k8s.io/kubernetes/pkg/apis/networking"
+	networkingv1 "k8s.io/kubernetes/pkg/apis/networking/v1"
+	networkingvalidation "k8s.io/kubernetes/pkg/apis/networking/validation"
 	"k8s.io/kubernetes/pkg/apis/policy"
 	policyv1 "k8s.io/kubernetes/pkg/apis/policy/v1"
 	policyvalidation "k8s.io/kubernetes/pkg/apis/policy/validation"
+	"k8s.io/kubernetes/pkg/apis/rbac"
+	rbacv1 "k8s.io/kubernetes/pkg/apis/rbac/v1"
+	rbacvalidation "k8s.io/kubernetes/pkg/apis/rbac/validation"
+	"k8s.io/kubernetes/pkg/apis/storage"
+	storagev1 "k8s.io/kubernetes/pkg/apis/storage/v1"
+	storagevalidation "k8s.io/kubernetes/pkg/apis/storage/validation"
 	"k8s.io/kubernetes/pkg/capabilities"
 )
 
@@ -34,15 +43,27 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 	s := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{
 		core.AddToScheme, corev1.AddToScheme, apps.AddToScheme, appsv1.AddToScheme, batch.AddToScheme, batchv1.AddToScheme, policy.AddToScheme, policyv1.AddToScheme,
+		networking.AddToScheme, networkingv1.AddToScheme, rbac.AddToScheme, rbacv1.AddToScheme, storage.AddToScheme, storagev1.AddToScheme,
 	} {
 		utilruntime.Must(add(s))
 	}
 	return s
 })
 
+// kinds are those that create has a case for.
+var kinds = strings.Fields(`Pod ReplicationController Deployment ReplicaSet DaemonSet StatefulSet CronJob Job PersistentVolumeClaim
+	PersistentVolume Service ConfigMap Secret ServiceAccount Namespace ResourceQuota LimitRange PodDisruptionBudget
+	Ingress NetworkPolicy Role ClusterRole RoleBinding ClusterRoleBinding StorageClass`)
+
+// Knows is true if Create tests objects of this kind and version.
+func Knows(object runtime.Object) bool {
+	known, _, err := scheme().ObjectKinds(object)
+	return err == nil && slices.Contains(kinds, known[0].Kind)
+}
+
 // Create returns why the API server would refuse to create the object as invalid. It is empty for a kind that is not tested.
 func Create(object runtime.Object) field.ErrorList {
-	if _, _, err := scheme().ObjectKinds(object); err != nil {
+	if !Knows(object) {
 		return nil
 	}
 	object = object.DeepCopyObject()
@@ -59,7 +80,7 @@ func Create(object runtime.Object) field.ErrorList {
 		named.SetName(stem[:min(58, len(stem))] + "xxxxx")
 	}
 	switch internal.(type) {
-	case *core.Namespace, *core.PersistentVolume:
+	case *core.Namespace, *core.PersistentVolume, *rbac.ClusterRole, *rbac.ClusterRoleBinding, *storage.StorageClass:
 		named.SetNamespace("")
 	default:
 		if named.GetNamespace() == "" {
@@ -122,6 +143,20 @@ func create(object runtime.Object) field.ErrorList {
 		return corevalidation.ValidateLimitRange(o)
 	case *policy.PodDisruptionBudget:
 		return policyvalidation.ValidatePodDisruptionBudget(o, policyvalidation.PodDisruptionBudgetValidationOptions{})
+	case *networking.Ingress:
+		return networkingvalidation.ValidateIngressCreate(o)
+	case *networking.NetworkPolicy:
+		return networkingvalidation.ValidateNetworkPolicy(o, networkingvalidation.ValidationOptionsForNetworking(o, nil))
+	case *rbac.Role:
+		return rbacvalidation.ValidateRole(o)
+	case *rbac.ClusterRole:
+		return rbacvalidation.ValidateClusterRole(o, rbacvalidation.ClusterRoleValidationOptions{})
+	case *rbac.RoleBinding:
+		return rbacvalidation.ValidateRoleBinding(o)
+	case *rbac.ClusterRoleBinding:
+		return rbacvalidation.ValidateClusterRoleBinding(o)
+	case *storage.StorageClass:
+		return storagevalidation.ValidateStorageClass(o)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,8 @@ type Document struct {
 	Invalid bool
 	// Removed is the minor release of Kubernetes since which its version is no longer served, or zero.
 	Removed int
+	// FromHelm is true if helm template wrote it.
+	FromHelm bool
 
 	// fields are the decoded JSON, and root is where that stands in the file.
 	fields map[string]any
@@ -42,6 +45,8 @@ type Problem struct {
 	Field string
 	// Text says what is wrong, Because what probably led to it, and Remedy what to do. Each is a clause.
 	Text, Because, Remedy string
+	// Otherwise is a riskier way out, if it has a summary.
+	Otherwise finding.Fix
 }
 
 // At returns the location of one of the document's lines.
@@ -62,6 +67,26 @@ func (d *Document) Text(path ...string) string {
 	default:
 		return fmt.Sprint(value)
 	}
+}
+
+// ServedVersions returns those of a CustomResourceDefinition.
+func (d *Document) ServedVersions() (names []string) {
+	var crd struct {
+		Spec struct {
+			Versions []struct {
+				Name   string
+				Served bool
+			}
+		}
+	}
+	// The API server words what is wrong with a definition that cannot be read.
+	_ = json.Unmarshal(d.JSON, &crd)
+	for _, version := range crd.Spec.Versions {
+		if version.Served {
+			names = append(names, version.Name)
+		}
+	}
+	return names
 }
 
 // Hook returns when Helm or Argo CD runs the document as a hook, or nothing.

@@ -186,7 +186,7 @@ func (p *parser) object(object *unstructured.Unstructured, at place) {
 		p.refuse(untyped(at))
 		return
 	}
-	d := &Document{TypeMeta: metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}, Location: p.Location, JSON: content, fields: object.Object, root: at}
+	d := &Document{TypeMeta: metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}, Location: p.Location, FromHelm: p.Template != "", JSON: content, fields: object.Object, root: at}
 	name := cmp.Or(d.Text("metadata", "name"), d.Text("metadata", "generateName"), "(unnamed)")
 	d.Line, d.Ref = at.line(), finding.Ref{Kind: d.Kind, Namespace: cmp.Or(d.Text("metadata", "namespace"), p.namespace), Name: name}
 	d.decode()
