@@ -30,9 +30,11 @@ type Moment struct {
 // Drain is what draining some nodes would come to.
 type Drain struct {
 	Nodes []string `json:"nodes"`
-	// Finishes is true if every pod would be evicted, wherever its replacement ends up.
-	Finishes bool   `json:"finishes"`
-	Pods     []Move `json:"pods"`
+	// Finishes is true if every pod would be evicted and go, wherever its replacement ends up.
+	Finishes bool `json:"finishes"`
+	// Uncertain is true if that answer rests on something that could not be read or foreseen.
+	Uncertain bool   `json:"uncertain,omitempty"`
+	Pods      []Move `json:"pods"`
 }
 
 // Move is what would become of one pod.

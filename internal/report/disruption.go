@@ -86,6 +86,10 @@ func drained(d *finding.Drain) string {
 		count[m.Fate]++
 	}
 	switch which := "The drain of " + phrase.List(d.Nodes, 5); {
+	case d.Uncertain && d.Finishes:
+		return fmt.Sprintf("Cannot tell whether the drain of %s would finish: not everything could be checked.", phrase.List(d.Nodes, 5))
+	case d.Uncertain:
+		return fmt.Sprintf("%s may not finish: %d of %s may stay.", which, count[finding.Stays], phrase.Count(len(d.Pods), "pod"))
 	case !d.Finishes:
 		return fmt.Sprintf("%s would not finish as the cluster is now: %d of %s would stay.", which, count[finding.Stays], phrase.Count(len(d.Pods), "pod"))
 	case count[finding.Stranded] > 0:

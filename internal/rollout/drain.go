@@ -6,6 +6,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -38,7 +39,9 @@ func (r *run) joinEvicted(pod *corev1.Pod) {
 	next := *pod
 	next.Spec.NodeName = ""
 	m := &member{ref: snapshot.RefOf(pod), object: &next, desired: 1, verbatim: true, control: (*run).keepCount}
-	if metav1.GetControllerOfNoCopy(pod) == nil || EndsItsJob(r.Before, pod) {
+	// A drain evicts the pod of a DaemonSet only if that is gone.
+	orphan := author.Ref.Kind == "DaemonSet" && author.APIVersion == "apps/v1"
+	if metav1.GetControllerOfNoCopy(pod) == nil || orphan || EndsItsJob(r.Before, pod) {
 		m.desired, m.control = 0, func(*run, *member, *state, yield) bool { return true }
 	}
 	m.existing = []existing{{pod, r.revise(m, TemplateOf(&next), "", m.desired)}}
@@ -63,6 +66,25 @@ func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	return err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels))
 }
 
+// SyncFailure returns the error of a PodDisruptionBudget whose status the disruption controller cannot work out.
+func SyncFailure(budget *policyv1.PodDisruptionBudget) (message string, failed bool) {
+	condition := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	if condition == nil || condition.Reason != policyv1.SyncFailedReason || budget.Status.DisruptionsAllowed > 0 {
+		return "", false
+	}
+	return condition.Message, true
+}
+
+// Stalled is true of a PodDisruptionBudget whose status is not being kept up to date. The eviction API goes by
+// observedGeneration and disruptionsAllowed, so it refuses every ready pod, whatever the counts of healthy pods say.
+func Stalled(budget *policyv1.PodDisruptionBudget) bool {
+	status := budget.Status
+	_, failed := SyncFailure(budget)
+	// An eviction lowers disruptionsAllowed before the controller counts again, and lists its pod meanwhile.
+	unexplained := status.DisruptionsAllowed <= 0 && status.CurrentHealthy > status.DesiredHealthy && status.ExpectedPods > 0 && len(status.DisruptedPods) == 0
+	return failed || unexplained || status.ObservedGeneration < budget.Generation
+}
+
 // blocking returns the budgets for which the eviction API refuses the pod.
 func (r *run) blocking(s *state, p pod) []*policyv1.PodDisruptionBudget {
 	budgets := slices.DeleteFunc(slices.Clone(r.After.Budgets.In(p.spec.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.object) })
@@ -75,9 +97,16 @@ func (r *run) blocking(s *state, p pod) []*policyv1.PodDisruptionBudget {
 	healthy := func(s *state) int32 {
 		return int32(s.count(func(p pod) bool { return p.phase == ready && covers(budget, p.spec) }))
 	}
-	spare := budget.Status.CurrentHealthy + healthy(s) - healthy(r.first) - budget.Status.DesiredHealthy
+	spare := budget.Status.CurrentHealthy - budget.Status.DesiredHealthy
+	upToDate := !Stalled(budget)
+	if upToDate {
+		spare += healthy(s) - healthy(r.first)
+	}
 	always := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
-	if (spare > 0 && budget.Status.ExpectedPods > 0) || (p.phase != ready && (always || (spare == 0 && budget.Status.DesiredHealthy > 0))) {
+	allowed := upToDate && spare > 0 && budget.Status.ExpectedPods > 0
+	// An unready pod does not use up a disruption.
+	exempt := p.phase != ready && (always || (spare >= 0 && budget.Status.DesiredHealthy > 0))
+	if allowed || exempt {
 		return nil
 	}
 	return budgets

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/finding"
@@ -62,6 +64,23 @@ func drainScenes() []drainScene {
 		{name: "local data, given up", objects: []string{deployment("web", 1, scratch)}, others: b, flags: []string{"--delete-emptydir-data"}, fates: "moves"},
 		{name: "a webhook denies evictions", objects: []string{deployment("web", 1, "")}, others: b, prepare: func(s *stage) { s.guardEvictions(func(string) {}) },
 			fates: "stays", causes: "EvictionBlocked", says: "the operator will move this pod"},
+		{name: "a budget fails to sync", objects: []string{deployment("web", 2, ""), budget("web", "maxUnavailable: 1")}, others: b, prepare: func(s *stage) {
+			s.apply("batch/v1 Job once: spec: {template: {metadata: {labels: {app: web}}, spec: {restartPolicy: Never, nodeName: node-b, containers: [{$APP}]}}}")
+			s.sh("k wait pdb/web --for=jsonpath={.status.conditions[0].reason}=SyncFailed")
+		}, fates: "stays stays", causes: "EvictionBlocked", says: "SyncFailed"},
+		{name: "a finalizer that nobody removes", objects: []string{lone}, others: b, flags: []string{"--force"}, prepare: func(s *stage) {
+			s.sh(`k patch pod lone -p '{"metadata":{"finalizers":["example.test/archive"]}}'`)
+		}, fates: "stays", causes: "EvictionBlocked", says: "example.test/archive"},
+		{name: "a policy denies evictions", objects: []string{deployment("web", 1, "")}, others: b, prepare: func(s *stage) {
+			s.apply(policy("CREATE", "", "pods/eviction", "false")...)
+			s.eventually(func() error {
+				eviction := &policyv1.Eviction{ObjectMeta: s.pods()[0].ObjectMeta, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
+				if s.Client.PolicyV1().Evictions(s.namespace).Evict(s.Context(), eviction) == nil {
+					return errors.New("the eviction is still admitted")
+				}
+				return nil
+			})
+		}, fates: "stays", causes: "EvictionBlocked", says: "ValidatingAdmissionPolicy"},
 		{name: "a pod asks not to be disrupted", objects: []string{deployment("web", 1, "")}, others: b, prepare: func(s *stage) { s.sh("k annotate pods --all karpenter.sh/do-not-disrupt=true") },
 			fates: "moves", causes: "EvictionBlocked", says: "kubectl drain evicts it all the same"},
 	}

@@ -1,0 +1,62 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestDrain(t *testing.T) {
+	ready := node("a", 4)
+	silent := strings.Replace(ready, `"True"`, "Unknown", 1)
+	budget := func(generation int, status string) string {
+		return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: shop, uid: b, generation: %d}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}, "+
+			"status: {observedGeneration: 1, currentHealthy: 2, desiredHealthy: 1, expectedPods: 2, %s}}", generation, status)
+	}
+	managed := ownedBy("example.test/v1", "Widget", "w") + ", "
+	const (
+		finalizer = "finalizers: [archiver.example.test/upload], "
+		overdue   = "deletionGracePeriodSeconds: 0, deletionTimestamp: " + longAgo
+		inTime    = `deletionGracePeriodSeconds: 30, deletionTimestamp: "2026-01-02T00:00:20Z"`
+	)
+	finished := func(pod string) string { return strings.Replace(pod, "phase: Running", "phase: Succeeded", 1) }
+	for name, test := range map[string]struct {
+		node    string
+		objects []string
+		// cause is that of the only finding, which has says in it. If it is empty, the drain must finish.
+		cause, says string
+	}{
+		"a budget allows one at a time":     {ready, append(running("web", "a"), budget(1, "disruptionsAllowed: 1")), "", ""},
+		"a budget is in SyncFailed":         {ready, append(running("web", "a"), budget(1, `disruptionsAllowed: 0, conditions: [{type: DisruptionAllowed, status: "False", reason: SyncFailed, message: no scale}]`)), "EvictionBlocked", "no scale"},
+		"a budget's generation is not met":  {ready, append(running("web", "a"), budget(2, "disruptionsAllowed: 1")), "EvictionBlocked", "out of date"},
+		"a budget allows none, unexplained": {ready, append(running("web", "a"), budget(1, "disruptionsAllowed: 0")), "EvictionBlocked", "out of date"},
+		"a budget has just been used":       {ready, append(running("web", "a"), budget(1, "disruptionsAllowed: 0, disruptedPods: {gone: "+longAgo+"}")), "", ""},
+
+		"the node is silent":              {silent, running("web", "a"), "NodeLost", "kubelet has to confirm"},
+		"the node's runtime is down":      {strings.Replace(ready, `"True"`, `"False", message: container runtime is down`, 1), running("web", "a"), "EvictionBlocked", "runtime is down"},
+		"the node is out of service":      {strings.Replace(silent, "taints: []", "taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]", 1), running("web", "a"), "", ""},
+		"a silent node has finished pods": {silent, []string{finished(runningPod("p", "a", "", ""))}, "", ""},
+		"a pod has no grace period":       {silent, []string{runningPod("p", "a", managed, "terminationGracePeriodSeconds: 0")}, "", ""},
+
+		"a finalizer holds a deleted pod":     {ready, []string{runningPod("p", "a", managed+finalizer+overdue, "")}, "FinalizerStuck", "Terminating already"},
+		"a finalizer holds a finished pod":    {ready, []string{finished(runningPod("p", "a", finalizer+overdue, ""))}, "FinalizerStuck", "Terminating already"},
+		"a kubelet does not stop a pod":       {ready, []string{runningPod("p", "a", managed+"deletionGracePeriodSeconds: 30, deletionTimestamp: "+longAgo, "")}, "TerminationStuck", "Terminating already"},
+		"a pod is stopping in time":           {ready, []string{runningPod("p", "a", managed+inTime, "")}, "", ""},
+		"a finalizer has no controller":       {ready, []string{runningPod("p", "a", managed+finalizer, "")}, "EvictionBlocked", "no controller"},
+		"a finalizer's controller runs":       {ready, append(running("archiver-operator", "b"), runningPod("p", "a", managed+finalizer, "")), "", ""},
+		"a finalizer holds another pod":       {ready, append(running("archiver-operator", "b"), runningPod("p", "a", managed+finalizer, ""), runningPod("q", "b", finalizer+overdue, "")), "EvictionBlocked", "still holds Pod shop/q"},
+		"the Job controller has a finalizer":  {ready, []string{runningPod("p", "a", ownedBy("batch/v1", "Job", "j")+", finalizers: [batch.kubernetes.io/job-tracking]", "")}, "", ""},
+		"a DaemonSet's pod is held, but left": {ready, []string{runningPod("p", "a", ownedBy("apps/v1", "DaemonSet", "d")+", "+finalizer+overdue, "")}, "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report, err := Drain{Nodes: []string{"a"}, Cluster: dumpOf(t, append(test.objects, test.node, node("b", 4))...), Question: question}.Run(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			cause, _, _ := strings.Cut(outline(report), " ")
+			if cause != test.cause || len(report.Findings) > 1 || report.Drain.Finishes != (cause == "") || !strings.Contains(fmt.Sprint(report.Findings), test.says) {
+				t.Errorf("want %q saying %q, got %+v and %+v", test.cause, test.says, report.Findings, report.Drain)
+			}
+		})
+	}
+}
