@@ -73,7 +73,9 @@ func mountedClaim(p *rule.Pass, claim *corev1.PersistentVolumeClaim) *rule.Verdi
 
 func boundVolume(p *rule.Pass, volume *corev1.PersistentVolume) *rule.Verdict {
 	bound := volume.Spec.ClaimRef
-	if bound == nil || volume.Status.Phase != corev1.VolumeBound || !slices.Contains(volume.Finalizers, pvProtection) {
+	// kubectl shows Terminating in place of the phase, and the finalizer stays only while that is Bound.
+	unbound := slices.Contains([]corev1.PersistentVolumePhase{corev1.VolumeAvailable, corev1.VolumeReleased, corev1.VolumeFailed}, volume.Status.Phase)
+	if bound == nil || unbound || !slices.Contains(volume.Finalizers, pvProtection) {
 		return nil
 	}
 	claim := snapshot.ClaimRef(bound.Namespace, bound.Name)

@@ -38,7 +38,7 @@ var remedies = map[string]string{
 	message.Autoscaler:   "annotate its pods cluster-autoscaler.kubernetes.io/safe-to-evict: \"false\", or find why each new node counts as unneeded",
 	message.Descheduler:  "exclude it in the descheduler's policy, or make the scheduler's preferences agree with that policy",
 	message.VPA:          "check that the VPA admission controller runs, since new pods that do not get the recommendation are evicted again; or set updateMode: Initial",
-	message.TaintManager: "remove the NoExecute taint from its nodes and find what puts it there, or tolerate that taint with no tolerationSeconds",
+	message.TaintManager: "find what puts the NoExecute taint on its nodes, and mend the reason for that; tolerate the taint with no tolerationSeconds only if the pods belong there",
 	message.Scheduler:    "give it a higher priorityClassName, or add room so that both fit",
 	message.Kubelet:      "relieve the node of that pressure, or request what the pod really uses so that it gets a node with room",
 	message.Kured:        "find why the node still wants a reboot after each one, or why its drain never ends",

@@ -158,7 +158,7 @@ func (q *inquiry) ownPods(v *rule.Verdict, holders []*corev1.Pod) bool {
 		return true
 	}
 	v.Say("those are replicas of %s itself, and there is a place for only %d", q.author, len(holders))
-	v.Advise(finding.Safe, "add a node, or scale %s to %d", q.author, len(holders)).Is(finding.AddNode)
+	v.Advise(finding.Restarts, "add a node, or scale %s to %d", q.author, len(holders)).Is(finding.AddNode)
 	return true
 }
 
@@ -240,7 +240,7 @@ func (q *inquiry) spread(v *rule.Verdict) {
 	switch {
 	case q.blocker.Sign == message.LabelMissing || (s == nil && q.reason.Sign == message.LabelMissing):
 		v.Sum("it must be spread over %s, a label that %s %s not have", key, q.where(), q.agree("does", "do"))
-		v.Advise(finding.Safe, "label the nodes with %s, or use a topologyKey that they have in %s", key, q.author)
+		v.Advise(finding.Restarts, "have the nodes' owners label them with %s, or use a topologyKey that they have in %s", key, q.author)
 		v.Advise(finding.Restarts, "set whenUnsatisfiable: ScheduleAnyway in %s", q.author).Is(finding.RelaxSpread)
 		return
 	case s == nil:

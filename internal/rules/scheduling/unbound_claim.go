@@ -187,7 +187,9 @@ func (c claimInquiry) missingClass(name string, classes []*storagev1.StorageClas
 			c.v.Say("%s makes its claims from volumeClaimTemplates, which cannot be changed: for another class, delete it with --cascade=orphan and create it again before the claim is deleted", author)
 		}
 	}
-	c.v.Advise(finding.Safe, "create StorageClass %q", name)
+	if _, misspelt := nearmiss.Find(name, snapshot.Names(classes)); !misspelt {
+		c.v.Advise(finding.Safe, "create StorageClass %q", name)
+	}
 }
 
 func provisionerOf(claim *corev1.PersistentVolumeClaim) string {

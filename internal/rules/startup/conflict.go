@@ -142,7 +142,7 @@ func (q *inquiry) multiAttach(v *rule.Verdict, m mount, said message.Fact) {
 		v.Sum("%s cannot be used on %s: %s", m, q.nodeName(), said.Means)
 		v.Say("the error: %s", phrase.Quote(said.Detail))
 		v.Advise(finding.Safe, "find which machine has the volume, and whether anything there still writes to it").Run(q.Kubectl.Command("", "get", "volumeattachments"))
-		v.Advise(finding.Destructive, "once nothing does, %s", said.Remedy)
+		v.Advise(finding.Destructive, "%s", said.Remedy)
 	default:
 		q.leftBehind(v, m, elsewhere)
 	}
