@@ -57,6 +57,9 @@ func (c *Cluster) fetch(ctx context.Context, builder *snapshot.Builder, need sna
 	case snapshot.Logs:
 		return c.log(ctx, builder, need)
 	case snapshot.Custom:
+		if need.Name == "" && need.APIVersion == "" {
+			return c.instances(ctx, builder, need.Type)
+		}
 		return c.custom(ctx, builder, need)
 	}
 	if need.Kind.AddOn() != nil {
