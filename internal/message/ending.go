@@ -19,7 +19,7 @@ var endings = newTable(
 	row{`^OutOf(?P<resource>[^:]+):`, cause.KubeletRejected, "", "by its own count the node has too little $resource left", "let the default scheduler choose the node; pods that set nodeName, static pods and a second scheduler all bypass its count"},
 	row{`^(?:NodeAffinity|MatchNodeSelector):`, cause.KubeletRejected, "", "the node's labels do not match the pod's selector or affinity", "make the selector and the node agree; if the node has just restarted, recreating the pod is enough"},
 	row{`^(?:NodePorts|PodFitsHostPorts):`, cause.KubeletRejected, "", "a host port is taken", "use another host port or another node"},
-	row{`^SysctlForbidden:`, cause.KubeletRejected, "", "the pod sets a sysctl that the kubelet does not allow", "remove the sysctl, or list it in the kubelet's allowedUnsafeSysctls"},
+	row{`^SysctlForbidden:`, cause.KubeletRejected, "", "the pod sets a sysctl that the kubelet does not allow", "remove the sysctl, or ask the nodes' owners to list it in the kubelet's allowedUnsafeSysctls"},
 	row{`^UnexpectedAdmissionError:`, cause.KubeletRejected, "", "it could not allocate a device or other resource", "check the device plugin on the node"},
 	row{`^(?:TopologyAffinityError|SMTAlignmentError):`, cause.KubeletRejected, "", "its CPU or topology manager cannot align the pod's resources", "ask for resources that fit one NUMA node and whole cores"},
 	row{`^(?:AppArmor|PodOS\w+|TaintToleration|VolumeAttachmentLimitExceeded|PodFeatureUnsupported|PodLevelResourcesNotSupported|SupplementalGroupsPolicyNotSupported):|Pod was rejected`, cause.KubeletRejected, "", "", "change what the kubelet names, or choose another node"},

@@ -112,7 +112,7 @@ var inactiveQueues = newTable(
 	row{`(?P<key>missing|inactive) AdmissionCheck\(s\): \[?(?P<name>[\w.,-]*\w)`, "", "", "its AdmissionCheck $name is $key", "bring AdmissionCheck $name into service, or take it out of the queue"},
 	row{`there is no Topology "(?P<name>[^"]+)" for TAS flavor "(?P<key>[^"]+)"`, "", "", "its flavor $key names Topology $name, which does not exist", "create Topology $name, or correct topologyName in ResourceFlavor $key"},
 	row{`is terminating`, "", "", "it is being deleted", "use another queue, or create this one again once it has gone"},
-	row{`is stopped`, "", "", "it has been stopped", "set its stopPolicy to None, once whoever stopped it is done"},
+	row{`is stopped`, "", "", "it has been stopped", "ask whoever stopped it to set its stopPolicy to None once they are done"},
 )
 
 // InactiveQueue reads the message of a ClusterQueue's Active condition.

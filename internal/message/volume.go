@@ -43,7 +43,7 @@ var volumes = newTable(
 	row{`CSINode \S+ does not contain driver (?P<driver>[\w.-]*\w)`, cause.CSIDriverMissing, "", "", ""},
 
 	row{`error processing PVC \S*?(?P<name>[\w.-]+)"?: .*persistentvolumeclaims? "[^"]+" not found`, cause.ClaimMissing, "", "does not exist", "create the claim, or correct claimName"},
-	row{`error processing PVC \S*?(?P<name>[\w.-]+)"?: PVC is being deleted`, cause.ClaimMissing, "", "is being deleted", "delete the pod, let the claim go, and create it again"},
+	row{`error processing PVC \S*?(?P<name>[\w.-]+)"?: PVC is being deleted`, cause.ClaimMissing, "", "is being deleted", "keep the data by setting the reclaim policy of its PersistentVolume to Retain; only then let the claim go and create it again"},
 	row{`error processing PVC \S*?(?P<name>[\w.-]+)"?: PVC (?:is not bound|\S+ has non-bound phase)`, cause.ClaimUnbound, "", "is not bound", "read the claim's events; a pod that sets nodeName never gets a WaitForFirstConsumer claim bound"},
 
 	row{`(?:Multi-Attach error|Waiting for detach).*already used by pod\(s\) (?P<name>[\w.-]+)`, cause.VolumeMultiAttach, "", "", ""},
@@ -53,7 +53,7 @@ var volumes = newTable(
 		"the storage provider still has it attached to another machine", "detach it from that machine at the provider, once nothing there writes to it"},
 
 	row{`UnauthorizedOperation|AuthorizationFailed|not authorized to perform|AccessDenied|PERMISSION_DENIED`, "", "", "the driver's cloud identity lacks a permission", "grant the driver's role the permission that the error names"},
-	row{`InvalidVolume\.NotFound|volume .*(?:does not exist|could not be found)|disk .*(?:was not|not) found`, "", "", "the disk no longer exists at the provider", "restore the disk, or recreate the claim"},
+	row{`InvalidVolume\.NotFound|volume .*(?:does not exist|could not be found)|disk .*(?:was not|not) found`, "", "", "the disk no longer exists at the provider", "restore the disk from a snapshot or a backup; a new claim would start empty"},
 	row{`ZoneMismatch|not in the same (?:availability )?zone`, "", "", "the disk is in another zone than the node", "run the pod in the disk's zone"},
 	row{`maximum number of data disks|AttachmentLimitExceeded`, "", "", "the machine has all the disks that it can take", "move pods with volumes off the node, or use a larger machine type"},
 	row{`you might need a /sbin/mount\.\S+ helper|mount\.\w+: (?:command )?not found`, cause.VolumeMount, "", "the node has no mount helper for this type of file system (nfs, cifs)", "install the client tools, such as nfs-common or cifs-utils"},
@@ -116,7 +116,7 @@ var claims = newTable(
 	row{`Cannot bind to requested volume|already bound to a different claim|lost (?:its|reference to) PersistentVolume`, cause.NoMatchingVolume, "", "", ""},
 	row{`no volume plugin matched`, cause.NoMatchingVolume, "", "", ""},
 	row{`UnauthorizedOperation|AuthorizationFailed|not authorized to perform|AccessDenied|NoCredentialProviders|failed to refresh cached credentials|WebIdentityErr`, cause.ProvisioningFailed, "", "its cloud identity is missing or lacks a permission", "give the provisioner's ServiceAccount a role that may create volumes"},
-	row{`capabilities .*not supported|access ?modes? .*(?:not supported|unsupported|invalid)|unsupported access mode|only support.*ReadWriteOnce|multi node access modes are only`, cause.ProvisioningFailed, "", "it does not support the claim's access mode or volume mode", "recreate the claim with a mode that the driver supports, or in a class that has it"},
+	row{`capabilities .*not supported|access ?modes? .*(?:not supported|unsupported|invalid)|unsupported access mode|only support.*ReadWriteOnce|multi node access modes are only`, cause.ProvisioningFailed, "", "it does not support the claim's access mode or volume mode", "if it holds no data, recreate the claim with a mode that the driver supports, or in a class that has it"},
 	row{`QUOTA_EXCEEDED|quota.*exceeded|LimitExceeded|ResourceExhausted|not enough (?:free )?space|insufficient (?:storage|capacity)`, cause.ProvisioningFailed, "", "the storage behind it is full or over quota", "free or add storage, or ask for less"},
 )
 

@@ -34,11 +34,14 @@ func finalizers(p *rule.Pass, object snapshot.Object) *rule.Verdict {
 			}
 		}
 	}
-	if _, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim {
-		v.KeepData(ref.Namespace, ref.Name)
-	}
 	// A protecting finalizer goes by itself, so any other is the likelier blocker.
 	controller(p, v, object, held[max(0, slices.IndexFunc(held, removable))])
+	if _, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim {
+		later := v.Fixes
+		v.Fixes = nil
+		v.KeepData(ref.Namespace, ref.Name)
+		v.Fixes = append(v.Fixes, later...)
+	}
 	offerRemoval(p, v, object)
 	return v
 }

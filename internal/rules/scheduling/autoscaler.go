@@ -101,7 +101,7 @@ func (o *outlook) autoscaler() {
 		v.Cite(status.source, "at maxSize: %s", phrase.List(sizes, 5))
 		v.Say("node %s %s %s maximum size", phrase.Plural(len(full), "group", "groups"), phrase.List(sizes, 3), phrase.Plural(len(full), "is at its", "are at their"))
 		if all || !unasked {
-			v.Advise(finding.Safe, "raise the maximum size of node group %s", phrase.Either(names[:min(len(names), 3)]))
+			v.Advise(finding.Safe, "ask the cluster's owners to raise the maximum size of node group %s", phrase.Either(names[:min(len(names), 3)]))
 		}
 	}
 }

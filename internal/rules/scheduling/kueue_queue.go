@@ -90,7 +90,7 @@ func (k *kueueWait) brokenQueue() bool {
 	case local != nil && stopped(local.Spec.StopPolicy), calledInactive(k.local) && (local == nil || !k.Shows(local, snapshot.Spec)):
 		v.Share(k.local)
 		v.Sum("Kueue's LocalQueue %s has been stopped, and admits nothing", k.local.Name)
-		v.Advise(finding.Safe, "set the stopPolicy of LocalQueue %s to None, once whoever stopped it is done", k.local.Name)
+		v.Advise(finding.Safe, "ask whoever stopped LocalQueue %s to set its stopPolicy to None once they are done", k.local.Name)
 	case k.missing(k.cluster, k.ClusterQueues.Presence("", k.cluster.Name)):
 		v.Share(k.cluster)
 		v.Sum("its LocalQueue leads to Kueue's %s, which does not exist", k.cluster)
@@ -147,10 +147,10 @@ func (k *kueueWait) quota(describe string) {
 		// Waiting for its turn is what a queue is for.
 		v.Severity = finding.Warning
 		v.Say("it needs %s more %s than is unused", said.Detail, said.Resource)
-		v.Advise(finding.Safe, "wait for admitted workloads to finish, or raise the %s quota of flavor %s", said.Resource, said.Key).Run(inspect)
+		v.Advise(finding.Safe, "wait for admitted workloads to finish, or ask the queue's owner to raise the %s quota of flavor %s", said.Resource, said.Key).Run(inspect)
 	case message.OverQuota:
 		v.Say("waiting will not help: it would not fit the empty queue")
-		v.Advise(finding.Safe, "ask for less %s, or raise the quota of flavor %s", said.Resource, said.Key).Run(inspect)
+		v.Advise(finding.Safe, "ask for less %s, or ask the queue's owner to raise the quota of flavor %s", said.Resource, said.Key).Run(inspect)
 	default:
 		if said.Detail != "" && !strings.Contains(said.Means, said.Detail) {
 			v.Say("Kueue says: %s", phrase.Quote(said.Detail))

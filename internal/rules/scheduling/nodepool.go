@@ -41,7 +41,7 @@ func excludes(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) exclusion {
 	case pool.DeletionTimestamp != nil:
 		return exclusion{why: "is being deleted"}
 	case pool.Spec.Replicas != nil:
-		return exclusion{"has a fixed size of " + phrase.Count(*pool.Spec.Replicas, "node"), "raise the replicas of", true}
+		return exclusion{"has a fixed size of " + phrase.Count(*pool.Spec.Replicas, "node"), "ask the cluster's owners to raise the replicas of", true}
 	// Karpenter passes over a pool whose readiness is Unknown too.
 	case ready.Status != "" && ready.Status != metav1.ConditionTrue:
 		for _, part := range []string{"NodeClassReady", "ValidationSucceeded"} {
@@ -60,7 +60,7 @@ func excludes(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) exclusion {
 		}
 		if used+wanted > limit {
 			why := fmt.Sprintf("has no room under its %s limit: %s of %s in use", name, phrase.Amount(name, used), phrase.Amount(name, limit))
-			return exclusion{why, fmt.Sprintf("raise the %s limit of", name), true}
+			return exclusion{why, fmt.Sprintf("ask the cluster's owners to raise the %s limit of", name), true}
 		}
 	}
 	return exclusion{}

@@ -84,7 +84,7 @@ func (q *inquiry) networkTrouble(t trouble) *rule.Verdict {
 		v.Advise(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
 		return v
 	}
-	v.Advise(finding.Safe, "on %s, %s", q.nodeName(), fact.Remedy)
+	v.Advise(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
 	if q.agents(v); fact.Sign != message.NoCordon {
 		q.moveAway(v)
 	}
@@ -138,7 +138,7 @@ func (q *inquiry) agents(v *rule.Verdict) {
 
 func (q *inquiry) moveAway(v *rule.Verdict) {
 	if q.pod.Spec.NodeName != "" && q.author.Kind != "DaemonSet" {
-		v.Advise(finding.Safe, "meanwhile keep new pods off it; delete the stuck ones that have an owner to have them placed elsewhere").Run(q.Kubectl.On("cordon", q.nodeRef()))
+		v.Advise(finding.Restarts, "if other nodes work and have room, meanwhile keep new pods off it; delete the stuck ones that have an owner to have them placed elsewhere").Run(q.Kubectl.On("cordon", q.nodeRef()))
 	}
 }
 
@@ -161,7 +161,7 @@ func (q *inquiry) unreadyNode() *rule.Verdict {
 		q.escalate(v)
 	}
 	q.allowForArrival(v)
-	v.Advise(finding.Safe, "on %s, %s", q.nodeName(), fact.Remedy)
+	v.Advise(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
 	q.agents(v)
 	return v
 }
@@ -203,7 +203,7 @@ func (q *inquiry) stall() *rule.Verdict {
 		v.Say("its events were not seen, and may name a volume or a slow pull")
 		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
-	v.Advise(finding.Safe, "on %s, look for a hung network plugin or container runtime in the logs of the kubelet and the runtime, and restart it", q.nodeName())
+	v.Advise(finding.Restarts, "on %s, look for a hung network plugin or container runtime in the logs of the kubelet and the runtime, and restart it", q.nodeName())
 	q.agents(v)
 	q.moveAway(v)
 	return v
