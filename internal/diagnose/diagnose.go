@@ -75,7 +75,7 @@ func (r *run) report() (*finding.Report, error) {
 	}
 	report.Unchecked, report.Inconclusive = r.unchecked(), r.Damaged || len(r.failures)+len(r.absent()) > 0
 	date(report, r.undated)
-	MakeSafe(report)
+	makeSafe(report, r.Snapshot.Mask)
 	return report, nil
 }
 

@@ -1,77 +1,75 @@
 package diagnose
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/redact"
 )
 
-// MakeSafe is the one place where all of a report's text loses its control characters and what is plainly a credential.
-func MakeSafe(report *finding.Report) {
-	for i := range report.Findings {
-		f := &report.Findings[i]
-		prose(&f.Summary, &f.Detail, &f.Location.File, &f.Location.Template)
-		refs(&f.Subject, &f.Culprit)
-		for j := range f.Affected {
-			refs(&f.Affected[j])
+// MakeSafe is for a report that has gained text since Run or Conclude, which have done the same with their snapshot's secrets too.
+func MakeSafe(report *finding.Report) { makeSafe(report, redact.Text) }
+
+// makeSafe is the one place where all of a report's text loses its control characters and its credentials.
+// It goes by reflection so that it also meets a field that is added later.
+func makeSafe(report *finding.Report, mask func(string) string) {
+	s := sanitizer{mask: mask, masked: map[string]string{}}
+	s.walk(reflect.ValueOf(report), "")
+}
+
+type sanitizer struct {
+	mask func(string) string
+	// masked remembers results, since the findings of an outage repeat each other.
+	masked map[string]string
+}
+
+func (s sanitizer) walk(v reflect.Value, field string) {
+	switch {
+	case v.Type() == reflect.TypeFor[string]():
+		if safe := s.text(v.String(), field); safe != v.String() {
+			v.SetString(safe)
 		}
-		for j := range f.Pods {
-			prose(&f.Pods[j])
+	case v.Type() == reflect.TypeFor[finding.Ref]():
+		safeRef(v.Addr().Interface().(*finding.Ref))
+	case v.Type() == reflect.TypeFor[finding.Evidence]():
+		evidence := v.Addr().Interface().(*finding.Evidence)
+		evidence.Source, evidence.Text = s.prose(evidence.Source), s.remembered(evidence.Text)
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		s.walk(v.Elem(), field)
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			s.walk(v.Index(i), field)
 		}
-		lines(f.Next)
-		safeLoop(f.Loop)
-		for j := range f.Evidence {
-			prose(&f.Evidence[j].Source)
-			f.Evidence[j].Text = redact.Text(f.Evidence[j].Text)
-		}
-		for j := range f.Nodes {
-			lines(f.Nodes[j].Names)
-			prose(&f.Nodes[j].Untested)
-			for k := range f.Nodes[j].Blockers {
-				prose(&f.Nodes[j].Blockers[k].Detail)
+	case v.Kind() == reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				s.walk(value, field.Name)
 			}
 		}
-		for j := range f.Capacity {
-			refs(&f.Capacity[j].Of)
-			prose(&f.Capacity[j].Resource)
-		}
-		for j := range f.Fixes {
-			prose(&f.Fixes[j].Summary, &f.Fixes[j].Outcome, &f.Fixes[j].Note)
-			lines(f.Fixes[j].Nodes)
-			lines(f.Fixes[j].Commands)
-			f.Fixes[j].Manifest = redact.Printable(f.Fixes[j].Manifest)
-		}
-	}
-	if d := report.Drain; d != nil {
-		lines(d.Nodes)
-		for i := range d.Pods {
-			prose(&d.Pods[i].Pod, &d.Pods[i].From, &d.Pods[i].To, &d.Pods[i].Why)
-		}
-	}
-	for i := range report.Rollouts {
-		refs(&report.Rollouts[i].Subject)
-		prose(&report.Rollouts[i].Status)
-	}
-	for i := range report.Waiting {
-		refs(&report.Waiting[i].Subject)
-		prose(&report.Waiting[i].Reason)
-	}
-	for i := range report.Unchecked {
-		prose(&report.Unchecked[i].What, &report.Unchecked[i].Why)
 	}
 }
 
-func safeLoop(l *finding.Loop) {
-	if l == nil {
-		return
+// text leaves names and commands unmasked. They quote no message and no setting, and must work as they stand.
+func (s sanitizer) text(text, field string) string {
+	switch field {
+	case "ID", "Names", "Nodes", "Commands", "Next":
+		return line(text)
+	case "Pods":
+		return unknownNamespace.Replace(line(text))
+	case "Manifest":
+		return redact.Printable(text)
 	}
-	for i := range l.Steps {
-		prose(&l.Steps[i].Actor, &l.Steps[i].Does)
+	return s.prose(text)
+}
+
+func (s sanitizer) remembered(text string) string {
+	safe, found := s.masked[text]
+	if !found && text != "" {
+		safe = s.mask(text)
+		s.masked[text] = safe
 	}
-	for i := range l.Timeline {
-		prose(&l.Timeline[i].Text)
-	}
+	return safe
 }
 
 var unknownNamespace = strings.NewReplacer(
@@ -79,24 +77,15 @@ var unknownNamespace = strings.NewReplacer(
 	" in "+finding.UnknownNamespace, "", finding.UnknownNamespace+"/", "", finding.UnknownNamespace, "its namespace",
 )
 
+func (s sanitizer) prose(text string) string {
+	return unknownNamespace.Replace(strings.ReplaceAll(s.remembered(text), "\n", " "))
+}
+
 func line(text string) string { return strings.ReplaceAll(redact.Printable(text), "\n", " ") }
 
-func lines(texts []string) {
-	for i := range texts {
-		texts[i] = line(texts[i])
-	}
-}
-
-func prose(texts ...*string) {
-	for _, text := range texts {
-		*text = unknownNamespace.Replace(line(redact.Text(*text)))
-	}
-}
-
-func refs(all ...*finding.Ref) {
-	for _, r := range all {
-		if r.Kind, r.Namespace, r.Name = line(r.Kind), line(r.Namespace), line(r.Name); r.Namespace == finding.UnknownNamespace {
-			r.Namespace = ""
-		}
+func safeRef(r *finding.Ref) {
+	r.Kind, r.Namespace, r.Name = line(r.Kind), line(r.Namespace), line(r.Name)
+	if r.Namespace == finding.UnknownNamespace {
+		r.Namespace = ""
 	}
 }

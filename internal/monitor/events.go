@@ -31,12 +31,12 @@ func recollect(view watch.View, store *history.Store) *recollection {
 	for _, e := range view.Disruptions {
 		about := e.InvolvedObject
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, Name: about.Name, UID: about.UID}}
-		if r.remember(nil, e); about.Kind != "Pod" {
+		if r.remember(e); about.Kind != "Pod" {
 			continue
 		}
 		for _, other := range r.EventsOf(pod) {
 			if other.Reason == "Scheduled" || other.Reason == "Killing" {
-				r.remember(nil, other.Object)
+				r.remember(other.Object)
 			}
 		}
 	}
@@ -76,13 +76,13 @@ func (r *recollection) behind(f finding.Finding) (moments []history.Moment) {
 				continue
 			}
 			r.needed[snapshot.RefOf(e.Object)] = true
-			r.remember(object, e.Object)
+			r.remember(e.Object)
 			remembered++
 			// Replicas all say the same, so each reason is told of the first that has it.
 			if first, found := said[e.Reason], said[ref.String()+e.Reason]; (first && !found) || len(moments) >= maxTold || e.First.IsZero() {
 				continue
 			}
-			if moment, worthIt := r.moment(ref, object, e, f.Loop == nil); worthIt {
+			if moment, worthIt := r.moment(ref, e, f.Loop == nil); worthIt {
 				said[e.Reason], said[ref.String()+e.Reason] = true, true
 				moments = append(moments, moment)
 			}
@@ -92,19 +92,15 @@ func (r *recollection) behind(f finding.Finding) (moments []history.Moment) {
 	return moments
 }
 
-func (r *recollection) moment(ref finding.Ref, object snapshot.Object, e snapshot.Event, disruptions bool) (history.Moment, bool) {
+func (r *recollection) moment(ref finding.Ref, e snapshot.Event, disruptions bool) (history.Moment, bool) {
 	kind := history.Event
 	if _, disrupts := message.Disruption(e.Reason, e.Message); disrupts && disruptions {
 		kind = history.Disruption
 	} else if !e.Warning || disrupts {
 		return history.Moment{}, false
 	}
-	text := phrase.OneLine(redact.Printable(ref.String() + ": " + e.Reason + ": " + phrase.Clip(r.masked(object, e), 700)))
+	text := phrase.OneLine(redact.Printable(ref.String() + ": " + e.Reason + ": " + phrase.Clip(r.EventText(e), 700)))
 	return history.Moment{Time: e.First.UTC().Truncate(time.Second), Kind: kind, Text: text}, true
-}
-
-func (r *recollection) masked(about snapshot.Object, e snapshot.Event) string {
-	return r.Conceal(about, r.EventText(e))
 }
 
 // mayQuoteSecret is true of a failure to start a program whose name has variables in it, since the runtime quotes that with their values.
@@ -115,10 +111,10 @@ func mayQuoteSecret(object snapshot.Object, e snapshot.Event) bool {
 	})
 }
 
-func (r *recollection) remember(about snapshot.Object, e *corev1.Event) {
+func (r *recollection) remember(e *corev1.Event) {
 	if r.Live && !r.store.Remembers(e) {
 		kept := e.DeepCopy()
-		kept.Message, kept.Annotations, kept.Labels = phrase.Clip(r.masked(about, snapshot.Reconcile(e)), longestMessage), nil, nil
+		kept.Message, kept.Annotations, kept.Labels = phrase.Clip(r.EventText(snapshot.Reconcile(e)), longestMessage), nil, nil
 		r.store.Remember(kept)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/whystuck/whystuck/internal/redact"
 )
 
 // Duration words a span of time as kubectl's AGE column does.
@@ -98,7 +100,11 @@ func Clip(text string, most int) string {
 	if utf8.RuneCountInString(text) <= most {
 		return text
 	}
-	runes := []rune(text)
+	// A credential could not be recognised once it is cut off from its label.
+	runes := []rune(redact.Text(text))
+	if len(runes) <= most {
+		return string(runes)
+	}
 	return string(runes[:most/2]) + " … " + string(runes[len(runes)-most/2:])
 }
 

@@ -42,6 +42,10 @@ func (c *commandLine) credential(text string, word span) (span, bool) {
 		c.hasUser = true
 		return passwordAfterUser(near(text, word.end), word.end)
 	}
+	if strings.HasPrefix(name, "-u") && byteAt(text, word.end) == ':' {
+		v := valueAt(near(text, word.end), word.end+1)
+		return v.span, !all(v.text, isDigit)
+	}
 	if len(name) < 2 || name[1] == '-' {
 		return span{}, false
 	}
@@ -92,7 +96,7 @@ func passwordAfterUser(text string, flagEnd int) (span, bool) {
 		// An API key as the user.
 		return v.span, !isName(v.text)
 	}
-	divider := strings.IndexAny(v.text, ":%")
+	divider := strings.IndexAny(v.text, ":%,")
 	if !ok || divider < 0 || isURL(v.text) || strings.HasPrefix(v.text, "system:") {
 		return span{}, false
 	}
@@ -129,6 +133,13 @@ var wordings = []phrase{
 	newPhrase("--password-stdin", `\becho (?:-n )?VALUE["']? *\| *\w+ (?:registry )?login`),
 	newPhrase("chpasswd", `\becho ["']?\w+:([^\s"']+)["']? *\| *chpasswd`),
 	newPhrase("invalid ", `(?i)invalid (?:value|argument) "([^"\n]+)" for (?:flag )?"?-[\w-]*(?:password|token|secret|key)\b`),
+	newPhrase("set password", `(?i)\bset password for \S+ ?= ?(?:password\()?VALUE`),
+	newPhrase("auth", `[aA]uth=?\(['"][^'"\n]+['"], ?VALUE`),
+	newPhrase("after host", `invalid port \\?":([^"\\]*[^\d"\\][^"\\]*)\\?" after host`),
+	newPhrase("login ", `\b(?:vault|bao) login (?:-\S+ )*([\w.-]{20,})`),
+	newPhrase("code=", `[?&]code=([\w%.~/+=-]{16,})`),
+	newPhrase("appid=", `(?i)[?&]appid=(\w{32})`),
+	newPhrase("-us", `\b([0-9a-f]{32}-us\d\d?)\b`),
 	newPhrase("$", `(\$(?:2[abxy]|apr1|argon2i?d?|[156y])\$[\w$./+=,]{16,})`),
 }
 

@@ -108,8 +108,26 @@ func (v *Values) find(text string) []span {
 
 func (v *Values) findPlain(text string) []span {
 	return slices.DeleteFunc(append(v.findWhole(text), v.findFragments(text)...), func(s span) bool {
-		return v.isPublic != nil && v.isPublic(s.of(text))
+		return standsAsName(text, s) || v.isPublic != nil && v.isPublic(s.of(text))
 	})
+}
+
+var wordsBeforeNames = wordSet("lookup host hostname enotfound user username role database")
+
+// standsAsName is true of a name that the text uses as that of a host, a user, a database or an object, wherever it was kept.
+func standsAsName(text string, s span) bool {
+	if !isName(s.of(text)) || has(s.of(text), isUpper) {
+		return false
+	}
+	before, rest := text[:s.start], text[s.end:]
+	hasPort := strings.HasPrefix(rest, ":") && startsWithPortOrVersion(rest[1:])
+	if strings.HasSuffix(before, ":") {
+		// It may be the password in user:password.
+		return false
+	}
+	label := strings.ToLower(labelBefore(text, s.start))
+	isObject := strings.HasPrefix(rest, `" not found`) || strings.HasPrefix(rest, `" is forbidden`)
+	return hasPort || isObject || wordsBeforeNames[label] || strings.HasSuffix(before, `server at "`)
 }
 
 func (v *Values) findWhole(text string) (found []span) {
@@ -145,7 +163,7 @@ func (v *Values) findFragments(text string) (found []span) {
 		part, rest := s.of(text), text[s.end:]
 		isCutShort := strings.HasPrefix(rest, "...") || strings.HasPrefix(rest, "…")
 		beginsValue := slices.ContainsFunc(v.lengths[part[:Shortest]], func(length int) bool { return isCutShort || 4*len(part) >= 3*length && len(part) < length })
-		if !IsPlain(part) || len(part) >= 3*fragment || beginsValue && !isLower(byteAt(rest, 0)) {
+		if !isPlain(part) || len(part) >= 3*fragment || beginsValue && !isLower(byteAt(rest, 0)) {
 			found = append(found, s)
 		}
 		at = last

@@ -36,7 +36,7 @@ var (
 
 // marks decides whether a value is the credential that the label speaks of.
 func (l label) marks(v candidate) bool {
-	if l.strength == unmarked || isPlaceholder(v.text) || isPath(v.text) || isURL(v.text) {
+	if l.strength == unmarked || isPlaceholder(v.text) || isPath(v.text) || isURL(v.text) || v.isCode() {
 		return false
 	}
 	if l.link == spoken && !(l.strength == password && v.quoted) {
@@ -47,9 +47,10 @@ func (l label) marks(v candidate) bool {
 	}
 	switch l.strength {
 	case ambiguous:
-		return len(v.text) >= Shortest && !IsPlain(v.text)
+		isUserAndPassword := strings.EqualFold(l.name, "auth") && v.quoted && strings.Count(v.text, ":") == 1 && !strings.Contains(v.text, " ") && !IsAddress(v.text)
+		return len(v.text) >= Shortest && !isPlain(v.text) || isUserAndPassword
 	case secretObject:
-		return !IsPlain(v.text) && !(lookupWords[l.before] && isLowerCaseName(v.text))
+		return !isPlain(v.text) && !(isLowerCaseName(v.text) && (lookupWords[l.before] || strings.Contains(v.text, "/")))
 	case token:
 		isCount := len(v.text) < Shortest && all(v.text, isDigit)
 		isError := l.link == colon && !v.quoted && (isWord(v.text) || v.continued && isName(v.text) && !has(v.text, isDigit))
@@ -60,7 +61,7 @@ func (l label) marks(v candidate) bool {
 
 func (l label) marksInSentence(v candidate) bool {
 	switch {
-	case l.strength == ambiguous, len(v.text) < Shortest, IsPlain(v.text), strings.Contains(strings.TrimRight(v.text, "="), "="):
+	case l.strength == ambiguous, len(v.text) < Shortest, isPlain(v.text), strings.Contains(strings.TrimRight(v.text, "="), "="):
 		return false
 	case l.strength == secretObject:
 		return !isLowerCaseName(v.text) && !strings.Contains(v.text, "/")
@@ -122,7 +123,7 @@ func labelledValue(text string, word span, before string) (span, bool) {
 var (
 	// pairedValue follows a label that is itself a value, as in {"name": "DB_PASSWORD", "value": "x"}, or the path of a field that was refused.
 	pairedValue = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?i:[\\"'\]]*(?:</\w+>)?[\s,;:+-]*(?:invalid )?[\\"'<]*value[\\"']*(?: ?[:=] *|>))`)
+		return regexp.MustCompile(`^(?i:[\\"'\]]*(?:</\w+>)?[\s,;:+-]*(?:invalid )?[\\"'<]*value[\\"']*(?: ?[:=] *|>)|"\]=>\s+string\(\d+\) )`)
 	})
 	// spokenLink is what a sentence puts between a label and its value.
 	spokenLink = sync.OnceValue(func() *regexp.Regexp {
@@ -132,7 +133,7 @@ var (
 
 // follow reads what joins the label to its value, and returns where that begins.
 func (l *label) follow(text string, word span) (at int, ok bool) {
-	if rest := text[word.end:]; containsAny(rest[:min(len(rest), 48)], "value", "Value") {
+	if rest := text[word.end:]; containsAny(rest[:min(len(rest), 48)], "value", "Value", "string(") {
 		if m := pairedValue().FindString(rest); m != "" {
 			return word.end + len(m), true
 		}
@@ -156,11 +157,8 @@ func (l *label) follow(text string, word span) (at int, ok bool) {
 	case isFlag:
 		l.link = argument
 		return nextArgument(text, word.end)
-	case closed > word.end && strings.HasPrefix(rest, ","):
-		// A pair such as ('password', 'x'), or else a list of keys.
-		l.strength = ambiguous
-		at = skip(text, at+1, isBlank)
-		return at, isQuote(byteAt(text, at)) && !isLowerCaseName(valueAt(text, at).text) || byteAt(text, word.start-2) == '('
+	case strings.HasPrefix(rest, ","):
+		return l.followComma(text, word, skip(text, at+1, isBlank))
 	case at > word.end && closed == word.end:
 		if l.link = spoken; kindWords[l.before] || byteAt(text, word.start-1) == '/' {
 			l.strength = min(l.strength, secretObject)
@@ -168,6 +166,18 @@ func (l *label) follow(text string, word span) (at int, ok bool) {
 		return word.end + len(spokenLink().FindString(text[word.end:])), true
 	}
 	return 0, false
+}
+
+// followComma tells a pair, such as ('password', 'x') or {password,"x"}, from a list of keys.
+func (l *label) followComma(text string, word span, at int) (int, bool) {
+	v := valueAt(text, at)
+	opens := oneOf("({")(byteAt(text, skipBack(text, word.start, oneOf(`\"'`))-1))
+	closes := oneOf(")}")(byteAt(text, skip(text, v.end, oneOf(`\"'>`))))
+	if !opens || !closes {
+		l.strength = ambiguous
+		return at, v.quoted && !isLowerCaseName(v.text)
+	}
+	return at, v.quoted
 }
 
 // followColon tells a key from a name that a colon follows: a host with its port, an image with its tag, a file with its error.
@@ -274,7 +284,7 @@ func Variables(text string, names []string) string {
 		}
 		l := label{name: word.of(text), strength: password}
 		if at, ok := l.follow(near(text, word.end), word); ok {
-			if v := valueAt(near(text, at), at); l.marks(v) && !NamesSomething(l.name, v.text) {
+			if v := valueAt(near(text, at), at); l.marks(v) && !NamesHostOrUser(l.name, v.text) {
 				found, values = append(found, v.span), append(values, v.text)
 			}
 		}

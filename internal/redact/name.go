@@ -1,9 +1,6 @@
 package redact
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // strength is how surely a label marks its value as a credential.
 type strength int
@@ -38,9 +35,9 @@ var (
 
 func strengthOfWord(word, before string) strength {
 	switch {
-	case endsWithAny(word, "password", "passwd", "passphrase", "passcode", "pwd", "masterauth", "mnemonic"), word == "pw", word == "bindpw", word == "rootpw":
+	case endsWithAny(word, "password", "passwd", "passwort", "passphrase", "passcode", "pwd", "masterauth", "mnemonic"), word == "pw", word == "bindpw", word == "rootpw":
 		return password
-	case strings.HasSuffix(word, "pass") && !endsWithAny(word, "bypass", "compass", "surpass"):
+	case strings.HasSuffix(word, "pass") && !endsWithAny(word, "bypass", "compass", "surpass") && before != "proxy":
 		return password
 	case word == "secrets", word == "secret" && (before == "" || secretObjects[before]):
 		return secretObject
@@ -76,6 +73,9 @@ func strengthOf(name string) strength {
 		switch own := strengthOfWord(word, before); {
 		case own != unmarked && (result != password || word != "key"):
 			result = own
+		case word == "id" && before == "secret":
+			// Vault's is a UUID that logs in, and that of AWS a name.
+			result = secretObject
 		case aboutWords[word], word == "id" && before != "session":
 			result = unmarked
 		case result > ambiguous && own == unmarked && isLowerCaseName(name) && !strings.Contains(name, "_"):
@@ -95,21 +95,25 @@ func IsCredential(name, value string) bool {
 	return label{name: name, strength: strengthOf(name), link: assigned}.marks(candidate{text: value, quoted: true})
 }
 
-var addressWords = wordSet(`host hostname hosts server servers addr address addresses endpoint endpoints service svc domain port broker brokers
-	user username login database db dbname schema namespace name region bucket queue topic cluster`)
+var (
+	hostOrUserWords = wordSet("host hostname hosts server servers addr address addresses port user username login database db dbname")
+	otherNameWords  = wordSet("endpoint endpoints service svc domain broker brokers schema namespace name bucket queue topic cluster url uri upstream backend target primary replica leader peer peers node nodes")
+)
 
-// NamesSomething is true of a variable or key that holds the name of a host, user, database or the like.
-func NamesSomething(name, value string) bool {
-	words := slices.Collect(humps(name))
-	if len(words) == 0 || SecretName(name) {
-		return false
-	}
-	last := strings.ToLower(words[len(words)-1])
-	return (addressWords[last] || endsWithAny(last, "host", "user", "database")) && isLowerCaseName(value)
+// NamesHostOrUser is true of a variable or key that holds the name of a host, a user or a database.
+func NamesHostOrUser(name, value string) bool {
+	last := lastWord(name)
+	return (hostOrUserWords[last] || endsWithAny(last, "host", "user", "database")) && !SecretName(name) && isLowerCaseName(value) && len(Marked(value)) == 0
 }
 
-// IsPlain is true of a value that reads as words, a name, an address, a path or a quantity.
-func IsPlain(value string) bool {
+// NamesSomething also is true of one that holds the name of a Service, a Secret, a queue or the like.
+func NamesSomething(name, value string) bool {
+	strength := strengthOf(name)
+	return NamesHostOrUser(name, value) || (otherNameWords[lastWord(name)] && strength == unmarked || strength == secretObject) && isLowerCaseName(value)
+}
+
+// isPlain is true of a value that reads as words, a name, an address, a path or a quantity.
+func isPlain(value string) bool {
 	if IsAddress(value) {
 		return true
 	}
@@ -121,8 +125,10 @@ func IsPlain(value string) bool {
 	return true
 }
 
-// IsAddress is true of a URL, a path, or a host with its port. A credential within it is for Credentials to find.
+// IsAddress is true of a URL, a path, an IP address, a domain name, or a host with its port. A credential within it is for Marked to find.
 func IsAddress(value string) bool {
 	port := skipBack(value, len(value), isDigit)
-	return isURL(value) || isPath(value) || port < len(value) && byteAt(value, port-1) == ':' && isLowerCaseName(value)
+	hasPort := port < len(value) && byteAt(value, port-1) == ':'
+	isDomain := strings.Contains(value, ".") && isName(value)
+	return isURL(value) || isPath(value) || (hasPort || isDomain) && isLowerCaseName(value)
 }

@@ -48,6 +48,8 @@ func randomPart(text string, field span) (span, bool) {
 		switch piece := part.of(word); {
 		case has(piece, isUpper) && has(piece, isLower) && isRandom(piece):
 			random += len(piece)
+		case len(piece) >= 2*leastOneCase && isRandomInOneCase(piece):
+			random += len(piece)
 		case random == 0 && len(piece) >= 2 && all(piece, isLower) && oneOf("/.")(byteAt(word, part.end)):
 			start = part.end + 1
 		}
@@ -91,10 +93,16 @@ func isIdentifier(text string, field span) bool {
 	if isPath(word) && !isURLPath || strings.HasPrefix(word, "_Z") {
 		return true
 	}
-	labelEnd := skipBack(text, field.start, oneOf(` :="'\[(`))
-	name := text[skipBack(text, labelEnd, isNameByte):labelEnd]
+	name := labelBefore(text, field.start)
 	prefix := word[:skip(word, 0, isAlnum)]
 	return identifierWords[lastWord(name)] && !SecretName(name) || prefix != word && isName(strings.TrimRight(prefix, "0123456789")) && identifierWords[lastWord(prefix)]
+}
+
+// labelBefore returns the name that comes before a value.
+func labelBefore(text string, at int) string {
+	before := strings.TrimSuffix(text[max(0, at-lookahead):at], "Some(")
+	before = before[:skipBack(before, len(before), oneOf(` :="'\[(`))]
+	return before[skipBack(before, len(before), isNameByte):]
 }
 
 // lastWord is in lower case, and passes over numbers.

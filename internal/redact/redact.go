@@ -42,7 +42,7 @@ func distinctive(text string, found []span) (values []string) {
 }
 
 func detect(text string) []span {
-	return slices.Concat(labelled(text), userInfo(text), webhooks(text), phrases(text), privateKeys(text), vendorTokens(text), randomStrings(text))
+	return slices.Concat(labelled(text), userInfo(text), webhooks(text), phrases(text), privateKeys(text), vendorTokens(text), randomStrings(text), nearbyCredentials(text))
 }
 
 func mask(text string, spans []span) string {
@@ -63,6 +63,3 @@ func mask(text string, spans []span) string {
 	}
 	return masked.String() + text[max(done, 0):]
 }
-
-// Output is Text.
-func Output(text string) string { return Text(text) }

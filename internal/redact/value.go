@@ -19,7 +19,7 @@ const lookahead = 256
 func near(text string, at int) string { return text[:min(len(text), at+lookahead)] }
 
 // valueOpeners wrap a value in the output of some language.
-var valueOpeners = []string{"Some(", "Optional[", "SecretStr(", "[]string{", "<![CDATA[", "[", "("}
+var valueOpeners = []string{"Some(", "Optional[", "SecretStr(", "[]string{", "<![CDATA[", "<<", "[", "("}
 
 // valueAt reads the value that begins at a position: what quotes enclose, or else up to a blank or the next field.
 func valueAt(text string, at int) candidate {
@@ -81,6 +81,12 @@ func endsValue(text string, at int) bool {
 	return false
 }
 
+// isCode is true of a call or a lookup, as a stack trace quotes from the source: password = os.environ["X"].
+func (v candidate) isCode() bool {
+	name := v.text[:skip(v.text, 0, isNameByte)]
+	return !v.quoted && oneOf("([")(byteAt(v.text, len(name))) && isName(name) && !has(name, isDigit) && !has(v.text, oneOf("0123456789!@#$%"))
+}
+
 var placeholders = wordSet("null nil none true false yes no undefined empty unset redacted hidden masked filtered required optional string")
 
 // isPlaceholder is true of what is shown in a value's place, or refers to a variable.
@@ -101,7 +107,7 @@ func isPlaceholder(value string) bool {
 // sentenceWords begin the error that is wrapped after a label, or go on with a sentence about a flag.
 var sentenceWords = wordSet(`a an the is are was were has have had must should may can cannot can't could couldn't does doesn't did will not no and or but for to of in on at
 	with without from if when it this that flag option argument parameter value field variable key secrets file read dial lookup rpc
-	unexpected invalid illegal missing failed failure error err unable unknown context connection permission access denied forbidden unauthorized expired incorrect wrong bad
+	unexpected invalid illegal missing failed failure error err unable unbound unknown context connection permission access denied forbidden unauthorized expired incorrect wrong bad
 	too timeout timed requires needs provided specified set given found mismatch authentication operation request response status x509 oauth2 tls http eof exit please`)
 
 // operationWords do so only before what they act on. Alone, "secret" is a common password.

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/cause"
 	"github.com/whystuck/whystuck/internal/finding"
 	"github.com/whystuck/whystuck/internal/phrase"
+	"github.com/whystuck/whystuck/internal/redact"
 	"github.com/whystuck/whystuck/internal/snapshot"
 )
 
@@ -88,7 +89,7 @@ func (v *Verdict) Settle(subject snapshot.Object) {
 		v.Say("the evidence does not show when this began; if that was less than %s ago, it may yet pass by itself", phrase.Duration(v.Grace))
 	}
 	hide := strings.NewReplacer(v.hidden...)
-	mask := func(text *string) { *text = v.pass.Conceal(subject, hide.Replace(*text)) }
+	mask := func(text *string) { *text = hide.Replace(*text) }
 	mask(&v.Summary)
 	for i := range v.Detail {
 		mask(&v.Detail[i])
@@ -149,6 +150,10 @@ func (v *Verdict) cite(source, text string) {
 
 // CiteEvent adds an event to the evidence.
 func (v *Verdict) CiteEvent(e snapshot.Event) {
+	// A rule may quote a part of the message, in which a credential has lost its label.
+	for _, credential := range redact.Credentials(e.Message) {
+		v.Hide(credential, redact.Mask)
+	}
 	text := e.Reason
 	if e.Count > 1 {
 		text += fmt.Sprintf(" ×%d", e.Count)

@@ -284,15 +284,11 @@ func (b *Builder) Build() *Snapshot {
 		}
 		r.table(s).fill(shelf.merged(), extent{maps.Clone(shelf.coverage), maps.Clone(shelf.missing)})
 	}
-	s.secrets, s.settings = distinct(b.secrets.certain), slices.DeleteFunc(distinct(b.secrets.possible), words.MatchString)
-	if len(b.logs) > 0 {
-		known := masker(distinct(slices.Concat(s.secrets, b.secrets.possible)))
-		for k, log := range b.logs {
-			s.logs[k] = maskLog(log, s.Pods.Get(log.Namespace, log.Pod), known)
-		}
+	s.masks = newMasks(s, b.secrets)
+	for k, log := range b.logs {
+		s.logs[k] = s.maskLog(log)
 	}
 	if b.private != nil {
-		*b.private = secrets{distinct(b.private.certain), distinct(b.private.possible)}
 		s.private = *b.private
 	}
 	s.index = newIndex(s)

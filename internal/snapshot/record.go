@@ -60,6 +60,8 @@ type Record struct {
 	Attempted *Need  `json:"attempted,omitempty"`
 	Failure   string `json:"failure,omitempty"`
 
+	Undiagnosed *Undiagnosed `json:"undiagnosed,omitempty"`
+
 	Unreadable *finding.Unchecked `json:"unreadable,omitempty"`
 	Damaged    bool               `json:"damaged,omitempty"`
 }
@@ -68,6 +70,14 @@ type Record struct {
 type Covered struct {
 	Namespace string `json:"namespace,omitempty"`
 	Complete  bool   `json:"complete"`
+}
+
+// Undiagnosed is an Unsupported as it is saved. Its record has the object's kind, which an older release lists as not checked.
+type Undiagnosed struct {
+	Named
+	SingledOut bool        `json:"singledOut,omitempty"`
+	State      HealthState `json:"state,omitempty"`
+	Sign       string      `json:"sign,omitempty"`
 }
 
 // Named is an object of a record's kind.
@@ -117,8 +127,12 @@ func (s *Snapshot) facts(censor *censor) (records []Record) {
 	for _, u := range s.Unreadable {
 		records = append(records, Record{Unreadable: &finding.Unchecked{What: u.What, Why: censor.output(u.Why)}, Damaged: s.Damaged})
 	}
+	for _, u := range s.Unsupported {
+		saved := Undiagnosed{Named{u.Ref.Namespace, u.Ref.Name}, u.SingledOut, u.Health.State, censor.output(u.Health.Sign)}
+		records = append(records, Record{Kind: Kind(u.Ref.Kind), Undiagnosed: &saved})
+	}
 	for _, need := range slices.SortedFunc(maps.Keys(s.failures), byText) {
-		records = append(records, Record{Attempted: &need, Failure: censor.unusual.Replace(s.failures[need])})
+		records = append(records, Record{Attempted: &need, Failure: censor.unusual.Text(s.failures[need])})
 	}
 	for _, r := range slices.Concat(resources, addOns) {
 		known := r.table(s).known()
@@ -133,7 +147,7 @@ func (s *Snapshot) facts(censor *censor) (records []Record) {
 	}
 	for _, k := range slices.SortedFunc(maps.Keys(s.logs), byText) {
 		log := s.logs[k]
-		log.Lines = strings.Split(censor.all.Replace(strings.Join(log.Lines, "\n")), "\n")
+		log.Lines = strings.Split(censor.all.Mask(strings.Join(log.Lines, "\n")), "\n")
 		records = append(records, Record{Log: &log})
 	}
 	return records
@@ -147,6 +161,9 @@ func (b *Builder) Restore(r Record, decode func([]byte, Object) error) error {
 	switch {
 	case r.Log != nil:
 		b.AddLog(*r.Log)
+	case r.Undiagnosed != nil:
+		u := r.Undiagnosed
+		b.Unsupported(Unsupported{finding.Ref{Kind: string(r.Kind), Namespace: u.Namespace, Name: u.Name}, u.SingledOut, Health{u.State, u.Sign}})
 	case r.Attempted != nil:
 		b.Attempted(*r.Attempted, r.Failure)
 	case r.Unreadable != nil && r.Damaged:

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/whystuck/whystuck/internal/finding"
 )
 
 // again saves and restores a snapshot, and also returns what was saved.
@@ -36,7 +38,7 @@ func again(t *testing.T, s *Snapshot) (*Snapshot, string) {
 // unsaved are the fields of a snapshot that do not come back, each for a reason.
 var unsaved = map[string]string{
 	"Undated": "only text has it", "Rejected": "only text has them", "origins": "only an overlay has them", "index": "it is derived",
-	"Saved": "it is in the file's header", "secrets": "they must never be written", "settings": "they must never be written", "private": "they must never be written",
+	"Saved": "it is in the file's header", "masks": "they must never be written", "private": "they must never be written",
 }
 
 func TestEveryFieldIsSaved(t *testing.T) {
@@ -62,6 +64,7 @@ func TestEveryFieldIsSaved(t *testing.T) {
 		}
 	}
 	b.Attempted(need, "forbidden")
+	b.Unsupported(Unsupported{finding.Ref{Kind: "Gadget", Namespace: "shop", Name: "g"}, true, Health{1, "its condition Ready is False"}})
 	b.Damaged("nodes", "no answer in time")
 	before := b.Build()
 	after, _ := again(t, before)

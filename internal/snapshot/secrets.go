@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -12,14 +11,17 @@ import (
 
 // secrets are values that the evidence held and no report may. They are kept only to be masked.
 type secrets struct {
-	// certain are from Secrets, or from variables with a telling name. They are masked in all text.
+	// certain are from Secrets, or are marked as credentials by a variable's or a flag's name. They are masked in all text.
 	certain []string
-	// possible are the values of all other variables, and of a ConfigMap's keys with a telling name. They are masked in what programs have said.
+	// possible are the values of other variables other than words, addresses and names. They are masked in what programs have said.
 	possible []string
 }
 
-// shortest is the least length at which a value can be told from ordinary words.
-const shortest = 6
+// shortestUnmarked is the least length of a value that is masked although nothing marks it as secret.
+const shortestUnmarked = 8
+
+// helmRelease is the type of the Secrets in which Helm keeps its packed releases, which no program prints.
+const helmRelease corev1.SecretType = "helm.sh/release.v1"
 
 func (s *secrets) add(other secrets) {
 	s.certain, s.possible = append(s.certain, other.certain...), append(s.possible, other.possible...)
@@ -28,117 +30,108 @@ func (s *secrets) add(other secrets) {
 func (s *secrets) noteObject(object Object) {
 	switch o := object.(type) {
 	case *corev1.Secret:
-		if o.Type == corev1.SecretTypeServiceAccountToken {
-			return
-		}
-		for _, value := range o.Data {
-			s.certain = note(s.certain, string(value), shortest)
-		}
-		for _, value := range o.StringData {
-			s.certain = note(s.certain, value, shortest)
-		}
+		s.noteSecret(o)
 	case *corev1.ConfigMap:
 		for key, value := range o.Data {
-			if redact.SecretName(key) && !words.MatchString(value) {
-				s.possible = note(s.possible, value, shortest)
+			if redact.IsCredential(key, value) && !words.MatchString(value) {
+				s.possible = note(s.possible, value)
 			}
+			s.possible = note(s.possible, redact.Marked(value[:min(len(value), redact.Longest)])...)
 		}
 	case *corev1.Pod:
 		if !Untroubled(o) {
-			for _, c := range Containers(o) {
-				s.noteEnvironment(c.Env)
+			s.notePodSpec(&o.Spec)
+		}
+	default:
+		if w, ok := WorkloadOf(object); ok {
+			s.notePodSpec(&w.Template.Spec)
+		}
+	}
+}
+
+func (s *secrets) noteSecret(secret *corev1.Secret) {
+	if secret.Type == corev1.SecretTypeServiceAccountToken || secret.Type == helmRelease {
+		return
+	}
+	noteKey := func(key, value string) {
+		value = strings.TrimSpace(value)
+		isCertificate := strings.HasPrefix(value, "-----BEGIN CERTIFICATE") && !strings.Contains(value, "PRIVATE KEY")
+		if !isCertificate && !redact.NamesHostOrUser(key, value) {
+			s.noteCredential(value)
+		}
+	}
+	for key, value := range secret.Data {
+		noteKey(key, string(value))
+	}
+	for key, value := range secret.StringData {
+		noteKey(key, value)
+	}
+}
+
+func (s *secrets) noteCredential(value string) {
+	if len(value) <= redact.Longest {
+		s.certain = note(s.certain, append(redact.Parts(value), value)...)
+	}
+}
+
+func (s *secrets) notePodSpec(spec *corev1.PodSpec) {
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			s.noteEnvironment(c.Env)
+			s.noteCommand(slices.Concat(c.Command, c.Args))
+			for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
+				if probe != nil {
+					s.noteAction(probe.Exec, probe.HTTPGet)
+				}
 			}
-		}
-	}
-}
-
-func (s *secrets) noteEnvironment(variables []corev1.EnvVar) {
-	for _, variable := range variables {
-		if variable.Value == "" {
-			continue
-		}
-		if redact.SecretName(variable.Name) {
-			s.certain = note(s.certain, variable.Value, shortest)
-		} else {
-			s.possible = note(s.possible, variable.Value, shortest+2)
-		}
-	}
-}
-
-func note(values []string, value string, least int) []string {
-	if value = strings.TrimSpace(value); len(value) >= least && len(value) <= 4096 {
-		return append(values, value)
-	}
-	return values
-}
-
-// distinct puts the longest first, so that a value which contains another is not left half masked.
-func distinct(values []string) []string {
-	return slices.Compact(slices.SortedFunc(slices.Values(values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }))
-}
-
-func masker(values []string) *strings.Replacer {
-	pairs := make([]string, 0, 2*len(values))
-	for _, value := range values {
-		pairs = append(pairs, value, redact.Mask)
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-// Conceal masks in a text about an object the secret values that the evidence held. A
-// value that is also part of the object's name or image is no secret, and is left.
-func (s *Snapshot) Conceal(about Object, text string) string { return conceal(s.secrets, about, text) }
-
-// MaskOutput masks what a container, a probe or a hook has said. That may repeat any of its settings, so these go too.
-func (s *Snapshot) MaskOutput(about Object, text string) string {
-	return redact.Output(conceal(s.settings, about, text))
-}
-
-// EventText returns an event's message with credentials masked, and with all settings if it quotes a program.
-func (s *Snapshot) EventText(e Event) string {
-	if e.Object != nil && quotesProgram(e.Object) {
-		return s.MaskOutput(s.Pods.object(e.Object.InvolvedObject.Namespace, e.Object.InvolvedObject.Name), e.Message)
-	}
-	return redact.Output(e.Message)
-}
-
-func conceal(values []string, about Object, text string) string {
-	for _, value := range values {
-		if strings.Contains(text, value) && !public(about, value) {
-			text = strings.ReplaceAll(text, value, redact.Mask)
-		}
-	}
-	return text
-}
-
-func public(object Object, value string) bool {
-	if object == nil {
-		return false
-	}
-	words := object.GetNamespace() + " " + object.GetName()
-	if pod, ok := object.(*corev1.Pod); ok {
-		for _, c := range Containers(pod) {
-			words += " " + c.Name + " " + c.Image
-		}
-	}
-	return strings.Contains(words, value)
-}
-
-// maskLog masks known values, what looks like a credential, and whatever the log shows a variable from a Secret to be.
-func maskLog(log Log, pod *corev1.Pod, known *strings.Replacer) Log {
-	if len(log.Lines) == 0 {
-		return log
-	}
-	var names []string
-	if pod != nil {
-		for _, c := range Containers(pod) {
-			for _, variable := range c.Env {
-				if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
-					names = append(names, variable.Name)
+			if c.Lifecycle == nil {
+				continue
+			}
+			for _, hook := range []*corev1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
+				if hook != nil {
+					s.noteAction(hook.Exec, hook.HTTPGet)
 				}
 			}
 		}
 	}
-	log.Lines = strings.Split(redact.Output(redact.Variables(known.Replace(strings.Join(log.Lines, "\n")), names)), "\n")
-	return log
+}
+
+func (s *secrets) noteAction(exec *corev1.ExecAction, get *corev1.HTTPGetAction) {
+	if exec != nil {
+		s.noteCommand(exec.Command)
+	}
+	if get != nil {
+		for _, header := range get.HTTPHeaders {
+			s.certain = note(s.certain, redact.Marked(header.Name+": "+header.Value)...)
+		}
+	}
+}
+
+func (s *secrets) noteCommand(command []string) {
+	s.certain = note(s.certain, redact.Marked(strings.Join(command, " "))...)
+}
+
+func (s *secrets) noteEnvironment(variables []corev1.EnvVar) {
+	for _, variable := range variables {
+		switch name, value := variable.Name, variable.Value; {
+		case len(value) < redact.Shortest, withheld(value):
+		case redact.IsCredential(name, value):
+			s.noteCredential(value)
+		default:
+			s.certain = note(s.certain, redact.Marked(value)...)
+			if len(value) >= shortestUnmarked && !words.MatchString(value) && !redact.IsAddress(value) && !redact.NamesSomething(name, value) {
+				s.possible = note(s.possible, value)
+			}
+		}
+	}
+}
+
+func note(list []string, values ...string) []string {
+	for _, value := range values {
+		if len(value) >= redact.Shortest && len(value) <= redact.Longest {
+			list = append(list, value)
+		}
+	}
+	return list
 }

@@ -98,8 +98,7 @@ type Snapshot struct {
 	provenance map[Object]Provenance
 	// origins are those of the objects that an overlay has added.
 	origins map[Object]string
-	// secrets are masked in all text, and settings in what programs have said.
-	secrets, settings []string
+	masks   masks
 	// private are further values to mask if the snapshot is saved.
 	private  secrets
 	failures map[Need]string

@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"index/suffixarray"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,19 +19,18 @@ type censor struct {
 	standIns map[string]string
 	// all masks every value that is to be kept private. Of those, unusual has the ones that
 	// are not ordinary words, and credentials the unusual ones that are certainly secret.
-	all, unusual, credentials *strings.Replacer
+	all, unusual, credentials *redact.Values
 }
 
 func newCensor(s *Snapshot) *censor {
-	names := namesIn(s)
-	private := func(values ...[]string) []string {
-		return slices.DeleteFunc(distinct(slices.Concat(values...)), func(value string) bool { return len(names.Lookup([]byte(value), 1)) > 0 })
-	}
 	unusual := func(values []string) []string { return slices.DeleteFunc(slices.Clone(values), words.MatchString) }
-	certain, possible := private(s.secrets, s.private.certain), unusual(private(s.private.possible))
+	known := func(values ...[]string) *redact.Values {
+		return redact.NewValues(slices.Concat(values...), s.masks.isName)
+	}
+	certain, possible := slices.Concat(s.masks.certain, s.private.certain), unusual(slices.Concat(s.masks.possible, s.private.possible))
 	return &censor{
-		snapshot: s, standIns: map[string]string{}, all: masker(distinct(slices.Concat(certain, possible))),
-		unusual: masker(distinct(slices.Concat(unusual(certain), possible))), credentials: masker(unusual(certain)),
+		snapshot: s, standIns: map[string]string{},
+		all: known(certain, possible), unusual: known(unusual(certain), possible), credentials: known(unusual(certain)),
 	}
 }
 
@@ -41,27 +38,7 @@ var (
 	words     = regexp.MustCompile(`^[A-Za-z]{1,12}(?: [A-Za-z]{1,12})*$`)
 	oneWord   = regexp.MustCompile(`^[\w.:/,@+-]{0,253}$`)
 	ownDomain = regexp.MustCompile(`^(?:[a-z0-9.-]+\.)?(?:kubernetes|k8s)\.io/`)
-
-	namingFields = []string{"Name", "Namespace", "Image", "Labels", "Selector", "Key", "Values", "IP", "Address", "MountPath", "Driver", "Provisioner"}
 )
-
-func naming(field string) bool {
-	return slices.ContainsFunc(namingFields, func(suffix string) bool { return strings.HasSuffix(field, suffix) })
-}
-
-// namesIn indexes what things are called. A value that is part of a name is no secret, and messages make no sense without it.
-func namesIn(s *Snapshot) *suffixarray.Index {
-	names := map[string]bool{}
-	for object := range s.Objects() {
-		rewriteAll(object, func(at spot, text string) string {
-			if naming(at.field) {
-				names[text] = true
-			}
-			return text
-		})
-	}
-	return suffixarray.New([]byte(strings.Join(slices.Collect(maps.Keys(names)), "\x00")))
-}
 
 const withheldPrefix = "(withheld "
 
@@ -96,7 +73,7 @@ func (c *censor) object(original Object) Object {
 		case strings.ContainsAny(text, "@?"):
 			text = redact.Text(text)
 		}
-		return c.credentials.Replace(text)
+		return c.credentials.Mask(text)
 	})
 	return object
 }
@@ -117,14 +94,14 @@ func (c *censor) annotation(key, value string) string {
 	return c.output(value)
 }
 
-func (c *censor) output(text string) string { return redact.Output(c.all.Replace(text)) }
+func (c *censor) output(text string) string { return c.all.Text(text) }
 
 // message is lighter on a component's own wording, which rules must still be able to read: a password may be "password".
 func (c *censor) message(text string, foreign bool) string {
 	masked := c.output(text)
 	if !foreign && masked != text {
 		if _, own := message.Recognise(text); own {
-			return redact.Text(c.unusual.Replace(text))
+			return c.unusual.Text(text)
 		}
 	}
 	return masked
@@ -209,5 +186,5 @@ func (b *Builder) notePrivate(object Object) {
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.private.certain, b.private.possible = append(b.private.certain, held.certain...), append(b.private.possible, held.possible...)
+	b.private.add(held)
 }

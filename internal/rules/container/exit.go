@@ -133,7 +133,7 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 		v.Vague = false
 		complaint = message.Complaint(log.Lines)
 	} else if exit != nil && exit.Message != "" && !q.NoLogs {
-		complaint = message.Complaint(strings.Split(strings.TrimSpace(q.MaskOutput(q.pod, exit.Message)), "\n"))
+		complaint = message.Complaint(strings.Split(strings.TrimSpace(q.MaskOutput(exit.Message)), "\n"))
 	}
 	if complaint != "" {
 		v.Say("its log says: %s", phrase.Quote(complaint))

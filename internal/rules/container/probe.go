@@ -124,7 +124,7 @@ func (q inquiry) explainProbe(v *rule.Verdict, kind string, failure snapshot.Eve
 		v.Sum("the %s probe%s %s: %s", kind, how, effect, fact.Means)
 	}
 	if fact.Detail != "" {
-		v.Say("the probe gets: %s", phrase.Quote(q.MaskOutput(q.pod, fact.Detail)))
+		v.Say("the probe gets: %s", phrase.Quote(q.MaskOutput(fact.Detail)))
 	}
 	declared := make([]string, len(q.c.Ports))
 	for i, p := range q.c.Ports {

@@ -31,7 +31,7 @@ func (q inquiry) withoutSecrets(f failure) failure {
 		command := hooks.PostStart.Exec.Command
 		f.text = strings.ReplaceAll(f.text, strings.Join(command, " "), command[0]+" "+redact.Mask)
 	}
-	if f.text = q.MaskOutput(q.pod, f.text); f.event != nil {
+	if f.text = q.MaskOutput(f.text); f.event != nil {
 		masked := *f.event
 		masked.Message, f.event = f.text, &masked
 	}
@@ -42,7 +42,7 @@ func (q inquiry) cite(v *rule.Verdict, f failure) {
 	if f.event != nil {
 		v.CiteEvent(*f.event)
 	} else {
-		v.Cite(q.pod, "%s is %s: %s", q.c.Title(), f.reason, phrase.Or(phrase.Clip(redact.Output(f.text), 700), "no message"))
+		v.Cite(q.pod, "%s is %s: %s", q.c.Title(), f.reason, phrase.Or(phrase.Clip(f.text, 700), "no message"))
 	}
 }
 
@@ -122,13 +122,13 @@ func (q inquiry) explainFailure(v *rule.Verdict, fact message.Fact, verb string)
 	if program := append(slices.Concat(q.c.Command, q.c.Args), "")[0]; strings.Contains(program, "$(") {
 		v.Hide(message.Program(fact.Detail), program)
 	}
-	detail := phrase.Quote(redact.Output(fact.Detail))
+	detail := phrase.Quote(fact.Detail)
 	if fact.Means == "" {
 		v.Sum("%s cannot be %s: %s", q.c.Title(), verb, detail)
 		v.Advise(finding.Restarts, "correct what the error names in %s", q.author)
 		return
 	}
-	v.Sum("%s cannot be %s: %s", q.c.Title(), verb, redact.Output(fact.Means))
+	v.Sum("%s cannot be %s: %s", q.c.Title(), verb, fact.Means)
 	v.Say("the error: %s", detail)
 	switch fact.Cause {
 	case cause.OOMKilled:

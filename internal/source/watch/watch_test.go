@@ -146,7 +146,7 @@ func TestASecretGivesItsKeyNamesAndItsValuesAreMasked(t *testing.T) {
 	})
 	keys := snapshot.Need{Kind: snapshot.Secrets, Namespace: "shop", Name: "db", Keys: true}
 	v := loadUntil(t, s, func(v View) bool { return v.Meets(keys) }, keys)
-	if got := fmt.Sprint(v.Secrets.Names("shop"), v.Secrets.Get("shop", "db").Data, v.Conceal(nil, "canary-value")); got != "[db other] map[password:[]]***" {
+	if got := fmt.Sprint(v.Secrets.Names("shop"), v.Secrets.Get("shop", "db").Data, v.Mask("canary-value")); got != "[db other] map[password:[]]***" {
 		t.Errorf("got %s", got)
 	}
 }
