@@ -67,7 +67,7 @@ func (f *outputFlags) write(p Process, r *finding.Report, dated bool) error {
 }
 
 func inconclusive(r *finding.Report) error {
-	lines := []string{"cannot tell whether all is well, because some evidence could not be read:"}
+	lines := []string{"cannot tell whether all is well, because not everything could be checked:"}
 	for _, u := range r.Unchecked {
 		if u.Why != finding.NotInInput && len(lines) <= 5 {
 			if u.Context != "" {

@@ -68,7 +68,7 @@ func sift(judged []Judged) (due, waiting []Judged) {
 		switch {
 		case !j.LastResort && j.Due():
 			return 4
-		case j.Cause == cause.JobFailed:
+		case j.Cause == cause.JobFailed, j.GaveUp:
 			return 3
 		case !j.LastResort:
 			return 2

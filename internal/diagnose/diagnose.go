@@ -47,7 +47,7 @@ func (o Options) Run(ctx context.Context, s *snapshot.Snapshot, q rule.Question)
 	if q.Scope, err = q.Scope.Within(s.Saved); err != nil {
 		return nil, err
 	}
-	r := &run{Pass: rule.NewPass(ctx, s, q), Options: o, ctx: ctx, undated: s.Undated && q.Now.IsZero()}
+	r := &run{Pass: rule.NewPass(ctx, s, q), Options: o, ctx: ctx, undated: s.Undated && q.Now.IsZero(), nowGiven: !q.Now.IsZero()}
 	defer r.Close()
 	r.judgeAll()
 	if err := r.answerable(); err != nil && ctx.Err() == nil {
@@ -73,7 +73,7 @@ func (r *run) report() (*finding.Report, error) {
 	if err := r.ctx.Err(); err != nil {
 		return nil, err
 	}
-	report.Unchecked, report.Inconclusive = r.unchecked(), r.Damaged || len(r.failures)+len(r.absent()) > 0
+	r.noteUnchecked(report)
 	date(report, r.undated)
 	makeSafe(report, r.Snapshot.Mask)
 	return report, nil
@@ -126,6 +126,8 @@ type run struct {
 	stories, queued int
 	// undated is true if the time is only a stand-in, and foreseen if the verdicts are about what is yet to be.
 	undated, foreseen bool
+	// nowGiven is true if the question says as of when to judge.
+	nowGiven bool
 	// needs are in the order in which they were first asked for.
 	needs []snapshot.Need
 	asked map[snapshot.Need]bool

@@ -36,6 +36,7 @@ var (
 		scheduling.HeldJob,
 		admission.Refused,
 		unexplained.Idle,
+		unexplained.PastDeadline,
 		unexplained.Workload,
 	}
 	claimRules    = []rule.Rule[*corev1.PersistentVolumeClaim]{scheduling.LoneClaim}

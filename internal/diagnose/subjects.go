@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -128,6 +127,9 @@ func (r *run) answerable() error {
 		return r.nothingToJudge(where)
 	}
 	if len(errs) == 0 && !r.Live && r.checked == (finding.Checked{}) && len(r.judged)+r.stories+r.queued == 0 {
+		if _, unsupported := r.unsupported(); unsupported {
+			return nil
+		}
 		return r.nothingToJudge(where)
 	}
 	return errors.Join(errs...)
@@ -166,30 +168,4 @@ func (r *run) seen(t rule.Target) bool {
 		}
 	}
 	return false
-}
-
-// unchecked lists what was needed and could not be had.
-func (r *run) unchecked() []finding.Unchecked {
-	all := slices.Concat([]finding.Unchecked{}, r.Unreadable, r.failures, r.absent())
-	for _, need := range r.needs {
-		switch failure, tried := r.Attempt(need); {
-		case r.Meets(need):
-		case failure != "":
-			all = append(all, finding.Unchecked{What: need.String(), Why: failure})
-		case !tried && !need.Optional:
-			all = append(all, finding.Unchecked{What: need.String(), Why: finding.NotInInput})
-		}
-	}
-	if !r.Live && !r.foreseen && len(r.Scope.Targets) == 0 && len(r.judged) == 0 {
-		if len(r.Workloads("")) == 0 && !r.Deployments.Known(r.Scope.Namespace) {
-			all = append(all, finding.Unchecked{What: "workloads", Why: finding.NotInInput})
-		}
-		if len(r.Pods.All()) == 0 && !r.Pods.Known(r.Scope.Namespace) {
-			all = append(all, finding.Unchecked{What: "pods", Why: finding.NotInInput})
-		}
-	}
-	slices.SortFunc(all, func(a, b finding.Unchecked) int {
-		return cmp.Or(cmp.Compare(a.Why, b.Why), cmp.Compare(a.What, b.What))
-	})
-	return append([]finding.Unchecked{}, slices.Compact(all)...)
 }

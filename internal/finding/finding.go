@@ -32,8 +32,8 @@ type Report struct {
 	Drain *Drain `json:"drain,omitempty"`
 	// Waiting lists what is not ready but still within its grace period.
 	Waiting []Waiting `json:"waiting,omitempty"`
-	// Inconclusive is true if evidence was lost by accident (a dump cut short, a
-	// failing server), so that the lack of a finding does not mean that all is well.
+	// Inconclusive is true if something could not be checked that may be stuck (in a dump
+	// cut short, behind a failing server, of an unchecked kind), so that the lack of a finding does not mean that all is well.
 	Inconclusive bool `json:"inconclusive,omitempty"`
 	// Unchecked lists the evidence that was needed and could not be had. It is never nil.
 	Unchecked []Unchecked `json:"unchecked"`
@@ -211,6 +211,9 @@ type Unchecked struct {
 
 // NotInInput is the Why of evidence that the files did not include.
 const NotInInput = "not in the input"
+
+// KindNotChecked is the Why of an object that could be stuck, and whose kind no rule diagnoses.
+const KindNotChecked = "whystuck does not check objects of this kind"
 
 // Severity says how urgent a finding is.
 type Severity string

@@ -12,13 +12,13 @@ import (
 
 // Answer is a report cut down to what is worth a model's context.
 type Answer struct {
-	Verdict      Verdict   `json:"verdict" jsonschema:"stuck: there are findings; waiting: none yet, but something is within its grace period; inconclusive: none, but evidence was lost; clear: none in what was checked"`
+	Verdict      Verdict   `json:"verdict" jsonschema:"stuck: there are findings; waiting: none yet, but something is within its grace period; inconclusive: none, but something that may be stuck could not be checked; clear: none in what was checked"`
 	Checked      string    `json:"checked"`
 	Findings     []Finding `json:"findings" jsonschema:"the most likely root cause first; only the first few have details, so ask about a later one's subject"`
 	MoreFindings int       `json:"moreFindings,omitempty" jsonschema:"how many findings are left out"`
 	Drain        *Drain    `json:"drain,omitempty"`
 	Waiting      []string  `json:"waiting,omitempty" jsonschema:"what is not ready and does not count as stuck yet"`
-	Unchecked    []string  `json:"unchecked,omitempty" jsonschema:"evidence that was needed and could not be had"`
+	Unchecked    []string  `json:"unchecked,omitempty" jsonschema:"evidence that could not be had, and objects of kinds that are not checked"`
 }
 
 // Verdict is an answer in one word.

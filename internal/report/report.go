@@ -144,14 +144,16 @@ func verdict(r *finding.Report) string {
 	} else if len(answered) > 0 {
 		checked += " in " + phrase.Count(len(answered), "context")
 	}
-	unreadable := slices.ContainsFunc(r.Unchecked, func(u finding.Unchecked) bool { return u.Why != finding.NotInInput })
+	unreadable := slices.ContainsFunc(r.Unchecked, func(u finding.Unchecked) bool { return u.Why != finding.NotInInput && u.Why != finding.KindNotChecked })
 	switch {
 	case len(r.Findings) > 0 && r.Checked == finding.Checked{}:
 		return phrase.Count(len(r.Findings), "finding") + "."
 	case len(r.Findings) > 0:
 		return fmt.Sprintf("%s among %s.", phrase.Count(len(r.Findings), "finding"), checked)
+	case r.Inconclusive && r.Checked == finding.Checked{}:
+		return "Cannot tell: nothing could be checked."
 	case r.Inconclusive:
-		return fmt.Sprintf("Cannot tell: part of the evidence could not be read. Nothing is stuck among the %s that could.", checked)
+		return fmt.Sprintf("Cannot tell: not everything could be checked. Nothing was found among %s.", checked)
 	case unreadable:
 		return fmt.Sprintf("Nothing is stuck in what could be read: %s.", checked)
 	case len(r.Waiting) > 0:
@@ -237,7 +239,7 @@ func wait(w finding.Waiting) string {
 
 // asOf says which moment a report on files is about.
 func asOf(r *finding.Report, o Options) string {
-	if !o.Dated || r.Now.IsZero() || len(r.Waiting) == 0 {
+	if !o.Dated || r.Now.IsZero() || len(r.Waiting) == 0 || r.Inconclusive {
 		return ""
 	}
 	return fmt.Sprintf("Judged as of %s, the newest time in the evidence. If it was taken later, say when with --now.", r.Now.Format("2006-01-02T15:04:05Z07:00"))

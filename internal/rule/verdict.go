@@ -38,6 +38,8 @@ type Verdict struct {
 	Vague bool
 	// LastResort drops the verdict if anything else is said about the same workload.
 	LastResort bool
+	// GaveUp is true if a controller has given up on the workload, which is then stuck even while a pod is within its grace period.
+	GaveUp bool
 	// PartOf folds the verdict into the finding about one of these objects, if there is one.
 	PartOf []finding.Ref
 	// Behind ranks the verdict after the findings about these objects, which may be its cause.

@@ -54,3 +54,17 @@ func TestAFinalizerHoldsAClaimAndItsNamespace(t *testing.T) {
 	f := s.expect(want{"FinalizerStuck PersistentVolumeClaim $NS/data", "", []string{"Namespace $NS", "may have been uninstalled"}}, later(2*time.Minute))
 	s.sh(f.Fixes[len(f.Fixes)-1].Commands[0] + "; k wait --for=delete pvc/data")
 }
+
+func TestAKindThatIsNotCheckedGetsNoTick(t *testing.T) {
+	s := newStage(t)
+	s.node("node-a")
+	s.install("example.test/v1 Database Namespaced")
+	s.apply("example.test/v1 Database main:", "example.test/v1 Database podless:", "v1 Service web: spec: {selector: {app: absent}, ports: [{port: 80}]}")
+	s.apply("apps/v1 Deployment inner: " + s.ownedBy("Database", "main") + ", spec: {replicas: 1, " + template("inner", "") + "}")
+	s.eventually(s.finished)
+	s.expectHealthy("database/main")
+	s.demand(s.whystuck("svc/web"), 2, "svc/web: whystuck does not check")
+	s.demand(s.whystuck("database/podless"), 2, "Database/podless: whystuck does not check")
+	s.sh(`k patch database main --type merge -p '{"status":{"conditions":[{"type":"Ready","status":"False"}]}}'`)
+	s.demand(s.whystuck("database/main"), 2, "its condition Ready is False")
+}

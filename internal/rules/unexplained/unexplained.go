@@ -137,20 +137,10 @@ func workload(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
 		since, v.Since, v.Grace = time.Time{}, time.Time{}, 0
 	}
 	v.Sum("it has had %d of %s ready%s, and the evidence does not say why", w.Ready, phrase.Count(w.Desired, "pod"), p.For(since))
-	// A word that the deadline has passed may come with no counts.
-	uncounted := pastDeadline(w) && !p.Shows(w.Object, snapshot.Spec)
-	if w.Ready >= w.Desired || uncounted {
+	if w.Ready >= w.Desired {
 		v.Sum("its rollout has made no progress%s, and the evidence does not say why", p.For(since))
 	}
-	switch {
-	case uncounted:
-		v.Cite(w.Object, "has exceeded its progress deadline")
-	case !p.Shows(w.Object, snapshot.Spec):
-		// A StatefulSet's row counts only the pods that are ready.
-		v.Cite(w.Object, "wants %s; %d are ready", phrase.Count(w.Desired, "pod"), w.Ready)
-	default:
-		v.Cite(w.Object, "wants %s; %d exist and %d are ready", phrase.Count(w.Desired, "pod"), w.Existing, w.Ready)
-	}
+	v.Cite(w.Object, "wants %s; %d exist and %d are ready", phrase.Count(w.Desired, "pod"), w.Existing, w.Ready)
 	if w.Existing == 0 && p.Shows(w.Object, snapshot.Spec) && p.SawEventsOf(w.Object) {
 		v.Say("no pod exists and nothing was refused, so check that kube-controller-manager runs")
 	}
@@ -162,20 +152,12 @@ func workload(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
 	return v
 }
 
-func pastDeadline(w snapshot.Workload) bool {
-	d, ok := w.Object.(*appsv1.Deployment)
-	return ok && slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" })
-}
-
 // shortSince returns a time since which the workload has certainly been short, or zero.
 func shortSince(p *rule.Pass, w snapshot.Workload) time.Time {
 	if d, ok := w.Object.(*appsv1.Deployment); ok && len(d.Status.Conditions) > 0 && !d.Status.Conditions[0].LastTransitionTime.IsZero() {
 		var since time.Time
 		for _, c := range d.Status.Conditions {
-			switch {
-			case c.Reason == "ProgressDeadlineExceeded" && !c.LastTransitionTime.IsZero():
-				since = snapshot.Oldest(since, c.LastTransitionTime.Add(-p.Thresholds.Wait))
-			case c.Type == appsv1.DeploymentAvailable && c.Status == corev1.ConditionFalse:
+			if c.Type == appsv1.DeploymentAvailable && c.Status == corev1.ConditionFalse {
 				since = snapshot.Oldest(since, c.LastTransitionTime.Time)
 			}
 		}

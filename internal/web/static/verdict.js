@@ -42,7 +42,7 @@ export function verdictOf(report, doubt) {
   const said = (tone, text) => ({tone, text: saved?.verdict ?? text});
   if (findings.length) return said('plain', count(findings.length, 'finding') + (empty ? '.' : ` among ${among}.`));
   if (doubt) return said('unsure', 'Cannot tell: this view is not current.');
-  if (report.inconclusive) return said('unsure', 'Cannot tell: part of the evidence could not be read.');
+  if (report.inconclusive) return said('unsure', 'Cannot tell: not everything could be checked.');
   if (partial) return said('plain', `Nothing is stuck in what could be read: ${among}.`);
   if (waiting?.length) return said('plain', `Nothing is stuck yet among ${among}.`);
   return said(unfinished || (empty && !report.mode) ? 'plain' : 'good', `Nothing is stuck among ${among}.`);
