@@ -296,6 +296,7 @@ func (r *drain) hindrances(p *rule.Pass, pod *corev1.Pod, about func(*corev1.Pod
 		j.Share(snapshot.NodeRef(pod.Spec.NodeName))
 		j.Sum("kubectl would refuse to drain %s, because pods there keep local data in emptyDir volumes", pod.Spec.NodeName)
 		j.Cite(pod, "has emptyDir %s", phrase.List(emptyDirs(pod), 3))
+		j.Advise(finding.Safe, "see what its emptyDir volumes hold, and copy out what has to be kept")
 		j.Advise(finding.Destructive, "if those hold only caches and scratch files, drain with --delete-emptydir-data")
 	case !active(pod):
 	case rollout.EndsItsJob(r.before, pod):

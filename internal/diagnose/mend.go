@@ -22,6 +22,9 @@ import (
 
 // replayable is true of a verdict whose fix may be found by replaying the rollout.
 func replayable(j correlate.Judged) bool {
+	if j.NoSearch {
+		return false
+	}
 	switch j.Cause {
 	case cause.QueueWait, cause.StaleSchedulingVerdict, cause.DeviceUnavailable, cause.ProvisioningFailed:
 		return false
@@ -173,7 +176,7 @@ func (r *run) pose(d correlate.Draft) *search {
 			listed[author], p.Workloads = true, append(p.Workloads, author)
 		}
 	}
-	if pod, ok := lead.Lineage[0].Object.(*corev1.Pod); ok && guessed(d.Cause) {
+	if pod, ok := lead.Lineage[0].Object.(*corev1.Pod); ok && guessed(d.Cause) && !lead.NoSearch {
 		d.Fixes = remedy.Merge(d.Fixes, p.Guess(d.Cause, pod))
 	}
 	if !replayable(lead) || r.NoFixes {

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/cause"
 	"github.com/whystuck/whystuck/internal/cli"
 	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/rules/ruletest"
 )
 
 // expectation is a case's expect.json. Its strings match in any letter case.
@@ -75,6 +76,11 @@ func runCase(t *testing.T) {
 			}
 		}
 		want.checkFindings(t, report.Findings)
+		for _, f := range report.Findings {
+			for _, harm := range ruletest.Harms(f) {
+				t.Error(harm)
+			}
+		}
 	}
 	if t.Failed() {
 		t.Logf("truth: %s\n%s", want.Truth, output)

@@ -115,6 +115,7 @@ func Flaws(report *finding.Report) (flaws []string) {
 		if f.Summary == "" || len(f.Fixes) == 0 || len(f.Evidence) == 0 || f.Stage == "" || f.Subject.Name == "" {
 			flaws = append(flaws, fmt.Sprintf("%s lacks a subject, a summary, evidence or a fix", f.Cause))
 		}
+		flaws = append(flaws, Harms(f)...)
 		words := []string{f.Summary, f.Detail}
 		for _, fix := range f.Fixes {
 			words = append(words, fix.Summary)

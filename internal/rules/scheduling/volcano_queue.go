@@ -29,7 +29,7 @@ func queueIsShut(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	case queue != nil && queue.Status.State != "" && queue.Status.State != "Open":
 		v.Cite(queue, "is %s", queue.Status.State)
 		v.Sum("Volcano's queue %s is %s, and admits nothing", name, queue.Status.State)
-		v.Advise(finding.Safe, "open queue %s, once whoever closed it is done", name).Run(describeQueue(p, name))
+		v.Advise(finding.Safe, "ask whoever closed queue %s to open it once they are done", name).Run(describeQueue(p, name))
 	default:
 		return false
 	}
@@ -81,7 +81,7 @@ func overCapability(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	v.Cite(s.queue, "has a capability of %s", most)
 	v.Sum("it needs %s to start, and Volcano's queue %s is capped at %s", needed, s.queue.Name, most)
 	v.Say("waiting will not help: PodGroup %s would not fit the empty queue", g.Name)
-	v.Advise(finding.Safe, "raise the capability of queue %s to at least %s, or make the job smaller", s.queue.Name, needed).Run(describeQueue(p, s.queue.Name))
+	v.Advise(finding.Safe, "ask its owner to raise the capability of queue %s to at least %s, or make the job smaller", s.queue.Name, needed).Run(describeQueue(p, s.queue.Name))
 	return true
 }
 
@@ -96,6 +96,6 @@ func queueIsFull(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	v.Cite(s.queue, "has a capability of %s", quantity(s.name, s.most))
 	v.Sum("Volcano holds it: queue %s has too little %s left", s.queue.Name, s.name)
 	v.Say("PodGroup %s needs %s, and other jobs hold %s of the queue's %s", g.Name, quantity(s.name, s.needed), phrase.Amount(s.name, phrase.Units(s.name, s.held)), quantity(s.name, s.most))
-	v.Advise(finding.Safe, "wait for other jobs of queue %s to finish, or raise its capability", s.queue.Name).Run(describeQueue(p, s.queue.Name))
+	v.Advise(finding.Safe, "wait for other jobs of queue %s to finish, or ask its owner to raise its capability", s.queue.Name).Run(describeQueue(p, s.queue.Name))
 	return true
 }

@@ -51,7 +51,8 @@ func lostNode(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 			v.Advise(finding.Restarts, "correct nodeName in %s, or remove it to let the scheduler choose", w.Ref)
 			break
 		}
-		v.Advise(finding.Restarts, "remove what is left of the pod").Run(p.Kubectl.On("delete", snapshot.RefOf(pod), "--force", "--grace-period=0"))
+		v.Advise(finding.Safe, "check that the machine is gone too, and that kube-controller-manager runs").Run(p.Kubectl.Command("", "get", "nodes"))
+		v.Advise(finding.Destructive, "once the machine is certainly off, remove what is left of the pod").Run(p.Kubectl.On("delete", snapshot.RefOf(pod), "--force", "--grace-period=0"))
 	default:
 		v = hearsay(p, pod)
 	}
@@ -196,6 +197,6 @@ func unreadyNode(p *rule.Pass, node *corev1.Node) *rule.Verdict {
 	v.Sum("node %s is not ready: %s", node.Name, fact.Means)
 	v.Say("its pods may still run, but count as unready and get no traffic")
 	v.Cite(node, "Ready is False%s: %s", p.For(v.Since), phrase.Or(phrase.Quote(ready.Message), "no message"))
-	v.Advise(finding.Safe, "on node %s, %s", node.Name, fact.Remedy)
+	v.Advise(finding.Restarts, "on node %s, %s", node.Name, fact.Remedy)
 	return v
 }
