@@ -188,7 +188,8 @@ func (s *Seeker) Fitting(only ...string) []Fit { return s.fitting(s.positions(on
 
 // fitting tries the nodes at these positions, until it has found enough.
 func (s *Seeker) fitting(positions []int, enough int) (fits []Fit) {
-	if s.hopeless {
+	// With no node for any pod, a replay that has been cancelled ends at once.
+	if s.hopeless || s.ctx.Err() != nil {
 		return nil
 	}
 	defer s.enter()()

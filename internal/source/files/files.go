@@ -87,7 +87,7 @@ func Load(ctx context.Context, paths []string, options Options) (*snapshot.Snaps
 	if options.Paste.Now.IsZero() {
 		options.Paste.Now = l.pastes.Audit.Newest
 	}
-	l.pastes.Finish(builder, options.Paste)
+	l.pastes.Finish(ctx, builder, options.Paste)
 	builder.TakenAt(l.pastes.Audit.Newest)
 	for event, origin := range l.pastes.Audit.Events {
 		builder.Add(event, snapshot.Provenance{Origin: origin})

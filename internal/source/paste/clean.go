@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"context"
 	"cmp"
 	"encoding/json"
 	"html"
@@ -75,7 +76,7 @@ func plainRunes(r rune) rune {
 }
 
 // split turns text into clean lines.
-func split(text string) []line {
+func split(ctx context.Context, text string) []line {
 	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\r\n", "\n"), " ")
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
@@ -84,6 +85,9 @@ func split(text string) []line {
 	var previous line
 	fenced, listed, number := false, false, 0
 	for raw := range strings.SplitSeq(text, "\n") {
+		if ctx.Err() != nil {
+			return nil
+		}
 		if number++; listed {
 			raw, listed = listedLine(raw)
 		} else {

@@ -164,7 +164,7 @@ type absence struct{ kind, namespace, name string }
 
 // Read reads one text, and says what each of its lines was taken for. It is true if any of them is evidence.
 func (r *Reader) Read(ctx context.Context, name, text string) (spans []Span, recognised bool) {
-	s := &scanner{Reader: r, file: name, lines: split(text), command: &command{}}
+	s := &scanner{Reader: r, file: name, lines: split(ctx, text), command: &command{}}
 	s.run(ctx)
 	r.order += len(s.lines) + 1
 	return s.spans, s.recognised
@@ -183,8 +183,8 @@ func (r *Reader) hasPieces() bool {
 	return len(r.sightings)+len(r.blocks)+len(r.logs)+len(r.absences)+len(r.rejections) > 0
 }
 
-// Finish joins the pieces with each other, and with what the builder already has from dumps.
-func (r *Reader) Finish(builder *snapshot.Builder, options Options) {
+// Finish joins the pieces with each other, and with what the builder already has from dumps. It gives up once ctx has ended.
+func (r *Reader) Finish(ctx context.Context, builder *snapshot.Builder, options Options) {
 	r.reportUnread(builder)
 	onlyEvents := builder.Count(snapshot.Pods) == 0 && builder.Count(snapshot.Events) > 0
 	for _, u := range r.unsupported {
@@ -197,17 +197,21 @@ func (r *Reader) Finish(builder *snapshot.Builder, options Options) {
 		j.emitCoverage()
 		return
 	}
-	j.takeDumps()
-	j.settleNamespaces()
-	j.separateRedacted()
-	j.mergeNamed()
-	j.adopt()
+	if !runSteps(ctx, j.takeDumps, j.settleNamespaces, j.separateRedacted, j.mergeNamed, j.adopt) {
+		return
+	}
 	moment := j.align()
-	j.inferOwners()
-	j.settleWorkloads()
-	j.settlePods()
-	j.reportStateless()
-	j.settleNodes()
-	j.settleAddOns()
-	j.emit(moment)
+	if runSteps(ctx, j.inferOwners, j.settleWorkloads, j.settlePods, j.reportStateless, j.settleNodes, j.settleAddOns) {
+		j.emit(moment)
+	}
+}
+
+// runSteps is false if ctx ends before the steps do.
+func runSteps(ctx context.Context, steps ...func()) bool {
+	for _, step := range steps {
+		if ctx.Err() == nil {
+			step()
+		}
+	}
+	return ctx.Err() == nil
 }

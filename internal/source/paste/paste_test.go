@@ -26,7 +26,7 @@ import (
 func diagnoseText(ctx context.Context, text string) (*finding.Report, error) {
 	reader, builder := &paste.Reader{}, snapshot.NewBuilder()
 	reader.Read(ctx, "paste", text)
-	reader.Finish(builder, paste.Options{})
+	reader.Finish(ctx, builder, paste.Options{})
 	return diagnose.Run(ctx, builder.Build(), rule.Question{Thresholds: rule.DefaultThresholds()})
 }
 
