@@ -77,11 +77,6 @@ func write(p *rule.Pass, g *group) finding.Finding {
 	if pod, ok := lead.Lineage[0].Object.(*corev1.Pod); ok && pod.Name != f.Subject.Name && pod.Name[0] != '(' && !strings.Contains(f.Summary+strings.Join(detail, " "), pod.Name) {
 		detail = append(detail, whichPod(pod, len(f.Pods)))
 	}
-	if pod := outdatedPod(lead); pod != nil {
-		detail = append(detail, fmt.Sprintf("The StatefulSet has a newer template than pod %s, but does not replace a pod that is not ready.", pod.Name))
-		replace := finding.Fix{Summary: "If the newer template mends this, delete the pod so that it is made from that", Risk: finding.Restarts, Commands: []string{p.Kubectl.On("delete", snapshot.RefOf(pod))}}
-		f.Fixes = slices.Insert(f.Fixes, 0, replace)
-	}
 	f.Fixes = harmlessFirst(p, lead, f.Fixes)
 	f.Detail = strings.Join(detail, " ")
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", id.cause, id.object, id.variant))
