@@ -94,6 +94,8 @@ func TestRedactedNames(t *testing.T) {
 		{name: "containers", text: "Name:   web\nStatus:   Running\nContainers:\n  @:\n    Image:   a:1\n" + killedState + "  @:\n    Image:   b:1\n" + runningState, causes: []string{"OOMKilled"}},
 		{name: "events", causes: []string{"InsufficientResources"}, text: "NAMESPACE   LAST SEEN   TYPE   REASON   OBJECT   MESSAGE\n" +
 			"@   20s   Warning   FailedScheduling   pod/@   0/3 nodes are available: 3 Insufficient cpu.\n\n" + podHeader + healthyRow},
+		{name: "an event's whole object", causes: []string{"InsufficientResources"}, text: podHeader + healthyRow + "\nLAST SEEN   TYPE   REASON   OBJECT   MESSAGE\n" +
+			"20s   Warning   FailedScheduling   @   0/3 nodes are available: 3 Insufficient cpu."},
 		{name: "a log", text: podHeader + healthyRow + "@" + crashing + "\n$ kubectl logs <pod name>\nfatal: SMTP_HOST is not set", causes: crashLoop, says: []string{"SMTP_HOST"}},
 		{name: "a list of Secrets proves none absent", causes: []string{"PostBindStartupStall"}, text: "$ kubectl -n shop get secrets\nNAME   TYPE   DATA   AGE\n@   Opaque   1   3d\n" +
 			"$ kubectl -n shop describe pod web\nName:   web\nNode:   a/10.0.0.1\nStatus:   Pending\nContainers:\n  app:\n    Image:   app:1\n    State:   Waiting\n      Reason:   ContainerCreating\n" +

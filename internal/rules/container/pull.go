@@ -182,9 +182,13 @@ func (q inquiry) pulling() *rule.Verdict {
 		return nil
 	}
 	v := q.Verdict(cause.ImagePullStalled, last.Last)
-	v.Allow(q.Thresholds.Wait, "image %s is being pulled", image)
+	which := "its image"
+	if image = phrase.Or(image, q.c.Image); image != "" {
+		which = "image " + image
+	}
+	v.Allow(q.Thresholds.Wait, "%s is being pulled", which)
 	v.CiteEvent(last)
-	v.Sum("the pull of image %s began%s, and has neither ended nor failed", image, q.Ago(last.Last))
+	v.Sum("the pull of %s began%s, and has neither ended nor failed", which, q.Ago(last.Last))
 	v.Say("the image may be very large or the registry slow. By default a kubelet pulls one image at a time, so another pod's pull may be in its way")
 	v.Advise(finding.Restarts, "see what the runtime on %s is fetching, and restart it if nothing moves", phrase.Or(q.pod.Spec.NodeName, "the node"))
 	v.Advise(finding.Restarts, "use a smaller image or a nearer registry, or set serializeImagePulls: false on the kubelet")

@@ -50,7 +50,7 @@ func (q inquiry) endedOnce(exit *corev1.ContainerStateTerminated) bool {
 		return false
 	case timed:
 		return lived > steadyRun && q.restartedWithOthers(exit)
-	case q.c.Status.RestartCount <= fewRestarts && q.averageRun() > longRun:
+	case q.c.Status.RestartCount <= fewRestarts && q.averageRun() > longRun, q.c.Status.Ready && q.averageRun() > 24*time.Hour:
 		return true
 	}
 	return q.averageRun() > steadyRun && q.restartedWithOthers(exit)

@@ -53,7 +53,9 @@ func ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 			return rule.NotStuck()
 		}
 	case job != nil:
-		if outcome := snapshot.JobOutcome(job).Type; outcome == batchv1.JobComplete || superseded(p, job) || (outcome == "" && (owner.Resting || job.Status.Failed < 2 || recovered(p, pod))) {
+		outcome := snapshot.JobOutcome(job).Type
+		mayPass := outcome == "" && (owner.Resting || retriesFirstFailure(p, job, pod) || recovered(p, pod))
+		if outcome == batchv1.JobComplete || superseded(p, job) || mayPass {
 			return rule.NotStuck()
 		}
 	case owner.Resting, repeats < often && owner.Ready >= owner.Desired:
@@ -74,6 +76,12 @@ func ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		}
 	}
 	return v
+}
+
+// retriesFirstFailure is true of a Job that has failed once and goes on. A table of Jobs may not show that one has given up.
+func retriesFirstFailure(p *rule.Pass, job *batchv1.Job, pod *corev1.Pod) bool {
+	goesOn := p.Shows(job, snapshot.Conditions) || job.Status.Active+job.Status.Succeeded > 0 || p.Within(p.Thresholds.Unscheduled, endedAt(pod))
+	return job.Status.Failed < 2 && goesOn
 }
 
 // standingOwner returns the nearest workload above a pod whose state is known.

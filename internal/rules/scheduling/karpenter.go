@@ -46,6 +46,8 @@ func (o *outlook) karpenter() {
 	case len(open) == 0 && !o.said.Nominates():
 		o.noPool(pools, exclusions)
 	case o.unregistering(open):
+	case o.said.Means == "" && !o.SawEventsOf(o.pod):
+		o.v.Say("nothing seen in NodePool %s rules the pod out, and its events, which would have Karpenter's word, were not seen", phrase.List(snapshot.Names(open), 3))
 	case o.said.Means == "":
 		o.v.Say("nothing seen in NodePool %s rules the pod out, and Karpenter has said nothing of it", phrase.List(snapshot.Names(open), 3))
 	}

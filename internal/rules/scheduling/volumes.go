@@ -36,7 +36,8 @@ func describeClaim(claim *corev1.PersistentVolumeClaim) string {
 }
 
 // misfits says why a volume cannot serve the claim. It is empty if it can.
-func misfits(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) (reasons []string) {
+func (c claimInquiry) misfits(pv *corev1.PersistentVolume) (reasons []string) {
+	claim := c.claim
 	switch holder := pv.Spec.ClaimRef; {
 	case pv.DeletionTimestamp != nil:
 		reasons = append(reasons, "is being deleted")
@@ -56,17 +57,19 @@ func misfits(claim *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) (
 	if claim.Spec.VolumeMode != nil && pv.Spec.VolumeMode != nil && volumehelpers.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec) {
 		reasons = append(reasons, fmt.Sprintf("has volume mode %s", ptr.Deref(pv.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)))
 	}
-	if class := volumehelpers.GetPersistentVolumeClass(pv); class != volumehelpers.GetPersistentVolumeClaimClass(claim) {
+	classesShown := c.Shows(pv, snapshot.Class) && c.Shows(claim, snapshot.Class)
+	if class := volumehelpers.GetPersistentVolumeClass(pv); classesShown && class != volumehelpers.GetPersistentVolumeClaimClass(claim) {
 		reasons = append(reasons, fmt.Sprintf("has class %q", class))
 	}
-	if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); claim.Spec.Selector != nil && err == nil && !selector.Matches(labels.Set(pv.Labels)) {
+	selects := claim.Spec.Selector != nil && c.Shows(pv, snapshot.Labels)
+	if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); selects && err == nil && !selector.Matches(labels.Set(pv.Labels)) {
 		reasons = append(reasons, "lacks the labels "+selector.String())
 	}
 	return reasons
 }
 
 func (c claimInquiry) available() bool {
-	return slices.ContainsFunc(c.Volumes.All(), func(pv *corev1.PersistentVolume) bool { return len(misfits(c.claim, pv)) == 0 })
+	return slices.ContainsFunc(c.Volumes.All(), func(pv *corev1.PersistentVolume) bool { return len(c.misfits(pv)) == 0 })
 }
 
 func (c claimInquiry) noVolume() {
@@ -99,13 +102,13 @@ func (c claimInquiry) candidates() {
 			return 10
 		} else if volumehelpers.GetPersistentVolumeClass(pv) != class {
 			// Those of the claim's own class were meant for it, so they come first.
-			return 3 + len(misfits(c.claim, pv))
+			return 3 + len(c.misfits(pv))
 		}
-		return len(misfits(c.claim, pv))
+		return len(c.misfits(pv))
 	}
 	slices.SortStableFunc(near, func(a, b *corev1.PersistentVolume) int { return distance(a) - distance(b) })
 	for _, pv := range near[:min(len(near), 4)] {
-		reasons := misfits(c.claim, pv)
+		reasons := c.misfits(pv)
 		switch location := placement.Location(pv); {
 		case len(reasons) == 0 && location != "":
 			c.v.Say("volume %s would fit, but is tied to %s", pv.Name, location)
@@ -164,8 +167,8 @@ func (c claimInquiry) namedVolume() {
 	case pv == nil && (c.Volumes.Presence("", name).Absent() || c.claim.Status.Phase == corev1.ClaimLost):
 		v.Sum("claim %q is for volume %s, which does not exist", c.claim.Name, name)
 		v.Advise(finding.Safe, "create or restore PersistentVolume %s", name)
-	case pv != nil && len(misfits(c.claim, pv)) > 0:
-		v.Sum("claim %q is for volume %s, which %s", c.claim.Name, name, phrase.List(misfits(c.claim, pv), 5))
+	case pv != nil && len(c.misfits(pv)) > 0:
+		v.Sum("claim %q is for volume %s, which %s", c.claim.Name, name, phrase.List(c.misfits(pv), 5))
 		if pv.Status.Phase == corev1.VolumeReleased && pv.DeletionTimestamp == nil {
 			c.release(pv)
 		}

@@ -126,9 +126,15 @@ func (q *inquiry) agents(v *rule.Verdict) {
 	if q.pod.Spec.NodeName == "" {
 		return
 	}
-	for _, pod := range q.PodsOn(q.pod.Spec.NodeName) {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		if pod != q.pod && pod.Spec.HostNetwork && owner != nil && owner.Kind == "DaemonSet" && !snapshot.Ready(pod) {
+	type unreadyDaemonsOn string
+	daemons := rule.Memo(q.Pass, unreadyDaemonsOn(q.pod.Spec.NodeName), func() []*corev1.Pod {
+		return slices.DeleteFunc(slices.Clone(q.PodsOn(q.pod.Spec.NodeName)), func(pod *corev1.Pod) bool {
+			owner := metav1.GetControllerOfNoCopy(pod)
+			return !pod.Spec.HostNetwork || owner == nil || owner.Kind != "DaemonSet" || snapshot.Ready(pod)
+		})
+	})
+	for _, pod := range daemons {
+		if pod != q.pod {
 			v.Say("%s/%s, a daemon on that node's own network, is not ready", pod.Namespace, pod.Name)
 			v.Behind = append(v.Behind, snapshot.RefOf(pod))
 		}
@@ -182,12 +188,12 @@ func (q *inquiry) stall() *rule.Verdict {
 	v.Allow(q.Thresholds.Stall, "its containers are being created")
 	v.Share(q.nodeRef())
 	q.escalate(v)
-	v.Sum("%s has neither started the pod nor given it an IP address, and no event says why", q.nodeName())
-	v.Cite(q.pod, "bound%s, with no container started and no pod IP", q.Ago(v.Since))
-	switch snapshot.PodCondition(q.pod, corev1.PodReadyToStartContainers).Status {
-	case corev1.ConditionFalse:
+	stalled := q.citeStall(v)
+	v.Sum("%s, and no event says why", stalled)
+	switch {
+	case snapshot.PodCondition(q.pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
 		v.Say("PodReadyToStartContainers is False on %s, so its sandbox and network are not set up", q.pod.Name)
-	default:
+	case q.Shows(q.pod, snapshot.Conditions):
 		v.Say("PodReadyToStartContainers is not reported for %s, so whether it has a sandbox is not known", q.pod.Name)
 	}
 	if len(q.pod.Status.ContainerStatuses) == 0 && q.pod.Status.StartTime == nil && q.Shows(q.pod, snapshot.Spec) {
@@ -199,14 +205,32 @@ func (q *inquiry) stall() *rule.Verdict {
 	}
 	if !q.SawEventsOf(q.pod) {
 		v.Unsure(finding.Possible)
-		v.Sum("%s has neither started the pod nor given it an IP address", q.nodeName())
+		v.Sum("%s", stalled)
 		v.Say("its events were not seen, and may name a volume or a slow pull")
 		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.Advise(finding.Safe, "read the pod's events first").Run(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
 	v.Advise(finding.Restarts, "on %s, look for a hung network plugin or container runtime in the logs of the kubelet and the runtime, and restart it", q.nodeName())
 	q.agents(v)
 	q.moveAway(v)
 	return v
+}
+
+// citeStall cites as much of a stall as the evidence shows, and returns that as a clause.
+func (q *inquiry) citeStall(v *rule.Verdict) string {
+	node := phrase.Capital(q.nodeName())
+	switch {
+	case q.Shows(q.pod, snapshot.PodIP):
+		v.Cite(q.pod, "bound%s, with no container started and no pod IP", q.Ago(v.Since))
+		return node + " has neither started the pod nor given it an IP address"
+	// Init:0/1 is shown both before the first init container starts and while it runs.
+	case len(q.pod.Status.InitContainerStatuses) > 0 && !q.Shows(q.pod, snapshot.ContainerSpecs):
+		v.Cite(q.pod, "no init container has finished%s", q.For(v.Since))
+		v.Say("that container may be running and waiting for something, which its log would show")
+		return "Its first init container has not finished, and may not have started"
+	}
+	v.Cite(q.pod, "has started no container%s", q.For(v.Since))
+	return node + " has not started the pod"
 }
 
 // hangingHook covers a postStart hook that does not return, during which the kubelet reports nothing new of the pod.

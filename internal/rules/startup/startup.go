@@ -74,7 +74,10 @@ func (t trouble) overtakenBy(e snapshot.Event, fact message.Fact) bool {
 
 func newInquiry(p *rule.Pass, pod *corev1.Pod) *inquiry {
 	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), node: rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)}
-	for _, e := range p.Events(pod) {
+	// Each event is held against those before it, and a journal can have thousands.
+	const mostEvents = 200
+	events := p.Events(pod)
+	for _, e := range events[max(0, len(events)-mostEvents):] {
 		switch e.Reason {
 		case "FailedMount", "FailedMapVolume", "FailedAttachVolume", "VolumePermissionChangeInProgress":
 			if fact := message.Volume(e.Message); fact.Sign != message.SideEffect {

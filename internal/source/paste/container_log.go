@@ -220,7 +220,9 @@ func (j *joining) emitLog(pasted *pastedLog, pod *corev1.Pod) {
 	log.Namespace, log.Pod, log.Origin = pod.Namespace, pod.Name, pasted.String()
 	for _, c := range snapshot.Containers(pod) {
 
-		if c.Name == pasted.Container || (!c.Status.Ready && (pasted.Container == "" && !c.Init || c.Name == "")) {
+		mayBeMeant := pasted.Container == "" && !c.Init || c.Name == ""
+		onlyOne := !c.Init && len(pod.Spec.Containers) == 1
+		if c.Name == pasted.Container || (mayBeMeant && (!c.Status.Ready || onlyOne)) {
 			log.Container, log.Previous = c.Name, true
 			if j.builder.AddLog(log); !pasted.Previous {
 				log.Previous = false

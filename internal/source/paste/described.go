@@ -221,7 +221,9 @@ var termLine = pattern(`^(Term \d+: +)?([\w./-]+) (in|notin) \[(.*)\]$`)
 
 func (d *description) volume(s *sighting, volume *corev1.PersistentVolume) {
 	setVolume(volume, d.top.get("Status"), d.top.get("Claim"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"), d.top.get("VolumeMode"))
-	s.unshown &^= snapshot.Status
+	if s.unshown &^= snapshot.Status; d.top.has("StorageClass") {
+		s.unshown &^= snapshot.Class
+	}
 	var terms []corev1.NodeSelectorTerm
 	for _, text := range d.top["Node Affinity"].lines() {
 		m := termLine().FindStringSubmatch(text)

@@ -108,6 +108,9 @@ func (c *describedContainer) status() (corev1.ContainerStatus, bool) {
 	if !c.has("Restart Count") && c.has("Last State") {
 		status.RestartCount = snapshot.UnknownRestarts
 	}
+	if status.RestartCount > 0 && !status.Ready && status.State.Running != nil && !c.has("Last State") {
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: snapshot.UnknownExitCode}
+	}
 	if !c.has("State") && c.has("Last State") {
 		status.State = waitingFor("CrashLoopBackOff")
 	}

@@ -191,14 +191,14 @@ func beforeType(e *corev1.Event, t *tokens) bool {
 	return false
 }
 
-// takeRedactedColumn drops an object or a source that was blanked out whole, and so would pass for the start of the message.
-func takeRedactedColumn(t *tokens) bool {
+// takeRedactedColumn returns an object or a source that was blanked out whole, and so would pass for the start of the message.
+func takeRedactedColumn(t *tokens) string {
 	m := redactedCell().FindStringSubmatch(t.rest[:min(len(t.rest), 100)])
-	if m == nil || !strings.HasPrefix(t.rest[len(m[1]):], "  ") || objectName().MatchString(m[1]) {
-		return false
+	if m == nil || !strings.HasPrefix(t.rest[len(m[1]):], "  ") || !isRedacted(m[1]) {
+		return ""
 	}
 	t.rest = strings.TrimLeft(t.rest[len(m[1]):], " ")
-	return true
+	return m[1]
 }
 
 func afterReason(e *corev1.Event, t *tokens) {
@@ -207,7 +207,11 @@ func afterReason(e *corev1.Event, t *tokens) {
 		takeAge(e, t)
 	}
 	listed := e.InvolvedObject.Kind == "" && (takeObject(e, t) || (agedBefore && takeKind(e, t)))
-	if !listed && takeRedactedColumn(t) {
+	if cell := takeRedactedColumn(t); cell != "" {
+		// In a list of events that column is the object, and in a description the source.
+		if about := &e.InvolvedObject; agedBefore && about.Name == "" && message.Bearer(e.Reason) != "" {
+			about.Kind, about.Name = message.Bearer(e.Reason), cell
+		}
 		return
 	}
 	takePart(e, t)

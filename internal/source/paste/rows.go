@@ -52,6 +52,9 @@ func fromRow(kind string, row cells) *sighting {
 		claimFromRow(s, o, row)
 	case *corev1.PersistentVolume:
 		setVolume(o, row["STATUS"], row["CLAIM"], row["STORAGECLASS"], row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"], row["VOLUMEMODE"])
+		if row.has("STORAGECLASS") {
+			s.unshown &^= snapshot.Class
+		}
 	case *storagev1.StorageClass:
 		setClass(o, row["PROVISIONER"], row["VOLUMEBINDINGMODE"], isDefault)
 	default:

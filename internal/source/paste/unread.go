@@ -86,11 +86,13 @@ func (r *Reader) reportUnread(builder *snapshot.Builder) {
 	}
 }
 
-// reportStateless lists the pods whose descriptions break off before their state.
+// reportStateless lists the pods whose descriptions break off before their state, and those whose rows show only that they are not ready.
 func (j *joining) reportStateless() {
 	for _, r := range j.of("Pod") {
-		if pod := r.object.(*corev1.Pod); r.form == described && pod.Status.Phase == "" && len(r.events) == 0 {
-			j.builder.Damaged(r.String(), "it describes a pod, and does not show its state")
+		pod := r.object.(*corev1.Pod)
+		unready := r.form == inRow && snapshot.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
+		if (r.form == described || unready) && pod.Status.Phase == "" && len(r.events) == 0 {
+			j.builder.Damaged(r.String(), "it shows a pod, and not its state")
 		}
 	}
 }
