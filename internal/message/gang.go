@@ -32,6 +32,12 @@ func Enqueue(text string) (fact Fact) {
 	return fact
 }
 
+// Unqueued is true of an event that Volcano gives a group which is not in its queue: a refusal, or the general one while the group has no pods.
+func Unqueued(text string) bool {
+	gang := ReadGang(text)
+	return Enqueue(text).Cause != "" || gang.Min > 0 && gang.Pods == 0
+}
+
 // printedQuantity is the first entry of a list of resources as Go's %v prints it: "map[cpu:{{500 -3} {<nil>} 500m DecimalSI}]".
 var printedQuantity = lazy(`(requested|used|limited): map\[([^:\s]+):\{\{(\d{1,18}) (-?\d)\} \{<nil>\} \S* (\w+)\}`)
 

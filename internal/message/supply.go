@@ -70,6 +70,7 @@ var supplyReasons = newTable(
 	row{`unsatisfiable topology constraint for topology spread`, cause.TopologySpreadUnsatisfied, "", "", ""},
 	row{`unsatisfiable topology constraint for pod anti-affinity`, cause.PodAntiAffinityConflict, "", "", ""},
 	row{`unsatisfiable topology constraint for pod affinity`, cause.PodAffinityUnsatisfied, "", "", ""},
+	row{`in backoff after failed scale-up|not ready for scale-up`, cause.InsufficientResources, "", "", ""},
 )
 
 // SupplyRefusal reads why an autoscaler will not add a node, as a stand-in for a scheduler's verdict.

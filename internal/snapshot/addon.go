@@ -85,7 +85,7 @@ func (r *Resource) Blank() Object {
 	return object
 }
 
-// IsStartupTaint is true of a key that Karpenter's NodePools and NodeClaims have among their startupTaints, and never among their taints.
+// IsStartupTaint is true of a key that Karpenter's nodes start with, and that none of them is meant to keep.
 func (s *Snapshot) IsStartupTaint(key string) bool { return s.index.startupTaints()[key] }
 
 func (s *Snapshot) indexStartupTaints() map[string]bool {
@@ -95,6 +95,20 @@ func (s *Snapshot) indexStartupTaints() map[string]bool {
 	}
 	for _, claim := range s.NodeClaims.All() {
 		startup, lasting = append(startup, claim.Spec.StartupTaints...), append(lasting, claim.Spec.Taints...)
+	}
+	// Without a pool, its nodes tell: a taint that only the uninitialized ones have is lifted on the way.
+	starting, inService := map[string][]corev1.Taint{}, map[string]bool{}
+	for _, node := range s.Nodes.All() {
+		switch pool := node.Labels[addon.NodePoolLabel]; {
+		case pool == "" || s.NodePools.Get("", pool) != nil:
+		case node.Labels[addon.InitializedLabel] == "true":
+			inService[pool], lasting = true, append(lasting, node.Spec.Taints...)
+		default:
+			starting[pool] = append(starting[pool], node.Spec.Taints...)
+		}
+	}
+	for pool := range inService {
+		startup = append(startup, starting[pool]...)
 	}
 	keys := map[string]bool{}
 	for _, taint := range startup {

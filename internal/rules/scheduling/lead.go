@@ -34,7 +34,7 @@ func (q *inquiry) lead() *rule.Verdict {
 	if q.result == nil || q.word.says(cause.QueueWait) {
 		return q.fromMessage()
 	}
-	nearest := q.result.Nodes[0]
+	nearest := q.nearest()
 	fits := slices.ContainsFunc(q.result.Nodes, placement.Node.Fits)
 	switch {
 	case fits && q.outdated():
@@ -44,6 +44,18 @@ func (q *inquiry) lead() *rule.Verdict {
 		return q.fromNodes(nearest)
 	}
 	return q.fromMessage()
+}
+
+// nearest is the node to explain. One that was added for the pod and never got set up comes before those that are full.
+func (q *inquiry) nearest() placement.Node {
+	otherTrouble := func(b placement.Blocker) bool { return b.Sign != message.Starting }
+	overdue := q.result.Once("never set up", func(n placement.Node) bool {
+		return !n.Fits() && !slices.ContainsFunc(n.Blockers, otherTrouble) && !n.CreationTimestamp.IsZero() && !q.Within(q.Thresholds.NodeComing, n.CreationTimestamp.Time)
+	})
+	if len(overdue) > 0 && !q.result.Nodes[0].Fits() {
+		return overdue[0]
+	}
+	return q.result.Nodes[0]
 }
 
 // trusted is true if a node's blocker leads although placement did not see everything.

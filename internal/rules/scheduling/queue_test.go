@@ -97,6 +97,8 @@ func TestVolcano(t *testing.T) {
 			pending("resource quota insufficient, requested: map[requests.memory:{{2147483648 0} {<nil>}  BinarySI}], used: map[requests.memory:{{0 0} {<nil>} 0 DecimalSI}], limited: map[requests.memory:{{1073741824 0} {<nil>} 1Gi BinarySI}]")}},
 		{Name: "the gang has too few pods", Want: []string{"QueueWait Pod shop/sim-0"}, Says: []string{"has 1 pod", "until there are 6"}, Given: []Part{Node("a"), queue(""), member().Refused("pod group is not ready, 1 Pending, 6 minAvailable"),
 			group("Inqueue").With(`status: {conditions: [{type: Unschedulable, status: "True", message: "5/1 tasks in gang unschedulable: pod group is not ready, 1 Pending, 6 minAvailable"}]}`)}},
+		{Name: "a Job's pods are not created", Want: []string{"Unexplained"}, Says: []string{"none of its pods"},
+			Given: []Part{queue(""), group("Inqueue").With("metadata: {ownerReferences: [{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, name: sim, controller: true}]}")}},
 		{Name: "the queue is missing", Given: []Part{group("Pending")}, Want: held, Says: []string{"does not exist"}},
 		{Name: "the queue cannot be read", Given: []Part{group("Pending").Event("1m", "Unschedulable", quota)}, Unread: []snapshot.Kind{snapshot.VolcanoQueues}, Want: held, Says: []string{"queue weather has too little quota"}},
 		{Name: "a pod that Volcano has told nothing", Given: []Part{Node("a"), member(), small, group("Pending").Event("1m", "Unschedulable", quota)}, Want: []string{"QueueWait Pod shop/sim-0"}, Says: []string{"capped"}},

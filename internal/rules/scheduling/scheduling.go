@@ -57,6 +57,7 @@ type inquiry struct {
 func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), events: p.Events(pod)}
 	q.word = lastWord(pod, q.events)
+	q.markStartupTaints()
 	q.askForPlacement()
 	q.brief = !p.Planning && len(p.Nodes.All()) > 0 && backlogOf(p).brief(pod)
 	if !p.Planning && !q.brief {
@@ -85,12 +86,14 @@ func (q *inquiry) decide() *rule.Verdict {
 	if v := q.gated(); v != nil {
 		return v
 	}
-	claim, unqueued := q.claims(), q.unqueued()
+	claim, unqueued, held := q.claims(), q.unqueued(), q.notEnqueued()
 	switch {
 	case claim != nil:
 		return claim
 	case unqueued != nil:
 		return unqueued
+	case held != nil:
+		return held
 	case q.word.text == "" && q.Shows(q.pod, snapshot.Status|snapshot.Conditions):
 		return q.silence()
 	case q.Planning:
@@ -215,7 +218,7 @@ func (q *inquiry) explain(v *rule.Verdict) {
 	explainers := map[cause.Code]func(*rule.Verdict){
 		cause.InsufficientResources:     q.resources,
 		cause.TooManyPods:               q.podCount,
-		cause.NodeSelectorMismatch:      q.selector,
+		cause.NodeSelectorMismatch:      q.selectorOrFeature,
 		cause.UntoleratedTaint:          q.taint,
 		cause.NodeUnavailable:           q.unavailable,
 		cause.NodeCordoned:              q.cordon,

@@ -158,13 +158,20 @@ func TestKarpentersEvents(t *testing.T) {
 
 func TestStartupTaints(t *testing.T) {
 	const taint = "{key: cache.test/warming, effect: NoSchedule}"
-	node := func(age, taint string) Part {
+	node := func(age, taint string) *Builder {
 		return Node("new").With("metadata: {creationTimestamp: @" + age + "}, spec: {taints: [" + taint + "]}, status: {allocatable: {cpu: 8}}")
 	}
 	starting, unavailable := pool("spec: {startupTaints: ["+taint+"]}", ""), []string{"NodeUnavailable"}
 	Run(t, []Case{
 		{Name: "earn ten minutes", Given: []Part{node("2m", taint), starting, crowded("3m")}, Waiting: 1},
+		{Name: "and are never to be tolerated", Given: []Part{node("40m", taint), starting, crowded("40m")}, Want: unavailable, Says: []string{"lift the taint cache.test/warming"}, Omits: []string{"toleration"}},
 		{Name: "the NodeClaim tells as much", Given: []Part{node("40m", taint), claim("40m", "").With("spec: {startupTaints: [" + taint + "]}"), crowded("40m")}, Want: unavailable},
+		{Name: "and so do the message and the pool", Unread: []snapshot.Kind{snapshot.Nodes}, Want: unavailable,
+			Given: []Part{starting, Pod("web", "40m").Refused("0/1 nodes are available: 1 node(s) had untolerated taint {cache.test/warming: }.")}},
+		{Name: "a node that overstays is blamed before a full one", Want: unavailable,
+			Given: []Part{Node("full").With("status: {allocatable: {cpu: 4}}"), Pod("hog", "1h").Container("resources: {requests: {cpu: 3}}").On("full").Ready(), node("40m", taint), starting, crowded("40m")}},
+		{Name: "without the pool, its other nodes tell", Unread: []snapshot.Kind{snapshot.NodePools, snapshot.NodeClaims}, Want: unavailable, Given: []Part{crowded("40m"),
+			node("40m", taint).With("metadata: {labels: {karpenter.sh/nodepool: main}}"), Node("a").With(`metadata: {labels: {karpenter.sh/nodepool: main, karpenter.sh/initialized: "true"}}`)}},
 		{Name: "a readiness rule's taint needs no pool", Given: []Part{node("2m", "{key: readiness.k8s.io/network, effect: NoSchedule}"), crowded("3m")}, Waiting: 1},
 		{Name: "a pool's lasting taint is none", Given: []Part{node("2m", taint), pool("spec: {taints: ["+taint+"]}", ""), crowded("3m")}, Want: []string{"UntoleratedTaint"}},
 	})

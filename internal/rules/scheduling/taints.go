@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,10 +40,12 @@ func (q *inquiry) taint(v *rule.Verdict) {
 		v.Advise(finding.Restarts, "look at the taints; if one is on purpose and the pod belongs there, add a toleration to %s", q.author)
 		return
 	}
-	v.Sum("%s %s the taint %s, which it does not tolerate", q.where(), q.agree("has", "have"), taint.ToString())
+	// A message does not give the effect.
+	name := strings.TrimSuffix(taint.ToString(), ":")
+	v.Sum("%s %s the taint %s, which it does not tolerate", q.where(), q.agree("has", "have"), name)
 	if q.mayTolerate() {
 		v.AtMost(finding.Possible)
-		v.Sum("%s %s the taint %s, which keeps it away unless it has a toleration", q.where(), q.agree("has", "have"), taint.ToString())
+		v.Sum("%s %s the taint %s, which keeps it away unless it has a toleration", q.where(), q.agree("has", "have"), name)
 		v.Say("neither its tolerations nor a complaint of the scheduler about a taint are in the evidence")
 		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
@@ -60,7 +63,7 @@ func (q *inquiry) taint(v *rule.Verdict) {
 		v.Say("that taint keeps a node for the cluster's own components, and no ordinary node takes the pod")
 		v.Advise(finding.Safe, "add a worker node, or a pool for applications").Is(finding.AddNode)
 	}
-	v.Advise(finding.Restarts, "if it belongs there, add a toleration for %s to %s", taint.ToString(), q.author).Is(finding.Tolerate)
+	v.Advise(finding.Restarts, "if it belongs there, add a toleration for %s to %s", name, q.author).Is(finding.Tolerate)
 	if len(q.blocked) > 0 {
 		v.Advise(finding.Safe, "if the taint is a leftover, remove it, which opens %s to all pods", q.blocked[0].Name).Is(finding.RemoveTaint).
 			Run(q.Kubectl.On("taint", snapshot.NodeRef(q.blocked[0].Name), taint.Key+":"+string(taint.Effect)+"-"))
@@ -119,7 +122,7 @@ func (q *inquiry) unavailable(v *rule.Verdict) {
 	if q.blocker.Taint != nil {
 		key = q.blocker.Taint.Key
 	}
-	trouble := message.Taint(key)
+	trouble := placement.TaintMeaning(q.Snapshot, key)
 	if trouble.Means == "" {
 		trouble.Means, trouble.Remedy = "unavailable ("+q.reason.Text+")", "bring it back to Ready"
 	}

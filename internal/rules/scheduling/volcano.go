@@ -29,12 +29,21 @@ var Unqueued = rule.Rule[*addon.PodGroup]{
 		if slices.ContainsFunc(p.Pods.In(g.Namespace), func(pod *corev1.Pod) bool { return member(p, pod, g) }) {
 			return nil
 		}
-		since := g.CreationTimestamp.Time
-		for _, e := range p.Events(g) {
+		since, events := g.CreationTimestamp.Time, p.Events(g)
+		for _, e := range events {
 			since = snapshot.Oldest(since, e.First)
 		}
 		v := startWait(p, g, since, "Volcano has not let it into its queue yet")
-		v.Cite(g, "is Pending")
+		switch {
+		case p.Shows(g, snapshot.Status) || len(events) == 0:
+			v.Cite(g, "is Pending")
+		case message.Unqueued(events[len(events)-1].Message):
+			v.AtMost(finding.Likely)
+			v.CiteEvent(events[len(events)-1])
+		default:
+			// Only its events are known, and the last shows that it has moved on.
+			return nil
+		}
 		gang(p, v, g)
 		v.Say("Volcano's job controller makes no pods while a group is Pending")
 		return v

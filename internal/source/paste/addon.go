@@ -109,22 +109,33 @@ func addOnFromRow(object snapshot.Object, columns, cells []string) bool {
 	return true
 }
 
-// mentionWorkload makes a record of a Kueue Workload of which only its events tell.
+// mentionWorkload makes a record of a Kueue Workload or a Volcano PodGroup of which only its events tell.
 func (j *joining) mentionWorkload(e *event) {
-	resource, about := snapshot.KueueWorkloads.AddOn(), e.InvolvedObject
-	if about.Kind == resource.Name && slices.Contains(message.KueueSteps, e.Reason) && j.find(about.Kind, e.Namespace, about.Name) == nil {
-		object := resource.Blank()
+	about, workloads := e.InvolvedObject, snapshot.KueueWorkloads.AddOn()
+	var object snapshot.Object
+	switch {
+	case about.Kind == workloads.Name && slices.Contains(message.KueueSteps, e.Reason):
+		object = workloads.Blank()
+	case ofUnqueuedGroup(e):
+		object = snapshot.PodGroups.AddOn().Blank()
+		object.(*addon.PodGroup).Status.Phase = "Pending"
+	}
+	if object != nil && j.find(about.Kind, e.Namespace, about.Name) == nil {
 		object.SetNamespace(e.Namespace)
 		object.SetName(about.Name)
 		j.add(&sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: e.place})
 	}
 }
 
+func ofUnqueuedGroup(e *event) bool {
+	return e.InvolvedObject.Kind == snapshot.PodGroups.AddOn().Name && message.Unqueued(e.Message)
+}
+
 // queued is true of an event that the rules will find with the Workload or the PodGroup that it is about.
 func (s *scanner) queued(e *event) bool {
 	workloads, d := snapshot.KueueWorkloads.AddOn(), s.description
 	if e.listed || d == nil {
-		return e.InvolvedObject.Kind == workloads.Name
+		return e.InvolvedObject.Kind == workloads.Name || ofUnqueuedGroup(e)
 	}
 	_, waits := d.addOn.(addon.Progressing)
 	return waits || d.command.addOn() == workloads

@@ -239,9 +239,10 @@ func (e *event) stage() stage {
 // stageOfEvent says what a pod is doing while it gets such an event. It is unknownStage for an event that shows no trouble.
 func stageOfEvent(e *corev1.Event) stage {
 	switch e.Reason {
-	case "FailedScheduling", "NotTriggerScaleUp", "TriggeredScaleUp":
+	case "FailedScheduling", "NotTriggerScaleUp", "TriggeredScaleUp", "FailedResourceClaimCreation":
 		return unbound
-	case "FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady":
+	case "FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady",
+		"FailedPrepareDynamicResources", "VolumePermissionChangeInProgress":
 		return creating
 	case "Failed", "BackOff", "InspectFailed", "ErrImageNeverPull":
 		switch message.WaitingReason(e.Reason, e.Message) {
