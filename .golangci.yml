@@ -16,7 +16,7 @@ linters:
   settings:
     staticcheck:
       dot-import-whitelist:
-        - github.com/whystuck/whystuck/internal/rules/ruletest
+        - github.com/whystuck/whystuck/internal/analysis/rules/ruletest
 formatters:
   enable:
     - gofmt

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/diagnose"
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/rule"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/analysis/diagnose"
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/internal/source/live"
 )

@@ -9,7 +9,7 @@ ARG TARGETOS TARGETARCH VERSION
 # The image has no time zone files, and a CronJob's schedule may name a zone.
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags timetzdata \
-    -ldflags "-s -X github.com/whystuck/whystuck/internal/cli.release=$VERSION" -o /whystuck ./cmd/whystuck
+    -ldflags "-s -X github.com/whystuck/whystuck/internal/app/cli.release=$VERSION" -o /whystuck ./cmd/whystuck
 
 FROM scratch
 # For an API server with a public certificate.

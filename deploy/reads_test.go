@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/diagnose"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/analysis/diagnose"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 var update = flag.Bool("update", false, "rewrite chart/reads.yaml")

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/cli"
+	"github.com/whystuck/whystuck/internal/app/cli"
 )
 
 func main() {

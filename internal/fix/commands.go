@@ -12,8 +12,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
-	"github.com/whystuck/whystuck/internal/kubectl"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/kubectl"
 )
 
 // Commands returns what to run, in order. Controllers act between two commands, so a template changes

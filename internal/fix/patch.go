@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/kubectl"
-	"github.com/whystuck/whystuck/internal/snapshot"
-	"github.com/whystuck/whystuck/internal/validate"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/kubectl"
+	"github.com/whystuck/whystuck/internal/kube/validate"
 )
 
 // fields is one level of a patch, whose shape is that of any part of any object.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/test/large"
 )
 

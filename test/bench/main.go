@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/test/large"
 )
 

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/cli"
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/report"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/app/cli"
+	"github.com/whystuck/whystuck/internal/output/report"
 )
 
 const shop = "../../examples/shop.yaml"

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/whystuck/whystuck/internal/cli"
+	"github.com/whystuck/whystuck/internal/app/cli"
 )
 
 // served is a run of `whystuck serve`.

@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 
 	"github.com/whystuck/whystuck"
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func TestAPendingPodShowsItsStageItsBarsAndItsNodes(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/cli"
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/app/cli"
 )
 
 // expectation is a case's expect.json. Its strings match in any letter case.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func TestAFixSaysWhatItCannotVouchFor(t *testing.T) {

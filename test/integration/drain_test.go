@@ -12,7 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func budget(name, spec string) string {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func widgetDefinition(fields string) string {

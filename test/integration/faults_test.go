@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // setTroubles stages one healthy workload, and one that is stuck at each of three steps.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func TestSeveralContextsGiveOneReport(t *testing.T) {

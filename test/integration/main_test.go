@@ -19,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/cli"
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/app/cli"
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/whystuck/whystuck/internal/mcp"
+	"github.com/whystuck/whystuck/internal/app/mcp"
 )
 
 // agent is the SDK's client.

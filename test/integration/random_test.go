@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 

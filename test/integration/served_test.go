@@ -14,9 +14,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/history"
-	"github.com/whystuck/whystuck/internal/monitor"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/app/history"
+	"github.com/whystuck/whystuck/internal/app/monitor"
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 

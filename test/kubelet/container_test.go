@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/cause"
+	"github.com/whystuck/whystuck/internal/api/cause"
 )
 
 // broken is a fault of one container, which is the only finding in its namespace.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // stage is one fault's namespace.

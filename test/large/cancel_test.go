@@ -11,13 +11,13 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/diagnose"
-	"github.com/whystuck/whystuck/internal/history"
-	"github.com/whystuck/whystuck/internal/monitor"
-	"github.com/whystuck/whystuck/internal/remedy"
-	"github.com/whystuck/whystuck/internal/rule"
-	"github.com/whystuck/whystuck/internal/server"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/analysis/diagnose"
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/app/history"
+	"github.com/whystuck/whystuck/internal/app/monitor"
+	"github.com/whystuck/whystuck/internal/app/server"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/fix/search"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/internal/source/paste"
 	"github.com/whystuck/whystuck/test/large"
@@ -133,7 +133,7 @@ func jobs(tb testing.TB) map[string]job {
 			return run(ctx, diagnose.Options{NoFixes: true, Skip: func(*snapshot.Snapshot, snapshot.Object) bool { reached(); return false }})
 		},
 		"searching for fixes": func(ctx context.Context, reached func()) error {
-			return run(ctx, diagnose.Options{Pose: func(p remedy.Problem) remedy.Problem { reached(); return p }})
+			return run(ctx, diagnose.Options{Pose: func(p search.Problem) search.Problem { reached(); return p }})
 		},
 		"serving a dump": post(dumpOf(tb, large.Packed{Nodes: 6, Now: cluster.Now, Failure: large.ZoneLost})),
 		"serving a text": post(table),

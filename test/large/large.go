@@ -17,7 +17,7 @@ import (
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // Cluster has 30 two-container pods for each node, in Deployments of 10. One pod in a hundred is unschedulable, for one of five causes.

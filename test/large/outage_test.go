@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	"github.com/whystuck/whystuck/internal/diagnose"
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/report"
-	"github.com/whystuck/whystuck/internal/rule"
+	"github.com/whystuck/whystuck/internal/analysis/diagnose"
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/output/report"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/test/large"
 )

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/cause"
-	. "github.com/whystuck/whystuck/internal/rules/ruletest"
+	. "github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/api/cause"
 )
 
 // scene is one Deployment with one pod, on a node of its own, under random names.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // reading is a text and what must be made of it.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/message"
+	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
 const at = "2026-01-01T12:00:00Z"

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // Recognises is true of a file that begins as an audit log or an export of one does.

@@ -28,8 +28,8 @@ import (
 	"k8s.io/utils/ptr"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // Decoded is one object with what its text left out.

@@ -15,9 +15,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 	"github.com/whystuck/whystuck/internal/source/lean"
-	"github.com/whystuck/whystuck/internal/source/limit"
 )
 
 // MaxObjectSize is the most that one object may take.

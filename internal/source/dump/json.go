@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // maxDepth is far beyond what the schema of any custom resource needs.

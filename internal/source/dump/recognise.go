@@ -6,7 +6,7 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 var (

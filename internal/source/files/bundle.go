@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 var (

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 	"github.com/whystuck/whystuck/internal/source/audit"
 	"github.com/whystuck/whystuck/internal/source/dump"
-	"github.com/whystuck/whystuck/internal/source/limit"
 	"github.com/whystuck/whystuck/internal/source/paste"
 	"github.com/whystuck/whystuck/internal/source/saved"
 )

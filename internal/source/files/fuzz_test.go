@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/whystuck/whystuck/internal/diagnose"
-	"github.com/whystuck/whystuck/internal/rule"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/analysis/diagnose"
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/dump"
 )
 

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // heaps is a set of the heaps that a pod is sifted into.

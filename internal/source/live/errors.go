@@ -8,7 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/whystuck/whystuck/internal/phrase"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 var errNotKubernetes = errors.New("it does not answer like a Kubernetes API server")

@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/whystuck/whystuck/internal/nearmiss"
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/snapshot"
-	"github.com/whystuck/whystuck/internal/source/limit"
-	"github.com/whystuck/whystuck/internal/validate"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
+	"github.com/whystuck/whystuck/internal/kube/validate"
+	"github.com/whystuck/whystuck/internal/text/nearmiss"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // decode gives the document its object, if that is of a built-in kind, and notes all that is wrong with it.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/whystuck/whystuck/internal/finding"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // Unreadable is the kind in the Ref of a document in which no object can be made out.

@@ -16,9 +16,9 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube/limit"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // parser reads one file with the readers that kubectl uses.

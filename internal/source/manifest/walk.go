@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/schema"
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/kube/limit"
+	"github.com/whystuck/whystuck/internal/kube/schema"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // walk explains what the strict decoder has refused. The decoder names only the first wrong value, and neither its line nor a remedy.

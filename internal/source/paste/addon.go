@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/addon"
-	"github.com/whystuck/whystuck/internal/message"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/addon"
+	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
 // addOn returns the add-on's kind that the command is about, or nil.

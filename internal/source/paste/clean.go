@@ -1,8 +1,8 @@
 package paste
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"encoding/json"
 	"html"
 	"regexp"
@@ -13,7 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/whystuck/whystuck/internal/redact"
+	"github.com/whystuck/whystuck/internal/text/redact"
 )
 
 // line is one line of text as the tool that printed it wrote it.

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/message"
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/message"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 var dashboardColumns = keys("MESSAGE, TYPE, REASON, OBJECT, INVOLVED OBJECT, NAME, NAMESPACE, KIND, COUNT, SOURCE, SUB-OBJECT, FIRST SEEN, LAST SEEN, AGE, TIME, UPDATED")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // field is a key of `kubectl describe` with its value, and the lines below it that continue that.

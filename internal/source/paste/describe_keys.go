@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/message"
+	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
 func keys(text string) map[string]bool {

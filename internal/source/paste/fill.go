@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
-	"github.com/whystuck/whystuck/internal/source/limit"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // filler reads YAML that no parser would: cut at any line, with its indentation

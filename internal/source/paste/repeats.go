@@ -3,7 +3,7 @@ package paste
 import (
 	"slices"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // manyEvents is more than an API server usually has about one pod. A journal has a line for each try.

@@ -19,8 +19,8 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/apis/storage/util"
 	"k8s.io/utils/ptr"
 
-	"github.com/whystuck/whystuck/internal/phrase"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // fromRow makes the object that a row shows. It returns nil for a kind that no rule reads.

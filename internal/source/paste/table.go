@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // layout is the columns of a table. A row is split by what its cells must

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/finding"
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
 // noteUnsupportedDescription records a described object whose kind no rule diagnoses, or whose kind the text does not show.

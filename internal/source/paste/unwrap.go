@@ -6,8 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/whystuck/whystuck/internal/message"
-	"github.com/whystuck/whystuck/internal/phrase"
+	"github.com/whystuck/whystuck/internal/kube/message"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // narrowest is the least width at which a terminal is taken to have broken lines.

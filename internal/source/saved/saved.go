@@ -15,9 +15,9 @@ import (
 
 	kjson "sigs.k8s.io/json"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/limit"
 	"github.com/whystuck/whystuck/internal/source/dump"
-	"github.com/whystuck/whystuck/internal/source/limit"
 )
 
 // Version is that of the format. It goes up when an older release would misread a file.

@@ -3,7 +3,7 @@ package watch
 import (
 	"time"
 
-	"github.com/whystuck/whystuck/internal/snapshot"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/live"
 )
 

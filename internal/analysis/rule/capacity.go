@@ -1,0 +1,45 @@
+package rule
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/text/phrase"
+)
+
+// Measure records a shortage, in the scheduler's units. Those beyond finding.MaxCapacities are dropped, so the nearest go first.
+func (v *Verdict) Measure(of finding.Ref, name corev1.ResourceName, requested, used, total int64) {
+	if len(v.Capacity) == finding.MaxCapacities {
+		return
+	}
+	unit := measuredAs(name)
+	amount := func(units int64) finding.Amount {
+		a := finding.Amount{Value: float64(units), Text: phrase.Amount(unit, units)}
+		if unit == corev1.ResourceCPU {
+			a.Value /= 1000
+		}
+		return a
+	}
+	v.Capacity = append(v.Capacity, finding.Capacity{
+		Of: of, Resource: string(name), Total: amount(total), Used: amount(used), Free: amount(max(0, total-used)),
+		Requested: amount(requested), Short: amount(requested - (total - used)),
+	})
+}
+
+// MeasureQuota is Measure for an entry of a ResourceQuota.
+func (v *Verdict) MeasureQuota(of finding.Ref, name corev1.ResourceName, requested, used, hard resource.Quantity) {
+	unit := measuredAs(name)
+	v.Measure(of, name, phrase.Units(unit, requested), phrase.Units(unit, used), phrase.Units(unit, hard))
+}
+
+// measuredAs gives the resource behind a quota's entry: cpu for limits.cpu, storage for CLASS.storageclass.storage.k8s.io/requests.storage.
+func measuredAs(name corev1.ResourceName) corev1.ResourceName {
+	bare := string(name)
+	if _, entry, ofClass := strings.Cut(bare, ".storageclass.storage.k8s.io/"); ofClass {
+		bare = entry
+	}
+	return corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(bare, corev1.DefaultResourceRequestsPrefix), "limits."))
+}

@@ -1,0 +1,229 @@
+package rule
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube/kubectl"
+	"github.com/whystuck/whystuck/internal/simulate/placement"
+	"github.com/whystuck/whystuck/internal/text/phrase"
+)
+
+// Question is what is asked of the evidence.
+type Question struct {
+	Scope Scope
+	// Now is the time to judge as of. If it is zero, that is when the evidence was taken.
+	Now        time.Time
+	Thresholds Thresholds
+	Kubectl    kubectl.Writer
+	// Leaving are nodes that are being drained, and so are no place for a pod.
+	Leaving []string
+	// NoLogs keeps containers' output out of the report.
+	NoLogs bool
+	// Memory, if set, speeds up a question that is put to one snapshot after another. It changes no answer.
+	Memory *placement.Memory
+	// AllFixes seeks several fixes for each finding, however many findings there are.
+	AllFixes bool
+}
+
+const (
+	// MassFailure is the number of stuck workloads beyond which testing each on every node, and searching for its fixes, would take too long.
+	MassFailure = 300
+	// InDepth is how many of them still get that.
+	InDepth = 10
+)
+
+// Pass is one run of the rules over one snapshot. It is not safe for concurrent use.
+//
+// Rules say what they read by asking for it through Want, Get or List. A live
+// source runs the rules in planning passes and fetches what they asked for until
+// they ask for nothing new. What the last pass still lacks is reported as unchecked.
+type Pass struct {
+	*snapshot.Snapshot
+	Question
+	// Planning is true if the verdicts will be thrown away, so costly work that asks for nothing can be skipped.
+	Planning bool
+
+	ctx     context.Context
+	wanted  []snapshot.Need
+	memos   map[any]any
+	cluster *placement.Cluster
+}
+
+// NewPass starts a pass. Close it when done.
+func NewPass(ctx context.Context, s *snapshot.Snapshot, q Question) *Pass {
+	if q.Now.IsZero() {
+		q.Now = s.Taken
+	}
+	return &Pass{Snapshot: s, Question: q, ctx: ctx, memos: map[any]any{}}
+}
+
+// Close releases the scheduler's state.
+func (p *Pass) Close() {
+	if p.cluster != nil {
+		p.cluster.Close()
+	}
+}
+
+// Want asks for evidence.
+func (p *Pass) Want(needs ...snapshot.Need) { p.wanted = append(p.wanted, needs...) }
+
+// Wanted returns what has been asked for and not yet taken.
+func (p *Pass) Wanted() []snapshot.Need { return p.wanted }
+
+// TakeWanted returns what has been asked for since the last call.
+func (p *Pass) TakeWanted() []snapshot.Need {
+	wanted := p.wanted
+	p.wanted = nil
+	return wanted
+}
+
+func kindOf[T snapshot.Object]() snapshot.Kind {
+	var none T
+	if r := snapshot.ResourceOf(none); r != nil {
+		return r.Kind
+	}
+	return snapshot.AddOnOf(none).Kind
+}
+
+// Get asks for one object and returns it, or nil.
+func Get[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
+	if name != "" {
+		p.Want(snapshot.One(kindOf[T](), namespace, name))
+	}
+	return table.Get(namespace, name)
+}
+
+// Peek is Get for an object that only enriches a finding.
+func Peek[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
+	if name != "" {
+		p.Want(snapshot.One(kindOf[T](), namespace, name).IfAvailable())
+	}
+	return table.Get(namespace, name)
+}
+
+// List asks for the objects of a namespace, or of the cluster if it is empty, and returns those that are known.
+func List[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
+	p.Want(snapshot.List(kindOf[T](), namespace))
+	return table.In(namespace)
+}
+
+// Browse is List for objects that only enrich a finding.
+func Browse[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
+	p.Want(snapshot.List(kindOf[T](), namespace).IfAvailable())
+	return table.In(namespace)
+}
+
+// Events asks for the events about an object, and returns them oldest first.
+func (p *Pass) Events(object snapshot.Object) snapshot.History {
+	namespace := object.GetNamespace()
+	if namespace == "" {
+		namespace = metav1.NamespaceDefault
+	}
+	need := snapshot.List(snapshot.Events, namespace)
+	need.Optional = !p.Live && p.SawEventsOf(object)
+	p.Want(need)
+	return p.EventsOf(object)
+}
+
+// Lineage asks for an object's owners and returns the chain.
+func (p *Pass) Lineage(object snapshot.Object) snapshot.Lineage {
+	lineage := p.Snapshot.Lineage(object)
+	for _, owner := range lineage {
+		if owner.Object != nil {
+			continue
+		}
+		need := snapshot.Need{Kind: snapshot.Custom, Namespace: owner.Ref.Namespace, Name: owner.Ref.Name, APIVersion: owner.APIVersion, Type: owner.Ref.Kind}
+		if r := snapshot.ResourceFor(owner.APIVersion, owner.Ref.Kind); r != nil {
+			need = snapshot.One(r.Kind, owner.Ref.Namespace, owner.Ref.Name)
+		}
+		p.Want(need.IfAvailable())
+		break
+	}
+	return lineage
+}
+
+// Author names the object whose pod spec people edit.
+func (p *Pass) Author(object snapshot.Object) finding.Ref {
+	return p.Snapshot.Lineage(object).Author().Ref
+}
+
+// Output asks for the end of a container's log. Of the replicas that ask, only the first one's log is read.
+func (p *Pass) Output(pod *corev1.Pod, c snapshot.Container, previous bool) (snapshot.Log, bool) {
+	if log, found := p.Log(pod, c, previous); found || p.NoLogs {
+		return log, found && !p.NoLogs
+	}
+	type replicas struct {
+		first     *corev1.Pod
+		container string
+		previous  bool
+	}
+	pod = Memo(p, replicas{append(p.Siblings(pod), pod)[0], c.Name, previous}, func() *corev1.Pod { return pod })
+	p.Want(snapshot.Need{Kind: snapshot.Logs, Namespace: pod.Namespace, Name: pod.Name, Container: c.Name, Previous: previous, Optional: true})
+	return p.Log(pod, c, previous)
+}
+
+// Placement returns the scheduler's view of the cluster, which is built on first use.
+func (p *Pass) Placement() (*placement.Cluster, error) {
+	var err error
+	if p.cluster == nil {
+		p.cluster, err = p.Memory.New(p.ctx, p.Snapshot)
+	}
+	return p.cluster, err
+}
+
+// Memo computes a value once in a pass. Each caller keeps its keys apart by a type of its own.
+func Memo[K comparable, V any](p *Pass, key K, compute func() V) V {
+	if value, found := p.memos[key]; found {
+		return value.(V)
+	}
+	value := compute()
+	p.memos[key] = value
+	return value
+}
+
+// Within is true if the time lies no further back than span. An unknown time does not.
+func (p *Pass) Within(span time.Duration, t time.Time) bool {
+	return !t.IsZero() && p.Now.Sub(t) <= span
+}
+
+// Current is true of an event that is recent, or undated.
+func (p *Pass) Current(e snapshot.Event) bool {
+	return e.Last.IsZero() || p.Within(p.Thresholds.Event, e.Last)
+}
+
+// Age words the time since t: "12m".
+func (p *Pass) Age(t time.Time) string { return phrase.Duration(p.Now.Sub(t)) }
+
+// For gives " for 12m", or nothing if the time is unknown.
+func (p *Pass) For(since time.Time) string {
+	// The newest time in a file stands in for the present, and says nothing of how long ago that was.
+	if since.IsZero() || p.Now.Sub(since) < time.Second {
+		return ""
+	}
+	return " for " + p.Age(since)
+}
+
+// Ago gives " 12m ago", or nothing if the time is unknown.
+func (p *Pass) Ago(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	if p.Now.Sub(t) < time.Second {
+		return " just now"
+	}
+	return " " + p.Age(t) + " ago"
+}
+
+// Stamp is a value for a label or an annotation that differs from one run to the next, if the evidence has a date.
+func (p *Pass) Stamp() string {
+	if p.Undated {
+		return "now"
+	}
+	return p.Now.UTC().Format("20060102T150405Z")
+}

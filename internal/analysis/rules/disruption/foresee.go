@@ -1,0 +1,11 @@
+package disruption
+
+import (
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+)
+
+// FinalizerController returns the workload that, going by its name, removes a finalizer of the object.
+func FinalizerController(p *rule.Pass, object snapshot.Object, finalizer string) (snapshot.Workload, bool) {
+	return findController(p, finalizer, managerOf(object, finalizer))
+}

@@ -1,0 +1,78 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+)
+
+// issuing is how long a missing Secret or ConfigMap is given to appear when nothing shows what will make it.
+const issuing = time.Minute
+
+// mayYetAppear is true if the finding is about a Secret or a ConfigMap that a controller or a Job may be about to make.
+func (w *waiter) mayYetAppear(ctx context.Context, s *snapshot.Snapshot, f finding.Finding, age time.Duration) bool {
+	missing := missingConfig(s, f)
+	if len(missing) == 0 {
+		return false
+	}
+	looksMistyped := slices.ContainsFunc(f.Fixes, func(fix finding.Fix) bool { return slices.Contains(fix.Actions, finding.CorrectName) })
+	for _, ref := range missing {
+		if producer, found := w.producerOf(ctx, s, ref); found {
+			w.tell(ref, fmt.Sprintf("waiting for %s to make %s", producer, ref))
+			return true
+		}
+	}
+	return age < issuing && !looksMistyped
+}
+
+// missingConfig returns the Secrets and ConfigMaps for whose lack, or the lack of a key, the finding's pods are stuck.
+func missingConfig(s *snapshot.Snapshot, f finding.Finding) (missing []finding.Ref) {
+	if f.Cause == cause.ConfigMissing {
+		return []finding.Ref{f.Culprit}
+	}
+	if f.Cause != cause.ImagePullDenied || len(f.Pods) == 0 {
+		return nil
+	}
+	namespace, name, _ := strings.Cut(f.Pods[0], "/")
+	pod := s.Pods.Get(namespace, name)
+	if pod == nil {
+		return nil
+	}
+	for _, secret := range pod.Spec.ImagePullSecrets {
+		if s.Secrets.Presence(namespace, secret.Name) == snapshot.Missing {
+			missing = append(missing, finding.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name})
+		}
+	}
+	return missing
+}
+
+// producerOf returns a running Job whose command names the object, or an operator's resource that does.
+func (w *waiter) producerOf(ctx context.Context, s *snapshot.Snapshot, ref finding.Ref) (finding.Ref, bool) {
+	if ref.Name == "" {
+		return finding.Ref{}, false
+	}
+	for _, job := range s.Jobs.In(ref.Namespace) {
+		isRunning := slices.ContainsFunc(s.PodsOf(snapshot.RefOf(job)), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+		if isRunning && commandsName(job.Spec.Template.Spec.Containers, ref.Name) {
+			return snapshot.RefOf(job), true
+		}
+	}
+	if ref.Kind != "Secret" {
+		return finding.Ref{}, false
+	}
+	return w.Cluster.ProducerOf(ctx, ref.Namespace, ref.Name)
+}
+
+func commandsName(containers []corev1.Container, name string) bool {
+	return slices.ContainsFunc(containers, func(c corev1.Container) bool {
+		return strings.Contains(strings.Join(slices.Concat(c.Command, c.Args), " "), name)
+	})
+}

@@ -1,0 +1,304 @@
+package snapshot
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/whystuck/whystuck/internal/api/finding"
+)
+
+// Builder gathers evidence. It is safe for concurrent use, and may go on
+// gathering after Build without changing the snapshots already built.
+type Builder struct {
+	mutex         sync.Mutex
+	shelves       map[Kind]*shelf
+	custom        map[finding.Ref]Object
+	logs          map[logKey]Log
+	provenance    map[Object]Provenance
+	failures      map[Need]string
+	unreadable    []finding.Unchecked
+	unsupported   []Unsupported
+	damaged       bool
+	rejected      []Workload
+	secrets       secrets
+	private       *secrets
+	undated       bool
+	taken, newest time.Time
+}
+
+// shelf holds the objects of one kind.
+type shelf struct {
+	extent
+	objects map[key]Object
+	// sorted is nil when objects has changed.
+	sorted []Object
+	// stock is in order, and lies under objects.
+	stock []Object
+}
+
+// NewBuilder returns an empty builder.
+func NewBuilder() *Builder {
+	b := &Builder{
+		shelves:    map[Kind]*shelf{},
+		custom:     map[finding.Ref]Object{},
+		logs:       map[logKey]Log{},
+		provenance: map[Object]Provenance{},
+		failures:   map[Need]string{},
+	}
+	for _, r := range slices.Concat(resources, addOns) {
+		b.shelves[r.Kind] = &shelf{extent: extent{map[string]Coverage{}, map[key]bool{}}, objects: map[key]Object{}}
+	}
+	return b
+}
+
+// Add takes over an object: one of the built-in types or an add-on's, or the metadata of any
+// other. If the object is already there, the later state wins.
+func (b *Builder) Add(object Object, from Provenance) {
+	if b.private != nil {
+		b.notePrivate(object)
+	}
+	changed := LastChange(object, nil)
+	var held secrets
+	held.noteObject(object)
+	slim(object)
+
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.newest = Newest(b.newest, changed)
+	b.secrets.add(held)
+	if _, ok := object.(*metav1.PartialObjectMetadata); ok {
+		if AddOnOf(b.custom[RefOf(object)]) == nil {
+			b.custom[RefOf(object)], b.provenance[object] = object, from
+		}
+		return
+	}
+	resource := ResourceOf(object)
+	isAddOn := resource == nil
+	if isAddOn {
+		resource = AddOnOf(object)
+	}
+	shelf := b.shelves[resource.Kind]
+	if old, found := shelf.objects[keyOf(object)]; found {
+		order := compareStates(object, old)
+		if order < 0 || (order == 0 && from.Unshown&^b.provenance[old].Unshown != 0) {
+			return
+		}
+		delete(b.provenance, old)
+	}
+	shelf.objects[keyOf(object)], shelf.sorted = object, nil
+	if isAddOn {
+		b.custom[RefOf(object)] = object
+	}
+	if from != (Provenance{}) {
+		b.provenance[object] = from
+	}
+}
+
+// compareStates orders two states of the object with one name.
+func compareStates(a, b Object) int {
+	if a.GetUID() != b.GetUID() {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	}
+	return compareVersions(a, b)
+}
+
+// compareVersions orders resource versions, which are decimal numbers of any length.
+func compareVersions(a, b Object) int {
+	x, y := a.GetResourceVersion(), b.GetResourceVersion()
+	if x == "" || y == "" {
+		return 0
+	}
+	return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+}
+
+// Cover records that a list was seen, of a namespace or of the whole cluster if it is empty.
+func (b *Builder) Cover(kind Kind, namespace string, coverage Coverage) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	known := b.shelves[kind].coverage
+	known[namespace] = max(known[namespace], coverage)
+}
+
+// Retain drops the objects of a kind for which keep is false, such as those that a newer list lacks.
+func (b *Builder) Retain(kind Kind, keep func(Object) bool) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	shelf := b.shelves[kind]
+	maps.DeleteFunc(shelf.objects, func(_ key, o Object) bool { return !keep(o) })
+	if shelf.sorted = nil; kind.AddOn() != nil {
+		maps.DeleteFunc(b.custom, func(_ finding.Ref, o Object) bool { return AddOnOf(o) == kind.AddOn() && !keep(o) })
+	}
+}
+
+// Lack records that an object does not exist.
+func (b *Builder) Lack(kind Kind, namespace, name string) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.shelves[kind].missing[key{namespace, name}] = true
+}
+
+// Attempted records that a need was fetched, with the reason if that failed.
+func (b *Builder) Attempted(need Need, failure string) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.failures[need.Request()] = failure
+}
+
+// Unreadable records a part of the input that could not be understood.
+func (b *Builder) Unreadable(what, why string) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.unreadable = append(b.unreadable, finding.Unchecked{What: what, Why: why})
+}
+
+// Damaged is Unreadable for a part that may well have held something stuck.
+func (b *Builder) Damaged(what, why string) {
+	b.Unreadable(what, why)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.damaged = true
+}
+
+// IsDamaged is true once Damaged has been called.
+func (b *Builder) IsDamaged() bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.damaged
+}
+
+// Count returns how many objects of a kind have been added.
+func (b *Builder) Count(kind Kind) int {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return len(b.shelves[kind].objects)
+}
+
+// AddLog keeps the last lines of a container's output.
+func (b *Builder) AddLog(log Log) {
+	lines := slices.DeleteFunc(slices.Clone(log.Lines), func(line string) bool { return strings.TrimSpace(line) == "" })
+	log.Lines = slices.Clone(lines[max(0, len(lines)-LogLines):])
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.logs[logKey{key{log.Namespace, log.Pod}, log.Container, log.Previous}] = log
+}
+
+// Undated records that the evidence has ages and no date.
+func (b *Builder) Undated() {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.undated = true
+}
+
+// Conceal takes note of environment values that the objects no longer hold, so that they can be masked.
+func (b *Builder) Conceal(variables []corev1.EnvVar) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.secrets.noteEnvironment(variables)
+}
+
+// Reject records an object that the API server refused. Its refusal is a FailedCreate event about it.
+func (b *Builder) Reject(object *metav1.PartialObjectMetadata, template *corev1.PodTemplateSpec, from Provenance) {
+	dropEnvValues(&template.Spec)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if n := len(b.rejected); n == 0 || b.rejected[n-1].Ref != RefOf(object) {
+		b.rejected, b.provenance[object] = append(b.rejected, Workload{Object: object, Ref: RefOf(object), Template: template, Desired: 1}), from
+	}
+}
+
+// Covers is true if a list of the kind has been recorded for the namespace.
+func (b *Builder) Covers(kind Kind, namespace string) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.shelves[kind].Known(namespace)
+}
+
+// HasManifests is true if any pod or workload lacks its status or its namespace, and so says little on its own.
+func (b *Builder) HasManifests() bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for object, from := range b.provenance {
+		if _, isWorkload := WorkloadOf(object); from.Unshown&Status != 0 && (isWorkload || RefOf(object).Kind == "Pod") {
+			return true
+		}
+	}
+	return false
+}
+
+// Drain takes copies of the objects of the built-in kinds back out, in order, for a source that has more to say about them.
+func (b *Builder) Drain() iter.Seq2[Object, Provenance] {
+	s := b.Build()
+	for _, r := range resources {
+		b.Retain(r.Kind, func(Object) bool { return false })
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.newest = time.Time{}
+	maps.DeleteFunc(b.provenance, func(object Object, _ Provenance) bool { return ResourceOf(object) != nil })
+	return func(yield func(Object, Provenance) bool) {
+		for object := range s.Objects() {
+			if ResourceOf(object) != nil && !yield(Copy(object), s.provenance[object]) {
+				return
+			}
+		}
+	}
+}
+
+// TakenAt records when evidence was gathered. The latest time counts.
+func (b *Builder) TakenAt(t time.Time) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.taken = Newest(b.taken, t)
+}
+
+// Build returns what has been gathered so far.
+func (b *Builder) Build() *Snapshot {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	s := &Snapshot{
+		Taken:       Newest(b.taken, b.clock()).UTC(),
+		TakenKnown:  !b.taken.IsZero(),
+		Live:        len(b.failures) > 0,
+		Damaged:     b.damaged,
+		Undated:     b.undated,
+		Rejected:    slices.Clone(b.rejected),
+		Unreadable:  slices.Clone(b.unreadable),
+		Unsupported: slices.Clone(b.unsupported),
+		custom:      maps.Clone(b.custom),
+		logs:        make(map[logKey]Log, len(b.logs)),
+		provenance:  maps.Clone(b.provenance),
+		failures:    maps.Clone(b.failures),
+	}
+	for _, r := range slices.Concat(resources, addOns) {
+		shelf := b.shelves[r.Kind]
+		if shelf.sorted == nil {
+			shelf.sorted = slices.SortedFunc(maps.Values(shelf.objects), func(a, b Object) int { return keyOf(a).compare(keyOf(b)) })
+		}
+		r.table(s).fill(shelf.merged(), extent{maps.Clone(shelf.coverage), maps.Clone(shelf.missing)})
+	}
+	s.masks = newMasks(s, b.secrets)
+	for k, log := range b.logs {
+		s.logs[k] = s.maskLog(log)
+	}
+	if b.private != nil {
+		s.private = *b.private
+	}
+	s.index = newIndex(s)
+	return s
+}
+
+// clock is the newest time in the evidence. A live source goes by its own clock alone, since one object's date may be wrong.
+func (b *Builder) clock() time.Time {
+	if len(b.failures) > 0 {
+		return b.taken
+	}
+	return b.newest
+}

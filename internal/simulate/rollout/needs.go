@@ -1,0 +1,43 @@
+package rollout
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/analysis/rules/config"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/simulate/admit"
+	"github.com/whystuck/whystuck/internal/simulate/placement"
+)
+
+// Needs lists what a replay of the workload, or bare pod, reads. It grows as the snapshot does.
+func Needs(s *snapshot.Snapshot, workload snapshot.Object) []snapshot.Need {
+	template := TemplateOf(workload)
+	if template == nil {
+		return nil
+	}
+	namespace := workload.GetNamespace()
+	pod := &corev1.Pod{Spec: template.Spec}
+	pod.Namespace = namespace
+	needs := append(admit.Needs(pod), snapshot.List(snapshot.Nodes, ""), snapshot.List(snapshot.PriorityClasses, ""))
+	for _, kind := range snapshot.WorkloadKinds {
+		if kind == snapshot.ReplicaSets || kind == snapshot.Jobs || len(s.Quotas.In(namespace)) > 0 {
+			needs = append(needs, snapshot.List(kind, namespace))
+		}
+	}
+	if len(s.Nodes.All()) > 0 {
+		needs = append(needs, placement.Needs(s, pod)...)
+	} else {
+		needs = append(needs, snapshot.List(snapshot.Pods, namespace))
+	}
+	if placement.SelectsNamespaces(pod) {
+		needs = append(needs, snapshot.List(snapshot.Namespaces, ""))
+	}
+	if set, _ := workload.(*appsv1.StatefulSet); len(snapshot.ClaimsOf(pod)) > 0 || (set != nil && len(set.Spec.VolumeClaimTemplates) > 0) {
+		needs = append(needs, snapshot.List(snapshot.Claims, namespace), snapshot.List(snapshot.Volumes, ""), snapshot.List(snapshot.StorageClasses, ""), snapshot.List(snapshot.CSIDrivers, "").IfAvailable())
+	}
+	for _, ref := range config.Of(pod) {
+		needs = append(needs, ref.Need())
+	}
+	return needs
+}
