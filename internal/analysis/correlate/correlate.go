@@ -41,6 +41,7 @@ type Draft struct {
 
 // Findings returns the findings in order, and what is still within its grace period. It lets mend improve them, in that order.
 func Findings(p *rule.Pass, judged []Judged, mend func([]Draft)) ([]finding.Finding, []finding.Waiting) {
+	reconsider(p, judged)
 	due, waiting := sift(judged)
 	due, vague := setAsideVague(due)
 	groups := absorb(merge(due))

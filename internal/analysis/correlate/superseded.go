@@ -13,9 +13,9 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// Reconsider revises the verdicts whose advice is wrong in the light of their whole workload:
+// reconsider revises the verdicts whose advice is wrong in the light of their whole workload:
 // those about a template that has since been changed, and those about a CronJob whose runs pile up.
-func Reconsider(p *rule.Pass, judged []Judged) {
+func reconsider(p *rule.Pass, judged []Judged) {
 	byWorkload := map[finding.Ref][]Judged{}
 	for _, j := range judged {
 		byWorkload[j.Lineage.Author().Ref] = append(byWorkload[j.Lineage.Author().Ref], j)

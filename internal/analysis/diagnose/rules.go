@@ -43,7 +43,7 @@ var (
 	nodeRules     = []rule.Rule[*corev1.Node]{startup.LoneNode}
 	storyRules    = []rule.Rule[*disruption.Story]{disruption.Loop, disruption.Blocked}
 	kueueRules    = []rule.Rule[*addon.Workload]{scheduling.Unadmitted}
-	gangRules     = []rule.Rule[*addon.PodGroup]{scheduling.Unqueued}
+	gangRules     = []rule.Rule[*addon.PodGroup]{scheduling.Unqueued, scheduling.Podless}
 	rejectedRules = []rule.Rule[snapshot.Workload]{admission.Refused}
 	deletedRules  = []rule.Rule[snapshot.Object]{disruption.Held}
 )

@@ -252,6 +252,13 @@ func (b *Builder) Drain() iter.Seq2[Object, Provenance] {
 	}
 }
 
+// HasCustom is true if that custom resource has been added.
+func (b *Builder) HasCustom(ref finding.Ref) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.custom[ref] != nil
+}
+
 // TakenAt records when evidence was gathered. The latest time counts.
 func (b *Builder) TakenAt(t time.Time) {
 	b.mutex.Lock()

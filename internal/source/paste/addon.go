@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
@@ -120,7 +121,8 @@ func (j *joining) mentionWorkload(e *event) {
 		object = snapshot.PodGroups.AddOn().Blank()
 		object.(*addon.PodGroup).Status.Phase = "Pending"
 	}
-	if object != nil && j.find(about.Kind, e.Namespace, about.Name) == nil {
+	inDump := j.builder.HasCustom(finding.Ref{Kind: about.Kind, Namespace: e.Namespace, Name: about.Name})
+	if object != nil && !inDump && j.find(about.Kind, e.Namespace, about.Name) == nil {
 		object.SetNamespace(e.Namespace)
 		object.SetName(about.Name)
 		j.add(&sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: e.place})
