@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/internal/source/live"
@@ -56,13 +57,13 @@ type Options struct {
 }
 
 func (o Options) question() (q rule.Question, err error) {
-	q = rule.Question{Scope: rule.Scope{Namespace: o.Namespace}, Now: o.Now, NoLogs: o.NoLogs, Thresholds: rule.DefaultThresholds()}
+	q = rule.Question{Scope: scope.Scope{Namespace: o.Namespace}, Now: o.Now, NoLogs: o.NoLogs, Thresholds: rule.DefaultThresholds()}
 	if o.Selector != "" {
 		if q.Scope.Selector, err = labels.Parse(o.Selector); err != nil {
 			return q, err
 		}
 	}
-	q.Scope.Targets, err = rule.ParseTargets(o.Targets)
+	q.Scope.Targets, err = scope.ParseTargets(o.Targets)
 	return q, err
 }
 

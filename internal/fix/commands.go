@@ -13,6 +13,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 )
 
@@ -59,7 +60,7 @@ func (p *Plan) Commands(k kubectl.Writer) []string {
 	return commands
 }
 
-func create(k kubectl.Writer, object snapshot.Object) string {
+func create(k kubectl.Writer, object kube.Object) string {
 	switch o := object.(type) {
 	case *corev1.ServiceAccount:
 		return k.Create("serviceaccount", o.Namespace, o.Name)
@@ -86,7 +87,7 @@ func (e *edit) commands(k kubectl.Writer) []string {
 		return nodeCommands(k, e.before.(*corev1.Node), after)
 	case *corev1.ResourceQuota:
 		// Admission goes by the status, which the quota's controller has to write first.
-		for _, name := range snapshot.ResourceNames(after.Spec.Hard) {
+		for _, name := range kube.ResourceNames(after.Spec.Hard) {
 			if amount := after.Spec.Hard[name]; !amount.Equal(e.before.(*corev1.ResourceQuota).Spec.Hard[name]) {
 				return append(commands, k.On("wait", ref, fmt.Sprintf("--for=jsonpath={.status.hard.%s}=%s", strings.ReplaceAll(string(name), ".", `\.`), amount.String())))
 			}
@@ -96,7 +97,7 @@ func (e *edit) commands(k kubectl.Writer) []string {
 }
 
 // anew strips an object of what the API server and controllers gave it, and that its successor must not have.
-func anew(object snapshot.Object) snapshot.Object {
+func anew(object kube.Object) kube.Object {
 	object = snapshot.Copy(object)
 	switch o := object.(type) {
 	case *batchv1.Job:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -62,7 +63,7 @@ func (p *Plan) notes() (notes []string) {
 }
 
 // Managed says what would undo a patch of the object, if anything would.
-func Managed(object snapshot.Object) string {
+func Managed(object kube.Object) string {
 	labels, annotations, ref := object.GetLabels(), object.GetAnnotations(), snapshot.RefOf(object)
 	application, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
 	switch owner := metav1.GetControllerOfNoCopy(object); {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/kube/validate"
 )
@@ -23,7 +24,7 @@ import (
 type fields map[string]json.RawMessage
 
 // diff returns the strategic merge patch from one object to the other, without their status.
-func diff(before, after snapshot.Object) fields {
+func diff(before, after kube.Object) fields {
 	// It fails only for a type without a schema, or for lists that no valid object has. check notices an empty patch.
 	encoded, _ := strategicpatch.CreateTwoWayMergePatch([]byte(kubectl.JSON(before)), []byte(kubectl.JSON(after)), before)
 	patch := fields{}
@@ -79,7 +80,7 @@ func (e *edit) check() error {
 }
 
 // document writes the fields as a YAML document about the object.
-func document(object snapshot.Object, body fields) string {
+func document(object kube.Object, body fields) string {
 	r, metadata := snapshot.ResourceOf(object), fields{}
 	_ = json.Unmarshal(body["metadata"], &metadata)
 	if metadata["name"] = json.RawMessage(kubectl.JSON(object.GetName())); object.GetNamespace() != "" && object.GetNamespace() != snapshot.UnknownNamespace {

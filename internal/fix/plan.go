@@ -15,8 +15,8 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/simulate/rollout"
 )
 
 // Change is one step of a fix.
@@ -26,13 +26,13 @@ type Change struct {
 	Summary string
 	// Edit is applied to a copy of each of the targets.
 	Targets []finding.Ref
-	Edit    func(snapshot.Object)
+	Edit    func(kube.Object)
 	// Restart is true if a Deployment has to start a new rollout, even if its template stays as it is.
 	Restart bool
 	// Create are new objects.
-	Create []snapshot.Object
+	Create []kube.Object
 	// Sketch, if set, stands for Create in the manifest.
-	Sketch []snapshot.Object
+	Sketch []kube.Object
 }
 
 // Situation is what a plan is made for.
@@ -49,7 +49,7 @@ type Situation struct {
 
 // edit is all that a plan does to one object.
 type edit struct {
-	before, after snapshot.Object
+	before, after kube.Object
 	// patch leads from the one to the other, once check has passed.
 	patch fields
 	// recreate is true if the fields are immutable.
@@ -112,7 +112,7 @@ func New(s Situation, changes []Change) (*Plan, error) {
 }
 
 // admits is true of an object on which admission depends.
-func admits(object snapshot.Object) bool {
+func admits(object kube.Object) bool {
 	return slices.Contains([]snapshot.Kind{snapshot.Quotas, snapshot.Namespaces, snapshot.ServiceAccounts, snapshot.PriorityClasses}, snapshot.ResourceOf(object).Kind)
 }
 
@@ -120,7 +120,7 @@ func admits(object snapshot.Object) bool {
 func (p *Plan) rolled() (refs []finding.Ref) {
 	for _, ref := range p.Workloads {
 		if e := p.editOf(ref); e != nil && !e.recreate && !p.Unapplied[ref] && ref.Kind != "Pod" && ref.Kind != "CronJob" &&
-			!rollout.SameTemplate(rollout.TemplateOf(e.before), rollout.TemplateOf(e.after)) {
+			!kube.SameTemplate(kube.TemplateOf(e.before), kube.TemplateOf(e.after)) {
 			refs = append(refs, ref)
 		}
 	}
@@ -128,9 +128,9 @@ func (p *Plan) rolled() (refs []finding.Ref) {
 }
 
 // Written returns the objects that the commands create or change.
-func (p *Plan) Written() (objects []snapshot.Object) {
+func (p *Plan) Written() (objects []kube.Object) {
 	for _, change := range p.Changes {
-		objects = append(objects, slices.DeleteFunc(slices.Clone(change.Create), func(o snapshot.Object) bool { return snapshot.RefOf(o).Kind == "Node" })...)
+		objects = append(objects, slices.DeleteFunc(slices.Clone(change.Create), func(o kube.Object) bool { return snapshot.RefOf(o).Kind == "Node" })...)
 	}
 	for _, e := range p.edits {
 		if !p.Unapplied[snapshot.RefOf(e.before)] {
@@ -165,12 +165,12 @@ func (p *Plan) follow(workload finding.Ref) {
 		return
 	}
 	e := p.editOf(workload)
-	if e == nil || rollout.SameTemplate(rollout.TemplateOf(e.before), rollout.TemplateOf(e.after)) {
+	if e == nil || kube.SameTemplate(kube.TemplateOf(e.before), kube.TemplateOf(e.after)) {
 		p.wakeUp(workload, e)
 		return
 	}
 	pods := p.PodsUnder(workload)
-	unready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return snapshot.Ready(pod) || pod.DeletionTimestamp != nil })
+	unready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return kube.PodReady(pod) || pod.DeletionTimestamp != nil })
 	switch o := e.after.(type) {
 	case *appsv1.Deployment:
 	case *batchv1.Job:
@@ -185,7 +185,7 @@ func (p *Plan) follow(workload finding.Ref) {
 			p.remove, p.Deleted = append(p.remove, job), append(p.Deleted, p.PodsOf(job)...)
 		}
 		// A run that is started by hand ignores both suspend and concurrencyPolicy.
-		if len(stuck) > 0 && !ptr.Deref(o.Spec.Suspend, false) && !slices.ContainsFunc(pods, snapshot.Ready) {
+		if len(stuck) > 0 && !ptr.Deref(o.Spec.Suspend, false) && !slices.ContainsFunc(pods, kube.PodReady) {
 			p.rerun = append(p.rerun, workload)
 		}
 	case *appsv1.DaemonSet:
@@ -233,15 +233,15 @@ func (p *Plan) wakeUp(workload finding.Ref, e *edit) {
 
 // stuckJobs returns a CronJob's runs that have neither ended nor got a pod going.
 func (p *Plan) stuckJobs(cron finding.Ref) (jobs []finding.Ref) {
-	note := func(object snapshot.Object) {
+	note := func(object kube.Object) {
 		lineage := p.Lineage(object)
 		i := slices.IndexFunc(lineage, func(o snapshot.Owner) bool { return o.Ref.Kind == "Job" })
-		if i >= 0 && lineage.Author().Ref == cron && !slices.Contains(jobs, lineage[i].Ref) && !slices.ContainsFunc(p.PodsOf(lineage[i].Ref), snapshot.Ready) {
+		if i >= 0 && lineage.Workload().Ref == cron && !slices.Contains(jobs, lineage[i].Ref) && !slices.ContainsFunc(p.PodsOf(lineage[i].Ref), kube.PodReady) {
 			jobs = append(jobs, lineage[i].Ref)
 		}
 	}
 	for _, job := range p.Jobs.In(cron.Namespace) {
-		if w, _ := snapshot.WorkloadOf(job); !w.Resting {
+		if w, _ := kube.WorkloadOf(job); !w.Idle {
 			note(job)
 		}
 	}
@@ -255,16 +255,16 @@ func (p *Plan) stuckJobs(cron finding.Ref) (jobs []finding.Ref) {
 func mutable(before, after *corev1.Pod) bool {
 	rest := after.Spec
 	rest.Tolerations, rest.SchedulingGates = before.Spec.Tolerations, before.Spec.SchedulingGates
-	return !snapshot.Bound(before) && equality.Semantic.DeepEqual(rest, before.Spec) && len(after.Spec.Tolerations) >= len(before.Spec.Tolerations) &&
+	return !kube.PodScheduled(before) && equality.Semantic.DeepEqual(rest, before.Spec) && len(after.Spec.Tolerations) >= len(before.Spec.Tolerations) &&
 		equality.Semantic.DeepEqual(after.Spec.Tolerations[:len(before.Spec.Tolerations)], before.Spec.Tolerations)
 }
 
 // EditSpec makes an edit of the pod spec of any workload, or of a bare pod.
-func EditSpec(edit func(*corev1.PodSpec)) func(snapshot.Object) {
-	return func(object snapshot.Object) {
+func EditSpec(edit func(*corev1.PodSpec)) func(kube.Object) {
+	return func(object kube.Object) {
 		if pod, ok := object.(*corev1.Pod); ok {
 			edit(&pod.Spec)
-		} else if w, ok := snapshot.WorkloadOf(object); ok {
+		} else if w, ok := kube.WorkloadOf(object); ok {
 			edit(&w.Template.Spec)
 		}
 	}

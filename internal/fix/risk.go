@@ -8,6 +8,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // risk says what the commands do to what is running. Whether they remove a safeguard follows from the actions.
@@ -25,7 +26,7 @@ func (p *Plan) risk() finding.Risk {
 }
 
 // doomed returns the objects that the commands delete, be it to create them again.
-func (p *Plan) doomed() (objects []snapshot.Object) {
+func (p *Plan) doomed() (objects []kube.Object) {
 	for _, e := range p.edits {
 		if e.recreate && !p.Unapplied[snapshot.RefOf(e.before)] {
 			objects = append(objects, e.before)
@@ -40,12 +41,12 @@ func (p *Plan) doomed() (objects []snapshot.Object) {
 }
 
 // holdsWork is true of a Job that has made progress, and of a bare pod that has started and so may have files of its own.
-func (p *Plan) holdsWork(object snapshot.Object) bool {
+func (p *Plan) holdsWork(object kube.Object) bool {
 	switch o := object.(type) {
 	case *batchv1.Job:
-		return o.Status.Succeeded > 0 || slices.ContainsFunc(p.PodsOf(snapshot.RefOf(o)), snapshot.Ready)
+		return o.Status.Succeeded > 0 || slices.ContainsFunc(p.PodsOf(snapshot.RefOf(o)), kube.PodReady)
 	case *corev1.Pod:
-		return slices.Contains(p.Workloads, snapshot.RefOf(o)) && snapshot.HasMounted(o)
+		return slices.Contains(p.Workloads, snapshot.RefOf(o)) && kube.HasMounted(o)
 	}
 	return false
 }

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/test/large"
 )
 
 // generate writes what `kubectl get nodes,pods -A` would, unless that is there.
 func generate(folder string, nodes int, format string) (path string, c large.Cluster, _ error) {
 	path, c = filepath.Join(folder, fmt.Sprintf("%d-nodes.%s", nodes, format)), large.Cluster{Nodes: nodes, Now: time.Now()}
-	return path, c, write(path, func(yield func(snapshot.Object) bool) {
+	return path, c, write(path, func(yield func(kube.Object) bool) {
 		for object := range c.Objects() {
 			if kind := snapshot.ResourceOf(object).Kind; (kind == snapshot.Nodes || kind == snapshot.Pods) && !yield(object) {
 				return
@@ -26,7 +27,7 @@ func generate(folder string, nodes int, format string) (path string, c large.Clu
 }
 
 // write dumps the objects in the format of the path's extension, unless the file is there.
-func write(path string, objects iter.Seq[snapshot.Object]) error {
+func write(path string, objects iter.Seq[kube.Object]) error {
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}

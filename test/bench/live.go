@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/test/controlplane"
 	"github.com/whystuck/whystuck/test/large"
 )
@@ -34,7 +34,7 @@ func startCluster(all bool) (c *cluster, err error) {
 	for _, process := range []*controlplane.Process{c.Scheduler, c.Controllers, c.APIServer} {
 		process.Stop()
 	}
-	err = large.Seed(c.Etcd, func(yield func(snapshot.Object) bool) {
+	err = large.Seed(c.Etcd, func(yield func(kube.Object) bool) {
 		for object := range c.Objects() {
 			if pod, ok := object.(*corev1.Pod); ok && pod.Spec.NodeName == "" {
 				c.stuck = append(c.stuck, pod)

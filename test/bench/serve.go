@@ -22,7 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/test/large"
 )
 
@@ -118,7 +118,7 @@ func churn(c *cluster, s *server) (delays []time.Duration, _ error) {
 	fault, began := c.stuck[0].DeepCopy(), time.Now()
 	var since time.Time
 	for tick := 0; time.Since(began) < *span || !since.IsZero(); tick++ {
-		var changed []snapshot.Object
+		var changed []kube.Object
 		for i := range 10 {
 			pod := c.running[(tick*10+i)%len(c.running)]
 			pod.Annotations["example.test/tick"], changed = strconv.Itoa(tick), append(changed, pod)

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
@@ -166,7 +167,7 @@ func (o *oracle) storage(b *snapshot.Builder) []string {
 		b.Add(&volumes.Items[i], snapshot.Provenance{})
 	}
 	b.Add(class, snapshot.Provenance{})
-	for _, kind := range []snapshot.Kind{snapshot.Pods, snapshot.Claims, snapshot.Volumes, snapshot.StorageClasses} {
+	for _, kind := range []snapshot.Kind{snapshot.Pods, snapshot.PVCs, snapshot.PVs, snapshot.StorageClasses} {
 		b.Cover(kind, "", snapshot.Complete)
 	}
 	return []string{"zonal", "zonal", "shared", "late", "late", "absent"}
@@ -176,8 +177,8 @@ func (o *oracle) storage(b *snapshot.Builder) []string {
 func (o *oracle) newNodes(d dice, round int, b *snapshot.Builder) {
 	o.must(o.Client.CoreV1().Pods(o.namespace).DeleteCollection(o.Context(), metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}, metav1.ListOptions{}))
 	o.must(o.Client.CoreV1().Nodes().DeleteCollection(o.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	b.Retain(snapshot.Pods, func(snapshot.Object) bool { return false })
-	b.Retain(snapshot.Nodes, func(snapshot.Object) bool { return false })
+	b.Retain(snapshot.Pods, func(kube.Object) bool { return false })
+	b.Retain(snapshot.Nodes, func(kube.Object) bool { return false })
 	for i := range 4 + d.IntN(8) {
 		o.node(d.node(fmt.Sprintf("r%d-n%02d", round, i)))
 	}
@@ -208,7 +209,7 @@ func TestPlacementAgreesWithTheRealScheduler(t *testing.T) {
 			pod, feasible, node := o.ask(d.pod(t, fmt.Sprintf("r%d-p%d", round, i), claims))
 			cluster, err := placement.New(t.Context(), b.Build())
 			o.must(err)
-			result := cluster.Judge(pod)
+			result := cluster.Filter(pod)
 			cluster.Close()
 			if ours := slices.Sorted(slices.Values(placement.Names(result.Where(placement.Node.Fits)))); !slices.Equal(ours, feasible) || len(result.Untested) > 0 {
 				t.Errorf("pod %s: we say %v (untested: %v), the scheduler %v\n%+v", pod.Name, ours, result.Untested, feasible, result.Groups())

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 
@@ -154,11 +154,11 @@ func (s *stage) finishedWith(pods func() []corev1.Pod) error {
 	jobs, err := s.Client.BatchV1().Jobs(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, job := range jobs.Items {
-		w, _ := snapshot.WorkloadOf(&job)
+		w, _ := kube.WorkloadOf(&job)
 		demand(job.Name, true, w.Desired, w.Ready)
 	}
 	for _, pod := range pods() {
-		if !snapshot.Ready(&pod) || pod.DeletionTimestamp != nil {
+		if !kube.PodReady(&pod) || pod.DeletionTimestamp != nil {
 			unfinished = append(unfinished, "pod "+pod.Name+" is not ready")
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // actor returns a client with a ServiceAccount of its own, which may edit the namespace.
@@ -63,7 +63,7 @@ func (s *stage) podOf(app string) (found corev1.Pod) {
 	s.Helper()
 	s.eventually(func() error {
 		for _, found = range s.pods() {
-			if found.Labels["app"] == app && snapshot.Ready(&found) && found.DeletionTimestamp == nil {
+			if found.Labels["app"] == app && kube.PodReady(&found) && found.DeletionTimestamp == nil {
 				return nil
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/whystuck/whystuck/internal/app/server"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/internal/source/paste"
 	"github.com/whystuck/whystuck/test/large"
@@ -130,10 +131,10 @@ func jobs(tb testing.TB) map[string]job {
 			return load(ctx, files.Options{Stdin: bytes.NewReader(table), Trace: func(paste.Span) { reached() }})
 		},
 		"running the rules": func(ctx context.Context, reached func()) error {
-			return run(ctx, diagnose.Options{NoFixes: true, Skip: func(*snapshot.Snapshot, snapshot.Object) bool { reached(); return false }})
+			return run(ctx, diagnose.Options{NoFixes: true, Skip: func(*snapshot.Snapshot, kube.Object) bool { reached(); return false }})
 		},
 		"searching for fixes": func(ctx context.Context, reached func()) error {
-			return run(ctx, diagnose.Options{Pose: func(p search.Problem) search.Problem { reached(); return p }})
+			return run(ctx, diagnose.Options{RestateProblem: func(p search.Problem) search.Problem { reached(); return p }})
 		},
 		"serving a dump": post(dumpOf(tb, large.Packed{Nodes: 6, Now: cluster.Now, Failure: large.ZoneLost})),
 		"serving a text": post(table),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Failure is something that holds up nearly every workload of a packed cluster at once.
@@ -54,7 +55,7 @@ func (p *packer) strike(node *corev1.Node) {
 }
 
 // displace returns what the failure makes of a pod in the zone.
-func (p *packer) displace(set *appsv1.ReplicaSet, pod *corev1.Pod) []snapshot.Object {
+func (p *packer) displace(set *appsv1.ReplicaSet, pod *corev1.Pod) []kube.Object {
 	switch p.Failure {
 	case ZoneLost:
 		for i, c := range pod.Status.Conditions {
@@ -73,11 +74,11 @@ func (p *packer) displace(set *appsv1.ReplicaSet, pod *corev1.Pod) []snapshot.Ob
 	case QuotaFull, WebhookDown:
 		return nil
 	}
-	return []snapshot.Object{p.keep(set, pod)}
+	return []kube.Object{p.keep(set, pod)}
 }
 
 // pending makes a pod that the scheduler has refused, with its event. The nodes of the zone are out for that reason, if there is one.
-func (p *packer) pending(set *appsv1.ReplicaSet, reason string) []snapshot.Object {
+func (p *packer) pending(set *appsv1.ReplicaSet, reason string) []kube.Object {
 	nodes := len(p.requested)
 	text := fmt.Sprintf("0/%d nodes are available: %[1]d Insufficient cpu. preemption: 0/%[1]d nodes are available: %[1]d Preemption is not helpful for scheduling.", nodes)
 	if reason != "" {
@@ -87,10 +88,10 @@ func (p *packer) pending(set *appsv1.ReplicaSet, reason string) []snapshot.Objec
 	pod := p.pod(set, false)
 	pod.CreationTimestamp, pod.Status = p.minutesAgo(15), Unschedulable(p.minutesAgo(15), nodes)
 	pod.Status.Conditions[0].Message = text
-	return []snapshot.Object{p.keep(set, pod), p.event(pod, "FailedScheduling", text)}
+	return []kube.Object{p.keep(set, pod), p.event(pod, "FailedScheduling", text)}
 }
 
-func (p *packer) event(about snapshot.Object, reason, text string) *corev1.Event {
+func (p *packer) event(about kube.Object, reason, text string) *corev1.Event {
 	ref := snapshot.RefOf(about)
 	return &corev1.Event{ObjectMeta: p.meta(ref.Namespace, ref.Name+"."+p.word(16, hex)), Type: corev1.EventTypeWarning, Reason: reason, Message: text,
 		InvolvedObject: corev1.ObjectReference{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, UID: about.GetUID()},
@@ -99,7 +100,7 @@ func (p *packer) event(about snapshot.Object, reason, text string) *corev1.Event
 }
 
 // refuse tells why a ReplicaSet lacks pods, if it does.
-func (p *packer) refuse(set *appsv1.ReplicaSet) []snapshot.Object {
+func (p *packer) refuse(set *appsv1.ReplicaSet) []kube.Object {
 	if set.Status.Replicas == *set.Spec.Replicas {
 		return nil
 	}
@@ -108,11 +109,11 @@ func (p *packer) refuse(set *appsv1.ReplicaSet) []snapshot.Object {
 		text = fmt.Sprintf(`pods "%s-%s" is forbidden: exceeded quota: pods, requested: pods=1, used: pods=60, limited: pods=60`, set.Name, p.word(5, suffixes))
 	}
 	set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: "FailedCreate", Message: text, LastTransitionTime: p.minutesAgo(15)}}
-	return []snapshot.Object{p.event(set, "FailedCreate", "Error creating: "+text)}
+	return []kube.Object{p.event(set, "FailedCreate", "Error creating: "+text)}
 }
 
 // enlarge starts the rollout of TooLarge.
-func (p *packer) enlarge(d *appsv1.Deployment) []snapshot.Object {
+func (p *packer) enlarge(d *appsv1.Deployment) []kube.Object {
 	if p.Failure != TooLarge {
 		return nil
 	}
@@ -165,7 +166,7 @@ func (c Packed) Covered(report *finding.Report) error {
 		stuck := false
 		switch o := object.(type) {
 		case *corev1.Pod:
-			stuck = !snapshot.Ready(o)
+			stuck = !kube.PodReady(o)
 		case *appsv1.Deployment:
 			stuck = min(o.Status.ReadyReplicas, o.Status.UpdatedReplicas) < *o.Spec.Replicas
 		}

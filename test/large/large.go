@@ -17,7 +17,7 @@ import (
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Cluster has 30 two-container pods for each node, in Deployments of 10. One pod in a hundred is unschedulable, for one of five causes.
@@ -55,10 +55,10 @@ func parse[T any](format string, args ...any) (value T) {
 }
 
 // Objects yields the nodes, what the namespaces need, and each Deployment with its ReplicaSet and its pods.
-func (c Cluster) Objects() iter.Seq[snapshot.Object] {
-	return func(yield func(snapshot.Object) bool) {
+func (c Cluster) Objects() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
 		g := &generator{Cluster: c, dice: rand.New(rand.NewPCG(1, 2))}
-		all := func(objects ...snapshot.Object) bool {
+		all := func(objects ...kube.Object) bool {
 			for _, object := range objects {
 				if !yield(object) {
 					return false
@@ -160,7 +160,7 @@ func (g *generator) template(n int, name string) (corev1.PodTemplateSpec, int32)
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: parse[corev1.PodSpec](usualSpec, name, cpu, more)}, count
 }
 
-func (g *generator) workload(n int) []snapshot.Object {
+func (g *generator) workload(n int) []kube.Object {
 	name, namespace := fmt.Sprint("app", n), fmt.Sprint("team", n%namespaces)
 	template, count := g.template(n, name)
 	ready := count
@@ -174,7 +174,7 @@ func (g *generator) workload(n int) []snapshot.Object {
 		Status: appsv1.ReplicaSetStatus{Replicas: count, ReadyReplicas: ready, AvailableReplicas: ready}}
 	set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	set.Labels, set.OwnerReferences = set.Spec.Template.Labels, []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
-	objects := []snapshot.Object{d, set}
+	objects := []kube.Object{d, set}
 	for range count {
 		objects = append(objects, g.pod(set, ready > 0))
 	}

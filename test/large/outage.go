@@ -16,7 +16,7 @@ import (
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Packed is a cluster of nearly full nodes in three zones, with five Deployments of six pods for each node. No two Deployments
@@ -51,12 +51,12 @@ type packer struct {
 }
 
 // Objects yields each Deployment with what belongs to it, then the namespaces and the nodes.
-func (c Packed) Objects() iter.Seq[snapshot.Object] {
-	return func(yield func(snapshot.Object) bool) {
+func (c Packed) Objects() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
 		p := &packer{Packed: c, requested: make([]int64, c.Nodes), pods: map[string]int{},
 			generator: &generator{Cluster: Cluster{Nodes: c.Nodes, Now: c.Now}, dice: rand.New(rand.NewPCG(1, 2))},
 		}
-		all := func(objects []snapshot.Object) bool {
+		all := func(objects []kube.Object) bool {
 			for _, object := range objects {
 				if _, event := object.(*corev1.Event); (!event || !c.NoEvents) && !yield(object) {
 					return false
@@ -73,7 +73,7 @@ func (c Packed) Objects() iter.Seq[snapshot.Object] {
 	}
 }
 
-func (p *packer) namespaces() (objects []snapshot.Object) {
+func (p *packer) namespaces() (objects []kube.Object) {
 	for _, name := range slices.Sorted(maps.Keys(p.pods)) {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: p.meta("", name), Status: corev1.NamespaceStatus{Phase: corev1.NamespaceActive}},
 			&corev1.ServiceAccount{ObjectMeta: p.meta(name, "default")}, &corev1.ConfigMap{ObjectMeta: p.meta(name, "kube-root-ca.crt")})
@@ -86,7 +86,7 @@ func (p *packer) namespaces() (objects []snapshot.Object) {
 }
 
 // nodes have less CPU left than the smallest pod requests.
-func (p *packer) nodes() (nodes []snapshot.Object) {
+func (p *packer) nodes() (nodes []kube.Object) {
 	for n, requested := range p.requested {
 		node := p.node(n)
 		node.Labels["pool"], node.Spec.Taints = fmt.Sprint("pool-", n%zones), nil
@@ -126,7 +126,7 @@ func (p *packer) spec(n int, name string) corev1.PodSpec {
 	return spec
 }
 
-func (p *packer) deployment(n int) []snapshot.Object {
+func (p *packer) deployment(n int) []kube.Object {
 	name, namespace := fmt.Sprint("app", n), fmt.Sprint("team", n/15)
 	if p.OneNamespace {
 		namespace = "team0"
@@ -137,7 +137,7 @@ func (p *packer) deployment(n int) []snapshot.Object {
 	}}
 	appsdefaults.SetObjectDefaults_Deployment(d)
 	set := p.replicaSet(d, hash, packedReplicas)
-	objects := []snapshot.Object{d, set}
+	objects := []kube.Object{d, set}
 	for replica := range packedReplicas {
 		zone := replica % zones
 		if p.zonal(n) {
@@ -175,7 +175,7 @@ func (p *packer) replicaSet(d *appsv1.Deployment, hash string, replicas int32) *
 func (p *packer) running(set *appsv1.ReplicaSet, zone int) *corev1.Pod {
 	pod, node := p.pod(set, true), zone+zones*(p.next[zone]%(len(p.requested)/zones))
 	pod.Spec.NodeName = nodeName(node)
-	requests := snapshot.Requests(pod)
+	requests := kube.Requests(pod)
 	p.next[zone]++
 	p.requested[node] += requests.Cpu().MilliValue()
 	return pod
@@ -185,19 +185,19 @@ func (p *packer) running(set *appsv1.ReplicaSet, zone int) *corev1.Pod {
 func (p *packer) keep(set *appsv1.ReplicaSet, pod *corev1.Pod) *corev1.Pod {
 	p.pods[pod.Namespace]++
 	set.Status.Replicas++
-	if snapshot.Ready(pod) {
+	if kube.PodReady(pod) {
 		set.Status.ReadyReplicas++
 		set.Status.AvailableReplicas++
 	}
 	return pod
 }
 
-func (p *packer) volume(namespace, name string, zone int) []snapshot.Object {
+func (p *packer) volume(namespace, name string, zone int) []kube.Object {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: p.meta(namespace, name), Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound},
 		Spec: parse[corev1.PersistentVolumeClaimSpec](`{volumeName: pv-%s, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}`, name)}
 	claim.Annotations = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}
 	volume := &corev1.PersistentVolume{ObjectMeta: p.meta("", "pv-"+name), Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		Spec: parse[corev1.PersistentVolumeSpec](`{accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, csi: {driver: files.example.test, volumeHandle: %s}, claimRef: {namespace: %s, name: %s},
 			nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [zone-%d]}]}]}}}`, name, namespace, name, zone)}
-	return []snapshot.Object{claim, volume}
+	return []kube.Object{claim, volume}
 }

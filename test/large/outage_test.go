@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/output/report"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/test/large"
@@ -36,7 +37,7 @@ func explain(tb testing.TB, dump []byte, targets ...string) *finding.Report {
 		tb.Fatal(err)
 	}
 	q := rule.Question{Now: cluster.Now, Thresholds: rule.DefaultThresholds()}
-	if q.Scope.Targets, err = rule.ParseTargets(targets); err != nil {
+	if q.Scope.Targets, err = scope.ParseTargets(targets); err != nil {
 		tb.Fatal(err)
 	}
 	r, err := diagnose.Run(tb.Context(), s, q)

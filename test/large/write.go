@@ -16,16 +16,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-func typed(object snapshot.Object) *snapshot.Resource {
+func typed(object kube.Object) *snapshot.Resource {
 	kinds, _, _ := scheme.Scheme.ObjectKinds(object)
 	object.GetObjectKind().SetGroupVersionKind(kinds[0])
 	return snapshot.ResourceOf(object)
 }
 
 // Dump writes the objects as kubectl get does with -o json or -o yaml.
-func Dump(w io.Writer, objects iter.Seq[snapshot.Object], asYAML bool) error {
+func Dump(w io.Writer, objects iter.Seq[kube.Object], asYAML bool) error {
 	out := bufio.NewWriterSize(w, 1<<20)
 	head, between, tail := "{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n        ", ",\n        ", "\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n"
 	if asYAML {
@@ -54,7 +55,7 @@ func Dump(w io.Writer, objects iter.Seq[snapshot.Object], asYAML bool) error {
 }
 
 // Seed writes the objects straight into the etcd at that address, which takes seconds where the API server would take many minutes.
-func Seed(etcd string, objects iter.Seq[snapshot.Object]) error {
+func Seed(etcd string, objects iter.Seq[kube.Object]) error {
 	var puts []string
 	for object := range objects {
 		resource := string(typed(object).Kind)

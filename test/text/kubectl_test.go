@@ -29,17 +29,18 @@ import (
 	"k8s.io/kubernetes/pkg/printers/internalversion"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // terminal prints objects with kubectl's own describers and the API server's own table printers.
 type terminal struct {
 	*testing.T
-	objects []snapshot.Object
+	objects []kube.Object
 	strings.Builder
 }
 
-func (t *terminal) of(kind snapshot.Kind) []snapshot.Object {
-	return slices.DeleteFunc(slices.Clone(t.objects), func(o snapshot.Object) bool { return snapshot.ResourceOf(o).Kind != kind })
+func (t *terminal) of(kind snapshot.Kind) []kube.Object {
+	return slices.DeleteFunc(slices.Clone(t.objects), func(o kube.Object) bool { return snapshot.ResourceOf(o).Kind != kind })
 }
 
 func (t *terminal) must(err error) {
@@ -106,14 +107,14 @@ func (t *terminal) RoundTrip(request *http.Request) (*http.Response, error) {
 	if selector, err := labels.Parse(request.URL.Query().Get("labelSelector")); err == nil {
 		byLabels = selector
 	}
-	found := slices.DeleteFunc(t.of(snapshot.Kind(parts[0])), func(o snapshot.Object) bool {
+	found := slices.DeleteFunc(t.of(snapshot.Kind(parts[0])), func(o kube.Object) bool {
 		return (namespace != "" && o.GetNamespace() != namespace) || (len(parts) > 1 && o.GetName() != parts[1]) || !byFields.Matches(fieldsOf(o)) || !byLabels.Matches(labels.Set(o.GetLabels()))
 	})
 	answer, body := httptest.NewRecorder(), &bytes.Buffer{}
 	answer.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	switch answer.Body = body; {
 	case len(parts) == 1:
-		t.must(json.NewEncoder(body).Encode(map[string][]snapshot.Object{"items": found}))
+		t.must(json.NewEncoder(body).Encode(map[string][]kube.Object{"items": found}))
 	case len(found) == 1:
 		t.must(json.NewEncoder(body).Encode(found[0]))
 	default:
@@ -122,7 +123,7 @@ func (t *terminal) RoundTrip(request *http.Request) (*http.Response, error) {
 	return answer.Result(), nil
 }
 
-func fieldsOf(object snapshot.Object) fields.Set {
+func fieldsOf(object kube.Object) fields.Set {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		return fields.Set{"spec.nodeName": o.Spec.NodeName, "status.phase": string(o.Status.Phase)}

@@ -38,7 +38,7 @@ func blame(report *finding.Report) (lines []string) {
 	return lines
 }
 
-var printed = []snapshot.Kind{snapshot.Pods, snapshot.Deployments, snapshot.ReplicaSets, snapshot.Nodes, snapshot.Claims, snapshot.Quotas}
+var printed = []snapshot.Kind{snapshot.Pods, snapshot.Deployments, snapshot.ReplicaSets, snapshot.Nodes, snapshot.PVCs, snapshot.Quotas}
 
 // stage makes a random cluster with the fault of that number, and returns its objects and their findings.
 func stage(t *testing.T, r *rand.Rand, first, choices int) (*terminal, []string) {

@@ -12,10 +12,11 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// Judged is a verdict with its subject, which is the first of the lineage.
-type Judged struct {
+// Diagnosis is a verdict with its subject, which is the first of the lineage.
+type Diagnosis struct {
 	*rule.Verdict
 	Lineage snapshot.Lineage
 }
@@ -23,24 +24,24 @@ type Judged struct {
 // group is the verdicts that make one finding.
 type group struct {
 	// members has the surest first.
-	members []Judged
+	members []Diagnosis
 	// absorbed are verdicts of other causes that follow from this one.
-	absorbed []Judged
+	absorbed []Diagnosis
 	finding  finding.Finding
 }
 
-func (g *group) lead() Judged { return g.members[0] }
+func (g *group) lead() Diagnosis { return g.members[0] }
 
-func (g *group) all() []Judged { return slices.Concat(g.members, g.absorbed) }
+func (g *group) all() []Diagnosis { return slices.Concat(g.members, g.absorbed) }
 
 // Draft is a finding with the verdicts that it is made of.
 type Draft struct {
 	*finding.Finding
-	Members []Judged
+	Members []Diagnosis
 }
 
 // Findings returns the findings in order, and what is still within its grace period. It lets mend improve them, in that order.
-func Findings(p *rule.Pass, judged []Judged, mend func([]Draft)) ([]finding.Finding, []finding.Waiting) {
+func Findings(p *rule.Pass, judged []Diagnosis, mend func([]Draft)) ([]finding.Finding, []finding.Waiting) {
 	reconsider(p, judged)
 	due, waiting := sift(judged)
 	due, vague := setAsideVague(due)
@@ -63,9 +64,9 @@ func Findings(p *rule.Pass, judged []Judged, mend func([]Draft)) ([]finding.Find
 }
 
 // sift parts the verdicts that count from those that do not yet, and drops last resorts that are not needed.
-func sift(judged []Judged) (due, waiting []Judged) {
+func sift(judged []Diagnosis) (due, waiting []Diagnosis) {
 	// Each workload keeps only the verdicts of its best standing.
-	standing := func(j Judged) int {
+	standing := func(j Diagnosis) int {
 		switch {
 		case !j.LastResort && j.Due():
 			return 4
@@ -101,12 +102,12 @@ type identity struct {
 	variant string
 }
 
-func byCulprit(j Judged) identity { return identity{j.Cause, j.Culprit, j.Variant} }
+func byCulprit(j Diagnosis) identity { return identity{j.Cause, j.Culprit, j.Variant} }
 
-func byOwner(j Judged) identity { return identity{cause: j.Cause, object: j.Lineage.Top()} }
+func byOwner(j Diagnosis) identity { return identity{cause: j.Cause, object: j.Lineage.Top()} }
 
 // merge groups verdicts by a culprit that several workloads share, and otherwise by workload.
-func merge(due []Judged) (groups []*group) {
+func merge(due []Diagnosis) (groups []*group) {
 	firstOwner, shared := map[identity]finding.Ref{}, map[identity]bool{}
 	for _, j := range due {
 		if owner, seen := firstOwner[byCulprit(j)]; j.Shared && !seen {
@@ -128,10 +129,10 @@ func merge(due []Judged) (groups []*group) {
 		byIdentity[id].members = append(byIdentity[id].members, j)
 	}
 	for _, g := range groups {
-		slices.SortStableFunc(g.members, func(a, b Judged) int {
+		slices.SortStableFunc(g.members, func(a, b Diagnosis) int {
 			// Of pods that have ended the last one tells most; of anything else, the one that has lasted longest.
 			age := a.Since.Compare(b.Since)
-			if pod, ok := a.Lineage[0].Object.(*corev1.Pod); a.Cause == cause.JobFailed || (ok && snapshot.Finished(pod)) {
+			if pod, ok := a.Lineage[0].Object.(*corev1.Pod); a.Cause == cause.JobFailed || (ok && kube.PodFinished(pod)) {
 				age = -age
 			}
 			tested := min(1, len(b.Nodes)) - min(1, len(a.Nodes))
@@ -180,7 +181,7 @@ func absorb(groups []*group) []*group {
 	for _, g := range groups {
 		for _, ref := range g.lead().PartOf {
 			i := slices.IndexFunc(index[ref], func(other *group) bool { return root(other) != g })
-			if i >= 0 && !slices.ContainsFunc(g.members, func(j Judged) bool { return !slices.Contains(j.PartOf, ref) }) {
+			if i >= 0 && !slices.ContainsFunc(g.members, func(j Diagnosis) bool { return !slices.Contains(j.PartOf, ref) }) {
 				host := root(index[ref][i])
 				into[g], host.absorbed = host, append(host.absorbed, g.all()...)
 				break
@@ -190,7 +191,7 @@ func absorb(groups []*group) []*group {
 	return slices.DeleteFunc(groups, func(g *group) bool { return into[g] != nil })
 }
 
-func waits(waiting []Judged) (waits []finding.Waiting) {
+func waits(waiting []Diagnosis) (waits []finding.Waiting) {
 	position := map[finding.Ref]int{}
 	for _, j := range waiting {
 		wait := finding.Waiting{Subject: j.Lineage.Top(), Reason: j.Awaiting, Until: j.Since.Add(j.Grace).UTC()}

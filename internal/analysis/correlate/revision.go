@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 )
 
@@ -62,7 +63,7 @@ func statefulSetChange(p *rule.Pass, set *appsv1.StatefulSet) templateChange {
 	strategy := set.Spec.UpdateStrategy
 	change := templateChange{remedy: deletePod, outdates: func(l snapshot.Lineage) bool {
 		pod, isPod := l[0].Object.(*corev1.Pod)
-		return isPod && !snapshot.Ready(pod) && !rollout.Current(p.Snapshot, set, pod) && !belowPartition(set, pod)
+		return isPod && !kube.PodReady(pod) && !rollout.Current(p.Snapshot, set, pod) && !belowPartition(set, pod)
 	}}
 	switch {
 	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
@@ -95,7 +96,7 @@ func daemonSetChange(p *rule.Pass, set *appsv1.DaemonSet) templateChange {
 	updating := set.Status.UpdatedNumberScheduled < max(set.Status.DesiredNumberScheduled, set.Status.CurrentNumberScheduled) || set.Status.ObservedGeneration < set.Generation
 	change := templateChange{remedy: deletePod, outdates: func(l snapshot.Lineage) bool {
 		pod, isPod := l[0].Object.(*corev1.Pod)
-		return isPod && updating && !snapshot.Ready(pod) && !rollout.Current(p.Snapshot, set, pod)
+		return isPod && updating && !kube.PodReady(pod) && !rollout.Current(p.Snapshot, set, pod)
 	}}
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		change.obstacle = "with updateStrategy OnDelete it does not replace a pod by itself"
@@ -118,10 +119,10 @@ func cronJobChange(p *rule.Pass, cron *batchv1.CronJob) templateChange {
 // madeProgress is true of a Job whose deletion would throw work away.
 func madeProgress(p *rule.Pass, owner snapshot.Owner) bool {
 	job, known := owner.Object.(*batchv1.Job)
-	return known && job.Status.Succeeded > 0 || slices.ContainsFunc(p.PodsOf(owner.Ref), snapshot.Ready)
+	return known && job.Status.Succeeded > 0 || slices.ContainsFunc(p.PodsOf(owner.Ref), kube.PodReady)
 }
 
-func ownerOf[T snapshot.Object](l snapshot.Lineage) (object T, found bool) {
+func ownerOf[T kube.Object](l snapshot.Lineage) (object T, found bool) {
 	for _, owner := range l {
 		if object, found = owner.Object.(T); found {
 			break
@@ -137,7 +138,7 @@ func deploymentChange(p *rule.Pass, workload snapshot.Owner) (change templateCha
 	certain := newest > 0
 	upToDate := map[*appsv1.ReplicaSet]bool{}
 	for _, set := range replicaSetsOf(p, workload.Ref) {
-		upToDate[set] = whole && rollout.SameTemplate(&set.Spec.Template, &d.Spec.Template)
+		upToDate[set] = whole && kube.SameTemplate(&set.Spec.Template, &d.Spec.Template)
 		newest, hasNewSet = max(newest, revisionOf(set)), hasNewSet || upToDate[set]
 	}
 	if known {
@@ -169,7 +170,7 @@ func deploymentChange(p *rule.Pass, workload snapshot.Owner) (change templateCha
 }
 
 // revisionOf returns the number that the Deployment controller has given a Deployment or a ReplicaSet, or zero.
-func revisionOf(object snapshot.Object) int {
+func revisionOf(object kube.Object) int {
 	if object == nil {
 		return 0
 	}
@@ -201,11 +202,11 @@ func replacedByAge(p *rule.Pass, deployment finding.Ref) map[string]bool {
 			return nil
 		}
 		if pod.DeletionTimestamp == nil {
-			first[hash], last[hash] = snapshot.Oldest(first[hash], created), snapshot.Newest(last[hash], created)
+			first[hash], last[hash] = kube.Oldest(first[hash], created), kube.Newest(last[hash], created)
 		}
 	}
 	for _, created := range first {
-		begun = snapshot.Newest(begun, created)
+		begun = kube.Newest(begun, created)
 	}
 	replaced := map[string]bool{}
 	for hash, created := range last {

@@ -11,14 +11,15 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // reconsider revises the verdicts whose advice is wrong in the light of their whole workload:
 // those about a template that has since been changed, and those about a CronJob whose runs pile up.
-func reconsider(p *rule.Pass, judged []Judged) {
-	byWorkload := map[finding.Ref][]Judged{}
+func reconsider(p *rule.Pass, judged []Diagnosis) {
+	byWorkload := map[finding.Ref][]Diagnosis{}
 	for _, j := range judged {
-		byWorkload[j.Lineage.Author().Ref] = append(byWorkload[j.Lineage.Author().Ref], j)
+		byWorkload[j.Lineage.Workload().Ref] = append(byWorkload[j.Lineage.Workload().Ref], j)
 	}
 	for _, verdicts := range byWorkload {
 		supersede(p, verdicts)
@@ -27,12 +28,12 @@ func reconsider(p *rule.Pass, judged []Judged) {
 }
 
 // supersede revises those of one workload's verdicts that are about an earlier template than the one that it has.
-func supersede(p *rule.Pass, verdicts []Judged) {
+func supersede(p *rule.Pass, verdicts []Diagnosis) {
 	if !slices.ContainsFunc(verdicts, templateMayMend) {
 		return
 	}
-	change := templateChangeOf(p, verdicts[0].Lineage.Author())
-	var outdated, stuck []Judged
+	change := templateChangeOf(p, verdicts[0].Lineage.Workload())
+	var outdated, stuck []Diagnosis
 	for _, j := range verdicts {
 		switch {
 		case !templateMayMend(j):
@@ -47,15 +48,15 @@ func supersede(p *rule.Pass, verdicts []Judged) {
 		explained[j.Cause] = explained[j.Cause] || !j.Vague
 	}
 	// Where the newer template has the same trouble, its verdict leads.
-	outdated = slices.DeleteFunc(outdated, func(j Judged) bool {
+	outdated = slices.DeleteFunc(outdated, func(j Diagnosis) bool {
 		j.Vague = j.Vague || explained[j.Cause]
 		return explained[j.Cause]
 	})
 	if len(outdated) == 0 {
 		return
 	}
-	named := slices.IndexFunc(stuck, func(j Judged) bool { return !j.Vague })
-	switch progressed := change.lastProgress(p, outdated[0].Lineage.Author().Ref); {
+	named := slices.IndexFunc(stuck, func(j Diagnosis) bool { return !j.Vague })
+	switch progressed := change.lastProgress(p, outdated[0].Lineage.Workload().Ref); {
 	case change.obstacle != "":
 		askToReplace(p, change, outdated)
 	case named >= 0:
@@ -70,14 +71,14 @@ func supersede(p *rule.Pass, verdicts []Judged) {
 }
 
 // templateMayMend is false of the troubles of a node, and of pods that serve, have ended or are being deleted.
-func templateMayMend(j Judged) bool {
+func templateMayMend(j Diagnosis) bool {
 	switch j.Cause {
 	case cause.NodeLost, cause.NetworkNotReady, cause.IPExhaustion, cause.SandboxCreationFailed, cause.EvictionBlocked:
 		return false
 	}
 	switch o := j.Lineage[0].Object.(type) {
 	case *corev1.Pod:
-		return o.DeletionTimestamp == nil && !snapshot.Finished(o)
+		return o.DeletionTimestamp == nil && !kube.PodFinished(o)
 	case *appsv1.ReplicaSet:
 		return o.DeletionTimestamp == nil
 	}
@@ -86,7 +87,7 @@ func templateMayMend(j Judged) bool {
 }
 
 // awaitRollout turns the verdicts into a wait for the rollout that is under way.
-func awaitRollout(p *rule.Pass, progressed time.Time, outdated, all []Judged) {
+func awaitRollout(p *rule.Pass, progressed time.Time, outdated, all []Diagnosis) {
 	for _, j := range outdated {
 		j.Since, j.Grace = progressed, p.Thresholds.Wait
 	}
@@ -98,10 +99,10 @@ func awaitRollout(p *rule.Pass, progressed time.Time, outdated, all []Judged) {
 }
 
 // awaitNewPods points from old pods to the rollout that is to replace them, and to what it is stuck on, if that is known.
-func awaitNewPods(p *rule.Pass, outdated []Judged, stuck finding.Ref) {
-	workload := outdated[0].Lineage.Author().Ref
+func awaitNewPods(p *rule.Pass, outdated []Diagnosis, stuck finding.Ref) {
+	workload := outdated[0].Lineage.Workload().Ref
 	for _, j := range outdated {
-		j.Say("%s has a newer template than %s, which goes as the rollout proceeds", workload, j.Lineage[0].Ref.Name)
+		j.AddDetail("%s has a newer template than %s, which goes as the rollout proceeds", workload, j.Lineage[0].Ref.Name)
 		if stuck.Name != "" {
 			j.Behind = append(j.Behind, stuck)
 		}
@@ -111,8 +112,8 @@ func awaitNewPods(p *rule.Pass, outdated []Judged, stuck finding.Ref) {
 }
 
 // askToReplace is for old pods that no controller is going to replace.
-func askToReplace(p *rule.Pass, change templateChange, outdated []Judged) {
-	workload := outdated[0].Lineage.Author().Ref
+func askToReplace(p *rule.Pass, change templateChange, outdated []Diagnosis) {
+	workload := outdated[0].Lineage.Workload().Ref
 	replace := finding.Fix{Summary: "If the newer template mends this, " + change.remedy, Risk: finding.Restarts}
 	commands := slices.Clone(change.commands)
 	for _, j := range outdated {
@@ -128,13 +129,13 @@ func askToReplace(p *rule.Pass, change templateChange, outdated []Judged) {
 		}
 	}
 	for _, j := range outdated {
-		j.Say("the %s has a newer template than %s %s, but %s", workload.Kind, j.Lineage[0].Ref.Kind, j.Lineage[0].Ref.Name, change.obstacle)
+		j.AddDetail("the %s has a newer template than %s %s, but %s", workload.Kind, j.Lineage[0].Ref.Kind, j.Lineage[0].Ref.Name, change.obstacle)
 		lead(j, replace, commands...)
 	}
 }
 
 // lead makes the fix a verdict's first. Of the advice about the old template, it keeps only the commands that are safe whatever the template.
-func lead(j Judged, fix finding.Fix, commands ...string) {
+func lead(j Diagnosis, fix finding.Fix, commands ...string) {
 	if !slices.Contains(commands, "") {
 		fix.Commands = commands
 	}

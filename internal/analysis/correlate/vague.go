@@ -7,7 +7,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // likeness is what a vague verdict must share with a fuller one to be taken for more of the same.
@@ -17,31 +17,31 @@ type likeness struct {
 }
 
 // stateOf is roughly what a list of pods would show of the subject.
-func stateOf(j Judged) string {
+func stateOf(j Diagnosis) string {
 	pod, isPod := j.Lineage[0].Object.(*corev1.Pod)
 	switch {
 	case !isPod:
 		return ""
 	case pod.DeletionTimestamp != nil:
 		return "terminating"
-	case snapshot.Finished(pod):
+	case kube.PodFinished(pod):
 		return "ended"
-	case !snapshot.Bound(pod):
+	case !kube.PodScheduled(pod):
 		return "pending"
-	case !snapshot.HasMounted(pod):
+	case !kube.HasMounted(pod):
 		return "starting"
 	}
 	return "started"
 }
 
-func likenesses(j Judged) []likeness {
+func likenesses(j Diagnosis) []likeness {
 	all := []likeness{{j.Lineage.Top(), stateOf(j)}}
 	// A node that cannot start one pod's sandbox explains the other pods that wait there.
 	pod, isPod := j.Lineage[0].Object.(*corev1.Pod)
 	if isPod && stateOf(j) == "starting" && (j.Cause == cause.PostBindStartupStall || j.Culprit.Kind == "Node" || j.Variant != "" && j.Culprit.Kind == "Registry" && j.Cause == cause.RegistryUnreachable || !j.Vague && ofTheNode(j.Cause)) {
-		all = append(all, likeness{snapshot.NodeRef(pod.Spec.NodeName), "starting"})
+		all = append(all, likeness{kube.NodeRef(pod.Spec.NodeName), "starting"})
 		if !j.Vague {
-			all = append(all, likeness{snapshot.NodeRef(""), "starting"})
+			all = append(all, likeness{kube.NodeRef(""), "starting"})
 		}
 	}
 	return all
@@ -50,7 +50,7 @@ func likenesses(j Judged) []likeness {
 func ofTheNode(code cause.Code) bool { return breaksNode(code) || code == cause.IPExhaustion }
 
 // setAsideVague takes out the vague verdicts that a fuller one explains.
-func setAsideVague(due []Judged) (kept, vague []Judged) {
+func setAsideVague(due []Diagnosis) (kept, vague []Diagnosis) {
 	explained := map[likeness]bool{}
 	for _, j := range due {
 		for _, l := range likenesses(j) {
@@ -68,7 +68,7 @@ func setAsideVague(due []Judged) (kept, vague []Judged) {
 }
 
 // adoptVague counts the subject of each such verdict among those of the finding that explains it.
-func adoptVague(groups []*group, vague []Judged) {
+func adoptVague(groups []*group, vague []Diagnosis) {
 	hosts := map[likeness]*group{}
 	for _, g := range slices.Backward(groups) {
 		for _, j := range g.all() {

@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -32,7 +33,7 @@ func write(p *rule.Pass, g *group) finding.Finding {
 	detail := slices.Clone(lead.Detail)
 	seen, summaries := map[finding.Ref]bool{}, []string{lead.Summary}
 	for _, j := range g.all() {
-		f.Since = snapshot.Oldest(f.Since, j.Since).UTC()
+		f.Since = kube.Oldest(f.Since, j.Since).UTC()
 		if severity := severityOf(p, j); severity.Rank() > f.Severity.Rank() {
 			f.Severity = severity
 		}
@@ -59,7 +60,7 @@ func write(p *rule.Pass, g *group) finding.Finding {
 	slices.SortFunc(f.Affected, func(a, b finding.Ref) int { return strings.Compare(a.String(), b.String()) })
 
 	id := byOwner(lead)
-	if lead.Shared && !slices.ContainsFunc(g.members, func(j Judged) bool { return byCulprit(j) != byCulprit(lead) }) {
+	if lead.Shared && !slices.ContainsFunc(g.members, func(j Diagnosis) bool { return byCulprit(j) != byCulprit(lead) }) {
 		id = byCulprit(lead)
 		if len(f.Affected) > 1 {
 			f.Subject = lead.Culprit
@@ -85,7 +86,7 @@ func write(p *rule.Pass, g *group) finding.Finding {
 }
 
 // harmlessFirst puts last the advice that loses data or removes a safeguard. If there is no other, it leads with a look.
-func harmlessFirst(p *rule.Pass, lead Judged, advice []finding.Fix) []finding.Fix {
+func harmlessFirst(p *rule.Pass, lead Diagnosis, advice []finding.Fix) []finding.Fix {
 	harmless := slices.DeleteFunc(slices.Clone(advice), func(f finding.Fix) bool { return !f.Harmless() })
 	drastic := slices.DeleteFunc(advice, finding.Fix.Harmless)
 	if len(harmless) == 0 && len(drastic) > 0 {
@@ -107,10 +108,10 @@ func whichPod(pod *corev1.Pod, of int) string {
 }
 
 // outdatedPod returns the verdict's pod if that is of an older revision than its StatefulSet's.
-func outdatedPod(j Judged) *corev1.Pod {
+func outdatedPod(j Diagnosis) *corev1.Pod {
 	pod, isPod := j.Lineage[0].Object.(*corev1.Pod)
-	set, inSet := j.Lineage.Author().Object.(*appsv1.StatefulSet)
-	if !isPod || !inSet || pod.DeletionTimestamp != nil || snapshot.Ready(pod) || j.Cause == cause.NodeLost {
+	set, inSet := j.Lineage.Workload().Object.(*appsv1.StatefulSet)
+	if !isPod || !inSet || pod.DeletionTimestamp != nil || kube.PodReady(pod) || j.Cause == cause.NodeLost {
 		return nil
 	}
 	if revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]; revision == "" || set.Status.UpdateRevision == "" || revision == set.Status.UpdateRevision {
@@ -129,15 +130,15 @@ func appendNew[T comparable](have []T, more ...T) []T {
 }
 
 // severityOf is critical, unless the rule says otherwise, when a workload that should be serving has no ready pod.
-func severityOf(p *rule.Pass, j Judged) finding.Severity {
+func severityOf(p *rule.Pass, j Diagnosis) finding.Severity {
 	if j.Severity != "" {
 		return j.Severity
 	}
-	author := j.Lineage.Author()
+	author := j.Lineage.Workload()
 	if !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController"}, author.Ref.Kind) || j.Lineage[0].Object == nil || j.Lineage[0].Object.GetDeletionTimestamp() != nil {
 		return finding.High
 	}
-	w, known := snapshot.WorkloadOf(author.Object)
+	w, known := kube.WorkloadOf(author.Object)
 	if known && p.Shows(author.Object, snapshot.Status) {
 		if w.Ready == 0 && w.Desired > 0 {
 			return finding.Critical
@@ -157,8 +158,8 @@ func serving(p *rule.Pass, namespace string) map[finding.Ref]bool {
 	return rule.Memo(p, servingIn(namespace), func() map[finding.Ref]bool {
 		authors := map[finding.Ref]bool{}
 		for _, pod := range p.Pods.In(namespace) {
-			if snapshot.Ready(pod) {
-				authors[p.Author(pod)] = true
+			if kube.PodReady(pod) {
+				authors[p.WorkloadRef(pod)] = true
 			}
 		}
 		return authors
@@ -166,26 +167,26 @@ func serving(p *rule.Pass, namespace string) map[finding.Ref]bool {
 }
 
 // holdsUp says what else waits because of a verdict.
-func holdsUp(p *rule.Pass, j Judged) string {
+func holdsUp(p *rule.Pass, j Diagnosis) string {
 	subject := j.Lineage[0].Object
-	if pod, ok := subject.(*corev1.Pod); subject == nil || (ok && snapshot.Finished(pod)) {
+	if pod, ok := subject.(*corev1.Pod); subject == nil || (ok && kube.PodFinished(pod)) {
 		return ""
 	}
-	switch o := j.Lineage.Author().Object.(type) {
+	switch o := j.Lineage.Workload().Object.(type) {
 	case *appsv1.Deployment:
 		if old := o.Status.Replicas - o.Status.UpdatedReplicas; old > 0 && subject.GetDeletionTimestamp() == nil && !o.Spec.Paused {
 			return fmt.Sprintf("It holds up the rollout: %s of the old version %s still there.", phrase.Count(old, "pod"), phrase.Plural(old, "is", "are"))
 		}
 	case *appsv1.StatefulSet:
-		w, _ := snapshot.WorkloadOf(o)
-		if later := w.Desired - w.Existing; later > 0 && subject != snapshot.Object(o) && o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && p.Shows(o, snapshot.Spec) {
+		w, _ := kube.WorkloadOf(o)
+		if later := w.Desired - w.Existing; later > 0 && subject != kube.Object(o) && o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && p.Shows(o, snapshot.Spec) {
 			return fmt.Sprintf("It holds up %s, which %s created only once this one is ready.", phrase.Count(later, "later replica"), phrase.Plural(later, "is", "are"))
 		}
 		if o.Status.UpdateRevision != o.Status.CurrentRevision && outdatedPod(j) == nil {
 			return "It holds up the rollout, which goes on only once this pod is ready."
 		}
 	case *batchv1.CronJob:
-		if o.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(o.Status.Active) > 0 && subject != snapshot.Object(o) {
+		if o.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(o.Status.Active) > 0 && subject != kube.Object(o) {
 			return "Its concurrencyPolicy is Forbid, so every later run is skipped for as long as this one lasts."
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -22,12 +23,12 @@ import (
 type Options struct {
 	// NoFixes leaves out the search for fixes.
 	NoFixes bool
-	// Pose, if set, restates each problem before fixes are sought for it.
-	Pose func(search.Problem) search.Problem
-	// Ration, if set, is given each finding and the search for its fixes, which it may run or do without.
-	Ration func(f *finding.Finding, search func() []finding.Fix) []finding.Fix
+	// RestateProblem, if set, restates each problem before fixes are sought for it.
+	RestateProblem func(search.Problem) search.Problem
+	// LimitSearch, if set, is given each finding and the search for its fixes, which it may run or do without.
+	LimitSearch func(f *finding.Finding, search func() []finding.Fix) []finding.Fix
 	// Skip, if set, is true of the pods and workloads that are not to be judged.
-	Skip func(*snapshot.Snapshot, snapshot.Object) bool
+	Skip func(*snapshot.Snapshot, kube.Object) bool
 	// Watching makes a report even of a namespace that does not exist, since it may have just been deleted.
 	Watching bool
 }
@@ -57,12 +58,12 @@ func (o Options) Run(ctx context.Context, s *snapshot.Snapshot, q rule.Question)
 }
 
 // Conclude makes a report of the caller's own verdicts.
-func (o Options) Conclude(ctx context.Context, s *snapshot.Snapshot, q rule.Question, judge func(*rule.Pass) []correlate.Judged) (*finding.Report, error) {
+func (o Options) Conclude(ctx context.Context, s *snapshot.Snapshot, q rule.Question, judge func(*rule.Pass) []correlate.Diagnosis) (*finding.Report, error) {
 	r := &run{Pass: rule.NewPass(ctx, s, q), Options: o, ctx: ctx, asked: map[snapshot.Need]bool{}, foreseen: true}
 	defer r.Close()
 	r.judged = judge(r.Pass)
 	for _, j := range r.judged {
-		j.Settle(j.Lineage[0].Object)
+		j.Finish(j.Lineage[0].Object)
 	}
 	return r.report()
 }
@@ -120,7 +121,7 @@ type run struct {
 	*rule.Pass
 	Options
 	ctx     context.Context
-	judged  []correlate.Judged
+	judged  []correlate.Diagnosis
 	checked finding.Checked
 	// stories and queued count the subjects that are neither pods nor workloads.
 	stories, queued int
@@ -152,7 +153,7 @@ func (r *run) judgeAll() {
 	}
 	for _, w := range r.Workloads(namespace) {
 		if r.Covers(w.Object) && r.applied(w.Object) {
-			if r.Snapshot.Lineage(w.Object).Author().Ref == w.Ref {
+			if r.Snapshot.Lineage(w.Object).Workload().Ref == w.Ref {
 				r.checked.Workloads++
 			}
 			judge(r, workloadRules, w, w.Object)
@@ -165,7 +166,7 @@ func (r *run) judgeAll() {
 }
 
 func (r *run) judgeOthers() {
-	for _, claim := range r.Claims.In(r.Scope.Namespace) {
+	for _, claim := range r.PVCs.In(r.Scope.Namespace) {
 		if r.Covers(claim) && r.applied(claim) {
 			judge(r, claimRules, claim, claim)
 		}
@@ -188,7 +189,7 @@ func (r *run) judgeOthers() {
 			judge(r, rejectedRules, w, w.Object)
 		}
 	}
-	stories := disruption.Stories(r.Pass)
+	stories := disruption.EvictionsByWorkload(r.Pass)
 	r.collect()
 	for _, story := range stories {
 		if r.CoversLineage(story.Lineage) {
@@ -198,7 +199,7 @@ func (r *run) judgeOthers() {
 	}
 }
 
-func judgeQueued[T snapshot.Object](r *run, rules []rule.Rule[T], subjects []T) {
+func judgeQueued[T kube.Object](r *run, rules []rule.Rule[T], subjects []T) {
 	for _, subject := range subjects {
 		if r.CoversLineage(r.Snapshot.Lineage(subject)) && r.applied(subject) {
 			r.queued++
@@ -208,7 +209,7 @@ func judgeQueued[T snapshot.Object](r *run, rules []rule.Rule[T], subjects []T) 
 }
 
 // applied is false of a manifest, about whose fate the evidence says nothing, and of what is to be skipped.
-func (r *run) applied(object snapshot.Object) bool {
+func (r *run) applied(object kube.Object) bool {
 	if r.Skip != nil && r.Skip(r.Snapshot, object) {
 		return false
 	}
@@ -218,7 +219,7 @@ func (r *run) applied(object snapshot.Object) bool {
 	return r.Shows(object, snapshot.Status) || len(r.EventsOf(object)) > 0
 }
 
-func judge[T any](r *run, rules []rule.Rule[T], subject T, object snapshot.Object) {
+func judge[T any](r *run, rules []rule.Rule[T], subject T, object kube.Object) {
 	judgeAs(r, rules, subject, snapshot.RefOf(object), func() snapshot.Lineage { return r.Lineage(object) })
 }
 
@@ -241,8 +242,8 @@ func judgeAs[T any](r *run, rules []rule.Rule[T], subject T, ref finding.Ref, ow
 			continue
 		}
 		if v.Cause != "" && !rule.Ignored(lineage) {
-			v.Settle(lineage[0].Object)
-			r.judged = append(r.judged, correlate.Judged{Verdict: v, Lineage: lineage})
+			v.Finish(lineage[0].Object)
+			r.judged = append(r.judged, correlate.Diagnosis{Verdict: v, Lineage: lineage})
 		}
 		return
 	}
@@ -258,7 +259,7 @@ func apply[T any](r *run, candidate rule.Rule[T], subject T, ref finding.Ref) (v
 	if !candidate.Applies(subject) {
 		return nil
 	}
-	return candidate.Judge(r.Pass, subject)
+	return candidate.Diagnose(r.Pass, subject)
 }
 
 // InternalError begins the reason of an unchecked entry that is a fault of whystuck's own.

@@ -33,7 +33,7 @@ func faults(r *finding.Report) []finding.Unchecked {
 func TestARuleThatPanicsCostsOnlyItsOwnVerdict(t *testing.T) {
 	whole, sound := example(t, Options{}), podRules
 	defer func() { podRules = sound }()
-	broken := rule.Rule[*corev1.Pod]{Name: "broken", Applies: func(*corev1.Pod) bool { return true }, Judge: func(*rule.Pass, *corev1.Pod) *rule.Verdict { panic("a slip\x1b[2J") }}
+	broken := rule.Rule[*corev1.Pod]{Name: "broken", Applies: func(*corev1.Pod) bool { return true }, Diagnose: func(*rule.Pass, *corev1.Pod) *rule.Verdict { panic("a slip\x1b[2J") }}
 	podRules = slices.Insert(slices.Clone(sound), 0, broken)
 	report := example(t, Options{})
 	same := slices.EqualFunc(report.Findings, whole.Findings, func(a, b finding.Finding) bool { return a.ID == b.ID && a.Summary == b.Summary })
@@ -43,7 +43,7 @@ func TestARuleThatPanicsCostsOnlyItsOwnVerdict(t *testing.T) {
 }
 
 func TestASearchThatPanicsCostsOnlyItsFixes(t *testing.T) {
-	report := example(t, Options{Pose: func(search.Problem) search.Problem { panic("a slip") }})
+	report := example(t, Options{RestateProblem: func(search.Problem) search.Problem { panic("a slip") }})
 	if len(report.Findings) != len(example(t, Options{}).Findings) || len(faults(report)) == 0 {
 		t.Errorf("got %+v", report)
 	}

@@ -16,12 +16,13 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 )
 
 // replayable is true of a verdict whose fix may be found by replaying the rollout.
-func replayable(j correlate.Judged) bool {
+func replayable(j correlate.Diagnosis) bool {
 	if j.NoSearch {
 		return false
 	}
@@ -53,13 +54,13 @@ func (r *run) askForRemedies() {
 	}
 	for _, j := range r.judged {
 		if replayable(j) && j.Due() {
-			ask(j.Lineage.Author())
+			ask(j.Lineage.Workload())
 		}
 	}
 	// A planning pass gives no verdict on a pod that has no node.
 	for _, pod := range r.PodsOn("") {
-		if r.Planning && r.Covers(pod) && !snapshot.Finished(pod) && len(r.Nodes.All()) > 0 {
-			ask(r.Lineage(pod).Author())
+		if r.Planning && r.Covers(pod) && !kube.PodFinished(pod) && len(r.Nodes.All()) > 0 {
+			ask(r.Lineage(pod).Workload())
 		}
 	}
 	r.collect()
@@ -87,16 +88,16 @@ func (r *run) mend(drafts []correlate.Draft) {
 	for _, s := range searches {
 		s.BestOnly = len(searches) > manySearches && !r.AllFixes
 	}
-	if r.Ration == nil && r.Pose == nil {
+	if r.LimitSearch == nil && r.RestateProblem == nil {
 		searches = affordable(searches)
 	}
-	if len(searches) > 1 && r.Ration == nil && r.Pose == nil && r.cluster() != nil {
+	if len(searches) > 1 && r.LimitSearch == nil && r.RestateProblem == nil && r.cluster() != nil {
 		r.searchTogether(searches)
 	} else {
 		for _, s := range searches {
 			find := func() []finding.Fix { return r.find(s, r.cluster()) }
-			if r.Ration != nil {
-				s.Fixes = search.Merge(s.Fixes, r.Ration(s.Finding, find))
+			if r.LimitSearch != nil {
+				s.Fixes = search.Merge(s.Fixes, r.LimitSearch(s.Finding, find))
 			} else {
 				s.Fixes = search.Merge(s.Fixes, find())
 			}
@@ -155,7 +156,7 @@ func (r *run) searchTogether(searches []*fixSearch) {
 // cluster returns the scheduler's view, or nil if the evidence is not enough for a replay.
 func (r *run) cluster() (c *placement.Cluster) {
 	type placeable struct{}
-	if r.Pose == nil && rule.Memo(r.Pass, placeable{}, func() bool { return search.Placeable(r.Snapshot) }) {
+	if r.RestateProblem == nil && rule.Memo(r.Pass, placeable{}, func() bool { return search.Placeable(r.Snapshot) }) {
 		c, _ = r.Placement()
 	}
 	return c
@@ -172,7 +173,7 @@ func (r *run) pose(d correlate.Draft) *fixSearch {
 	p := search.Problem{Scenario: rollout.Scenario{Before: r.Snapshot, After: r.Snapshot}, Kubectl: r.Kubectl, Stamp: r.Stamp(), Refused: d.Stage == cause.Admission}
 	listed := map[finding.Ref]bool{}
 	for _, j := range d.Members {
-		if author := j.Lineage.Author().Ref; !listed[author] {
+		if author := j.Lineage.Workload().Ref; !listed[author] {
 			listed[author], p.Workloads = true, append(p.Workloads, author)
 		}
 	}
@@ -196,8 +197,8 @@ func (r *run) find(s *fixSearch, cluster *placement.Cluster) []finding.Fix {
 		return nil
 	}
 	p := s.Problem
-	if p.Cluster = cluster; r.Pose != nil {
-		p = r.Pose(p)
+	if p.Cluster = cluster; r.RestateProblem != nil {
+		p = r.RestateProblem(p)
 	}
 	found := search.Search(r.ctx, p)
 	if s.Cause != cause.ControllerBackOff {

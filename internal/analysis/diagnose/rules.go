@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rules/unexplained"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
 
@@ -31,7 +32,7 @@ var (
 		unexplained.Pod,
 		disruption.Pinned,
 	}
-	workloadRules = []rule.Rule[snapshot.Workload]{
+	workloadRules = []rule.Rule[kube.Workload]{
 		disruption.GaveUp,
 		scheduling.HeldJob,
 		admission.Refused,
@@ -39,17 +40,17 @@ var (
 		unexplained.PastDeadline,
 		unexplained.Workload,
 	}
-	claimRules    = []rule.Rule[*corev1.PersistentVolumeClaim]{scheduling.LoneClaim}
+	claimRules    = []rule.Rule[*corev1.PersistentVolumeClaim]{scheduling.UnusedPVC}
 	nodeRules     = []rule.Rule[*corev1.Node]{startup.LoneNode}
-	storyRules    = []rule.Rule[*disruption.Story]{disruption.Loop, disruption.Blocked}
+	storyRules    = []rule.Rule[*disruption.Evictions]{disruption.Loop, disruption.Blocked}
 	kueueRules    = []rule.Rule[*addon.Workload]{scheduling.Unadmitted}
 	gangRules     = []rule.Rule[*addon.PodGroup]{scheduling.Unqueued, scheduling.Podless}
-	rejectedRules = []rule.Rule[snapshot.Workload]{admission.Refused}
-	deletedRules  = []rule.Rule[snapshot.Object]{disruption.Held}
+	rejectedRules = []rule.Rule[kube.Workload]{admission.Refused}
+	deletedRules  = []rule.Rule[kube.Object]{disruption.Held}
 )
 
 // subjectKinds are read to find the subjects and their owners.
-var subjectKinds = slices.Concat([]snapshot.Kind{snapshot.Pods, snapshot.Claims, snapshot.Namespaces, snapshot.Custom, snapshot.KueueWorkloads, snapshot.PodGroups}, snapshot.WorkloadKinds)
+var subjectKinds = slices.Concat([]snapshot.Kind{snapshot.Pods, snapshot.PVCs, snapshot.Namespaces, snapshot.Custom, snapshot.KueueWorkloads, snapshot.PodGroups}, snapshot.WorkloadKinds)
 
 // Reads returns every kind that a diagnosis may read, in order.
 func Reads() []snapshot.Kind {
@@ -65,13 +66,13 @@ func reads[T any](rules []rule.Rule[T]) (kinds []snapshot.Kind) {
 	return kinds
 }
 
-// JudgePod returns the verdict of the first rule that has one.
-func JudgePod(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+// Pod returns the verdict of the first rule that has one.
+func Pod(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	for _, candidate := range podRules {
 		if !candidate.Applies(pod) {
 			continue
 		}
-		if v := candidate.Judge(p, pod); v != nil {
+		if v := candidate.Diagnose(p, pod); v != nil {
 			return v
 		}
 	}

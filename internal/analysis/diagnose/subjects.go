@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-func namedPod(t rule.Target) bool {
+func namedPod(t scope.Target) bool {
 	r := snapshot.ResourceCalled(t.Type)
 	return t.Name != "" && r != nil && r.Kind == snapshot.Pods
 }
 
 // needFor asks for a target itself.
-func (r *run) needFor(t rule.Target) snapshot.Need {
+func (r *run) needFor(t scope.Target) snapshot.Need {
 	resource := snapshot.ResourceCalled(t.Type)
 	switch {
 	case resource == nil:
@@ -40,7 +40,7 @@ func (r *run) podsNeed(namespace string) snapshot.Need {
 }
 
 func (r *run) onlyNamedPods() bool {
-	return len(r.Scope.Targets) > 0 && !slices.ContainsFunc(r.Scope.Targets, func(t rule.Target) bool { return !namedPod(t) })
+	return len(r.Scope.Targets) > 0 && !slices.ContainsFunc(r.Scope.Targets, func(t scope.Target) bool { return !namedPod(t) })
 }
 
 // askForSubjects asks for what the question is about in one of its namespaces.
@@ -69,8 +69,8 @@ func (r *run) askForSubjects(namespace string) {
 	if len(r.Scope.Targets) == 0 || custom {
 		r.Want(snapshot.List(snapshot.KueueWorkloads, namespace).IfAvailable(), snapshot.List(snapshot.PodGroups, namespace).IfAvailable())
 	}
-	if len(r.Scope.Targets) == 0 || slices.ContainsFunc(r.Scope.Targets, func(t rule.Target) bool { return t.Name == "" || t.Is(finding.Ref{Kind: "Namespace", Name: t.Name}) }) {
-		r.Want(snapshot.List(snapshot.Claims, namespace).IfAvailable(), snapshot.One(snapshot.Namespaces, "", namespace).IfAvailable())
+	if len(r.Scope.Targets) == 0 || slices.ContainsFunc(r.Scope.Targets, func(t scope.Target) bool { return t.Name == "" || t.Is(finding.Ref{Kind: "Namespace", Name: t.Name}) }) {
+		r.Want(snapshot.List(snapshot.PVCs, namespace).IfAvailable(), snapshot.One(snapshot.Namespaces, "", namespace).IfAvailable())
 	}
 	// Only the whole chain of owners tells whether a pod belongs to a custom resource.
 	if custom {
@@ -148,7 +148,7 @@ func (r *run) nothingToJudge(where string) error {
 }
 
 // perhaps points from a pod that does not exist to the workload of that name.
-func (r *run) perhaps(t rule.Target) string {
+func (r *run) perhaps(t scope.Target) string {
 	for _, w := range r.Workloads(r.Scope.Namespace) {
 		if namedPod(t) && w.Ref.Name == t.Name {
 			return fmt.Sprintf("; did you mean %s/%s?", strings.ToLower(w.Ref.Kind), w.Ref.Name)
@@ -158,9 +158,9 @@ func (r *run) perhaps(t rule.Target) string {
 }
 
 // seen is true if the target, or anything that belongs to it, is in the evidence.
-func (r *run) seen(t rule.Target) bool {
+func (r *run) seen(t scope.Target) bool {
 	all := r.Scope.Targets
-	r.Scope.Targets = []rule.Target{t}
+	r.Scope.Targets = []scope.Target{t}
 	defer func() { r.Scope.Targets = all }()
 	for object := range r.Objects() {
 		if r.Named(object) || (snapshot.RefOf(object).Kind == "Pod" && r.Covers(object)) {

@@ -12,12 +12,13 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // diagnosedKinds are the built-in kinds that can be asked about by name.
-var diagnosedKinds = slices.Concat([]snapshot.Kind{snapshot.Pods, snapshot.Nodes, snapshot.Namespaces, snapshot.Claims}, snapshot.WorkloadKinds)
+var diagnosedKinds = slices.Concat([]snapshot.Kind{snapshot.Pods, snapshot.Nodes, snapshot.Namespaces, snapshot.PVCs}, snapshot.WorkloadKinds)
 
 // unsupported lists the objects whose kinds no rule diagnoses. It is true if one of them may be what is stuck.
 func (r *run) unsupported() (all []finding.Unchecked, inDoubt bool) {
@@ -77,7 +78,7 @@ func (r *run) uncheckedTargets() (all []finding.Unchecked) {
 }
 
 // judgedItself is true of a target that is an entry in a queue, or that has a verdict of its own, as one that is being deleted has.
-func (r *run) judgedItself(t rule.Target) bool {
+func (r *run) judgedItself(t scope.Target) bool {
 	if addOn := snapshot.AddOnCalled(t.Type); addOn != nil && r.queued > 0 {
 		return addOn.Kind == snapshot.KueueWorkloads || addOn.Kind == snapshot.PodGroups
 	}
@@ -90,7 +91,7 @@ func (r *run) judgedItself(t rule.Target) bool {
 }
 
 // healthOf returns the worst that the target's status says, and whether that status was read.
-func (r *run) healthOf(t rule.Target) (worst snapshot.Health, seen bool) {
+func (r *run) healthOf(t scope.Target) (worst snapshot.Health, seen bool) {
 	for _, u := range r.unsupportedObjects() {
 		if !t.Is(u.Ref) {
 			continue
@@ -103,7 +104,7 @@ func (r *run) healthOf(t rule.Target) (worst snapshot.Health, seen bool) {
 	return worst, seen
 }
 
-func (r *run) ownsPods(t rule.Target) bool {
+func (r *run) ownsPods(t scope.Target) bool {
 	return slices.ContainsFunc(r.Pods.In(r.Scope.Namespace), func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(r.Snapshot.Lineage(pod), func(owner snapshot.Owner) bool { return t.Is(owner.Ref) })
 	})

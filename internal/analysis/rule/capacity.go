@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/text/phrase"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Measure records a shortage, in the scheduler's units. Those beyond finding.MaxCapacities are dropped, so the nearest go first.
@@ -17,7 +17,7 @@ func (v *Verdict) Measure(of finding.Ref, name corev1.ResourceName, requested, u
 	}
 	unit := measuredAs(name)
 	amount := func(units int64) finding.Amount {
-		a := finding.Amount{Value: float64(units), Text: phrase.Amount(unit, units)}
+		a := finding.Amount{Value: float64(units), Text: kube.Quantity(unit, units)}
 		if unit == corev1.ResourceCPU {
 			a.Value /= 1000
 		}
@@ -32,7 +32,7 @@ func (v *Verdict) Measure(of finding.Ref, name corev1.ResourceName, requested, u
 // MeasureQuota is Measure for an entry of a ResourceQuota.
 func (v *Verdict) MeasureQuota(of finding.Ref, name corev1.ResourceName, requested, used, hard resource.Quantity) {
 	unit := measuredAs(name)
-	v.Measure(of, name, phrase.Units(unit, requested), phrase.Units(unit, used), phrase.Units(unit, hard))
+	v.Measure(of, name, kube.Units(unit, requested), kube.Units(unit, used), kube.Units(unit, hard))
 }
 
 // measuredAs gives the resource behind a quota's entry: cpu for limits.cpu, storage for CLASS.storageclass.storage.k8s.io/requests.storage.

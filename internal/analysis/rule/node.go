@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
@@ -16,7 +16,7 @@ func (p *Pass) Arriving(node *corev1.Node) bool {
 	if !p.Within(p.Thresholds.NodeComing, node.CreationTimestamp.Time) {
 		return false
 	}
-	ready := snapshot.NodeCondition(node, corev1.NodeReady)
+	ready := kube.NodeCondition(node, corev1.NodeReady)
 	if ready.Status == corev1.ConditionTrue || ready.Status == "" {
 		// The not-ready taint outlasts the condition by a moment.
 		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {

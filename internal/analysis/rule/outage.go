@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -34,7 +34,7 @@ func (o Outage) Widespread() bool { return len(o.Nodes) >= 5 }
 
 // Unreachable is true of a node whose kubelet has stopped reporting.
 func Unreachable(node *corev1.Node) bool {
-	if ready := snapshot.NodeCondition(node, corev1.NodeReady); ready.Status != "" {
+	if ready := kube.NodeCondition(node, corev1.NodeReady); ready.Status != "" {
 		return ready.Status == corev1.ConditionUnknown
 	}
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
@@ -54,7 +54,7 @@ func (p *Pass) DownNodes() Outage {
 	return Memo(p, key{}, func() Outage {
 		var down []*corev1.Node
 		for _, node := range p.Nodes.All() {
-			notReady := snapshot.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionFalse
+			notReady := kube.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionFalse
 			if Unreachable(node) || (notReady && !p.Arriving(node)) {
 				down = append(down, node)
 			}
@@ -65,10 +65,10 @@ func (p *Pass) DownNodes() Outage {
 
 // OutageOf describes nodes that are down.
 func (p *Pass) OutageOf(nodes []*corev1.Node) Outage {
-	o := Outage{Nodes: nodes, Names: phrase.List(snapshot.Names(nodes), 10), Title: phrase.Count(len(nodes), "node")}
+	o := Outage{Nodes: nodes, Names: phrase.List(kube.Names(nodes), 10), Title: phrase.Count(len(nodes), "node")}
 	unreachable := 0
 	for _, node := range nodes {
-		o.Since = snapshot.Oldest(o.Since, snapshot.NodeCondition(node, corev1.NodeReady).LastTransitionTime.Time)
+		o.Since = kube.Oldest(o.Since, kube.NodeCondition(node, corev1.NodeReady).LastTransitionTime.Time)
 		if Unreachable(node) {
 			unreachable++
 		}

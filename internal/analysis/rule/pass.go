@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -16,7 +18,7 @@ import (
 
 // Question is what is asked of the evidence.
 type Question struct {
-	Scope Scope
+	Scope scope.Scope
 	// Now is the time to judge as of. If it is zero, that is when the evidence was taken.
 	Now        time.Time
 	Thresholds Thresholds
@@ -83,7 +85,7 @@ func (p *Pass) TakeWanted() []snapshot.Need {
 	return wanted
 }
 
-func kindOf[T snapshot.Object]() snapshot.Kind {
+func kindOf[T kube.Object]() snapshot.Kind {
 	var none T
 	if r := snapshot.ResourceOf(none); r != nil {
 		return r.Kind
@@ -92,15 +94,15 @@ func kindOf[T snapshot.Object]() snapshot.Kind {
 }
 
 // Get asks for one object and returns it, or nil.
-func Get[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
+func Get[T kube.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
 	if name != "" {
 		p.Want(snapshot.One(kindOf[T](), namespace, name))
 	}
 	return table.Get(namespace, name)
 }
 
-// Peek is Get for an object that only enriches a finding.
-func Peek[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
+// GetOptional is Get for an object that only enriches a finding.
+func GetOptional[T kube.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
 	if name != "" {
 		p.Want(snapshot.One(kindOf[T](), namespace, name).IfAvailable())
 	}
@@ -108,19 +110,19 @@ func Peek[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace, name 
 }
 
 // List asks for the objects of a namespace, or of the cluster if it is empty, and returns those that are known.
-func List[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
+func List[T kube.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
 	p.Want(snapshot.List(kindOf[T](), namespace))
 	return table.In(namespace)
 }
 
-// Browse is List for objects that only enrich a finding.
-func Browse[T snapshot.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
+// ListOptional is List for objects that only enrich a finding.
+func ListOptional[T kube.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
 	p.Want(snapshot.List(kindOf[T](), namespace).IfAvailable())
 	return table.In(namespace)
 }
 
 // Events asks for the events about an object, and returns them oldest first.
-func (p *Pass) Events(object snapshot.Object) snapshot.History {
+func (p *Pass) Events(object kube.Object) snapshot.EventList {
 	namespace := object.GetNamespace()
 	if namespace == "" {
 		namespace = metav1.NamespaceDefault
@@ -132,7 +134,7 @@ func (p *Pass) Events(object snapshot.Object) snapshot.History {
 }
 
 // Lineage asks for an object's owners and returns the chain.
-func (p *Pass) Lineage(object snapshot.Object) snapshot.Lineage {
+func (p *Pass) Lineage(object kube.Object) snapshot.Lineage {
 	lineage := p.Snapshot.Lineage(object)
 	for _, owner := range lineage {
 		if owner.Object != nil {
@@ -148,13 +150,13 @@ func (p *Pass) Lineage(object snapshot.Object) snapshot.Lineage {
 	return lineage
 }
 
-// Author names the object whose pod spec people edit.
-func (p *Pass) Author(object snapshot.Object) finding.Ref {
-	return p.Snapshot.Lineage(object).Author().Ref
+// WorkloadRef names the object whose pod spec people edit.
+func (p *Pass) WorkloadRef(object kube.Object) finding.Ref {
+	return p.Snapshot.Lineage(object).Workload().Ref
 }
 
-// Output asks for the end of a container's log. Of the replicas that ask, only the first one's log is read.
-func (p *Pass) Output(pod *corev1.Pod, c snapshot.Container, previous bool) (snapshot.Log, bool) {
+// ContainerLog asks for the end of a container's log. Of the replicas that ask, only the first one's log is read.
+func (p *Pass) ContainerLog(pod *corev1.Pod, c kube.Container, previous bool) (snapshot.Log, bool) {
 	if log, found := p.Log(pod, c, previous); found || p.NoLogs {
 		return log, found && !p.NoLogs
 	}

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // RebootedAt is when the pod's node last booted, going by the events that are at hand, or zero.
@@ -22,7 +22,7 @@ func (p *Pass) RebootedAt(pod *corev1.Pod) time.Time {
 	// A boot makes each pod's sandbox anew. A sandbox that keeps changing is a fault of its own.
 	const fewSandboxes = 3
 	if e, found := p.EventsOf(pod).Latest("SandboxChanged"); found && e.Count <= fewSandboxes {
-		return snapshot.Newest(boots[pod.Spec.NodeName], e.Last)
+		return kube.Newest(boots[pod.Spec.NodeName], e.Last)
 	}
 	return boots[pod.Spec.NodeName]
 }

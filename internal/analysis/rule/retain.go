@@ -4,18 +4,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 )
 
 // KeepData advises how to keep the data of a PVC that is being deleted. It is true if that data will be, or may be, deleted with it.
 func (v *Verdict) KeepData(namespace, claimName string) (atRisk bool) {
 	p, name := v.pass, ""
-	claim := p.Claims.Get(namespace, claimName)
+	claim := p.PVCs.Get(namespace, claimName)
 	if claim != nil {
 		name = claim.Spec.VolumeName
 	}
-	if volume := p.VolumeOf(namespace, claimName); volume != nil {
+	if volume := p.PVOf(namespace, claimName); volume != nil {
 		name = volume.Name
 	}
 	switch {
@@ -24,8 +24,8 @@ func (v *Verdict) KeepData(namespace, claimName string) (atRisk bool) {
 	case claim != nil && claim.Status.Phase == corev1.ClaimPending:
 		return false
 	}
-	v.Advise(finding.Safe, "if the data matters, first find the PersistentVolume of PVC %q and set its persistentVolumeReclaimPolicy to Retain", claimName).
-		Run(p.Kubectl.On("get", snapshot.ClaimRef(namespace, claimName), "-o", "jsonpath={.spec.volumeName}"))
+	v.AddFix(finding.Safe, "if the data matters, first find the PersistentVolume of PVC %q and set its persistentVolumeReclaimPolicy to Retain", claimName).
+		WithCommands(p.Kubectl.On("get", kube.PVCRef(namespace, claimName), "-o", "jsonpath={.spec.volumeName}"))
 	return true
 }
 
@@ -33,20 +33,20 @@ func (v *Verdict) KeepData(namespace, claimName string) (atRisk bool) {
 func (v *Verdict) RetainVolume(name string) (atRisk bool) {
 	p := v.pass
 	var policy corev1.PersistentVolumeReclaimPolicy
-	if volume := Peek(p, &p.Volumes, "", name); volume != nil {
+	if volume := GetOptional(p, &p.PVs, "", name); volume != nil {
 		policy = volume.Spec.PersistentVolumeReclaimPolicy
 	}
 	switch policy {
 	case corev1.PersistentVolumeReclaimRetain:
-		v.Say("PersistentVolume %s has the reclaim policy Retain, so the data outlives its PVC", name)
+		v.AddDetail("PersistentVolume %s has the reclaim policy Retain, so the data outlives its PVC", name)
 		return false
 	case "":
-		v.Say("unless PersistentVolume %s has the reclaim policy Retain, the data is deleted with its PVC", name)
+		v.AddDetail("unless PersistentVolume %s has the reclaim policy Retain, the data is deleted with its PVC", name)
 	default:
-		v.Say("PersistentVolume %s has the reclaim policy %s, so the data is deleted with its PVC", name, policy)
+		v.AddDetail("PersistentVolume %s has the reclaim policy %s, so the data is deleted with its PVC", name, policy)
 	}
 	patch := kubectl.JSON(kubectl.Nest(corev1.PersistentVolumeReclaimRetain, "spec", "persistentVolumeReclaimPolicy"))
-	v.Advise(finding.Safe, "keep the data: set the reclaim policy of PersistentVolume %s to Retain before anything else", name).
-		Run(p.Kubectl.On("patch", finding.Ref{Kind: "PersistentVolume", Name: name}, "--type=merge", "-p", patch))
+	v.AddFix(finding.Safe, "keep the data: set the reclaim policy of PersistentVolume %s to Retain before anything else", name).
+		WithCommands(p.Kubectl.On("patch", finding.Ref{Kind: "PersistentVolume", Name: name}, "--type=merge", "-p", patch))
 	return true
 }

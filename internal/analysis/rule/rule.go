@@ -16,8 +16,8 @@ type Rule[T any] struct {
 	Reads []snapshot.Kind
 	// Applies is a quick look at the subject alone.
 	Applies func(T) bool
-	// Judge returns nil to leave the subject to the next rule.
-	Judge func(*Pass, T) *Verdict
+	// Diagnose returns nil to leave the subject to the next rule.
+	Diagnose func(*Pass, T) *Verdict
 }
 
 // Thresholds say how long a wait may last before it counts as stuck.

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
@@ -81,14 +82,14 @@ func (v *Verdict) Hide(text, standIn string) {
 	}
 }
 
-// Settle finishes a verdict about a subject, which is nil if that no longer exists.
-func (v *Verdict) Settle(subject snapshot.Object) {
+// Finish finishes a verdict about a subject, which is nil if that no longer exists.
+func (v *Verdict) Finish(subject kube.Object) {
 	if _, isPod := subject.(*corev1.Pod); isPod && v.Grace > 0 && !v.pass.Shows(subject, snapshot.Age) && !v.Due() {
 		v.Since = time.Time{}
 	}
 	if v.Grace > 0 && v.Since.IsZero() {
-		v.AtMost(finding.Possible)
-		v.Say("the evidence does not show when this began; if that was less than %s ago, it may yet pass by itself", phrase.Duration(v.Grace))
+		v.LimitConfidence(finding.Possible)
+		v.AddDetail("the evidence does not show when this began; if that was less than %s ago, it may yet pass by itself", phrase.Duration(v.Grace))
 	}
 	hide := strings.NewReplacer(v.hidden...)
 	mask := func(text *string) { *text = hide.Replace(*text) }
@@ -104,43 +105,43 @@ func (v *Verdict) Settle(subject snapshot.Object) {
 	}
 }
 
-// Unsure marks the verdict as vague, with at most that confidence.
-func (v *Verdict) Unsure(c finding.Confidence) {
-	v.AtMost(c)
+// MarkVague marks the verdict as vague, with at most that confidence.
+func (v *Verdict) MarkVague(c finding.Confidence) {
+	v.LimitConfidence(c)
 	v.Vague = true
 }
 
-// Allow gives the subject time. The longest allowance counts.
-func (v *Verdict) Allow(grace time.Duration, format string, args ...any) {
+// AllowTime gives the subject time. The longest allowance counts.
+func (v *Verdict) AllowTime(grace time.Duration, format string, args ...any) {
 	if grace > v.Grace {
 		v.Grace, v.Awaiting = grace, fmt.Sprintf(format, args...)
 	}
 }
 
-// AtMost lowers the confidence.
-func (v *Verdict) AtMost(c finding.Confidence) {
+// LimitConfidence lowers the confidence.
+func (v *Verdict) LimitConfidence(c finding.Confidence) {
 	if c.Rank() < v.Confidence.Rank() {
 		v.Confidence = c
 	}
 }
 
-// Share blames an object that other workloads may be stuck on too. The summary must then hold for all of them.
-func (v *Verdict) Share(culprit finding.Ref) {
+// SetSharedCulprit blames an object that other workloads may be stuck on too. The summary must then hold for all of them.
+func (v *Verdict) SetSharedCulprit(culprit finding.Ref) {
 	if culprit.Name != "" {
 		v.Culprit, v.Shared = culprit, true
 	}
 }
 
-// Sum sets the summary, as one sentence.
-func (v *Verdict) Sum(format string, args ...any) { v.Summary = sentence(format, args...) }
+// SetSummary sets the summary, as one sentence.
+func (v *Verdict) SetSummary(format string, args ...any) { v.Summary = sentence(format, args...) }
 
-// Say adds a sentence to the detail.
-func (v *Verdict) Say(format string, args ...any) {
+// AddDetail adds a sentence to the detail.
+func (v *Verdict) AddDetail(format string, args ...any) {
 	v.Detail = append(v.Detail, sentence(format, args...))
 }
 
 // Cite adds something that an object shows to the evidence.
-func (v *Verdict) Cite(object snapshot.Object, format string, args ...any) {
+func (v *Verdict) Cite(object kube.Object, format string, args ...any) {
 	v.cite(v.pass.Source(object), fmt.Sprintf(format, args...))
 }
 
@@ -175,15 +176,15 @@ func (v *Verdict) CiteLog(log snapshot.Log, lines int) {
 	v.cite(log.Source(), strings.Join(kept, "\n"))
 }
 
-// Advise adds a fix, which Run can give commands.
-func (v *Verdict) Advise(risk finding.Risk, format string, args ...any) Advice {
+// AddFix adds a fix, which Run can give commands.
+func (v *Verdict) AddFix(risk finding.Risk, format string, args ...any) Advice {
 	v.Fixes = append(v.Fixes, finding.Fix{Summary: phrase.Capital(fmt.Sprintf(format, args...)), Risk: risk})
 	return Advice{&v.Fixes[len(v.Fixes)-1]}
 }
 
-// AdviseWeakening adds a fix that removes a safeguard.
-func (v *Verdict) AdviseWeakening(format string, args ...any) Advice {
-	advice := v.Advise(finding.Destructive, format, args...)
+// AddWeakeningFix adds a fix that removes a safeguard.
+func (v *Verdict) AddWeakeningFix(format string, args ...any) Advice {
+	advice := v.AddFix(finding.Destructive, format, args...)
 	advice.fix.Weakens = true
 	return advice
 }
@@ -191,25 +192,25 @@ func (v *Verdict) AdviseWeakening(format string, args ...any) Advice {
 // Advice is the fix that was added last.
 type Advice struct{ fix *finding.Fix }
 
-// Is says what sort of change the advice is, so that a patch of that sort can take its place.
-func (a Advice) Is(action finding.Action) Advice {
+// WithAction says what sort of change the advice is, so that a patch of that sort can take its place.
+func (a Advice) WithAction(action finding.Action) Advice {
 	a.fix.Actions = []finding.Action{action}
 	a.fix.Rate()
 	return a
 }
 
-// Write gives the fix its YAML.
-func (a Advice) Write(manifest string) { a.fix.Manifest = manifest }
+// WithManifest gives the fix its YAML.
+func (a Advice) WithManifest(manifest string) { a.fix.Manifest = manifest }
 
-// Run gives the fix its commands. Empty ones, which stand for an object with no known name, are left out.
-func (a Advice) Run(commands ...string) {
+// WithCommands gives the fix its commands. Empty ones, which stand for an object with no known name, are left out.
+func (a Advice) WithCommands(commands ...string) {
 	if !slices.Contains(commands, "") {
 		a.fix.Commands = commands
 	}
 }
 
-// Ask adds commands that would settle a doubt.
-func (v *Verdict) Ask(commands ...string) {
+// ToConfirm adds commands that would settle a doubt.
+func (v *Verdict) ToConfirm(commands ...string) {
 	for _, command := range commands {
 		if command != "" && !slices.Contains(v.Next, command) {
 			v.Next = append(v.Next, command)

@@ -14,14 +14,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
-	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/source/manifest"
 )
@@ -31,7 +30,7 @@ type applied struct {
 	before, after *snapshot.Snapshot
 	// documents has the last one of each name, and objects what each would be if it were new.
 	documents map[finding.Ref]*manifest.Document
-	objects   map[finding.Ref]snapshot.Object
+	objects   map[finding.Ref]kube.Object
 	order     []finding.Ref
 	unapplied map[finding.Ref]bool
 	// kinds has a nameless entry for each kind and namespace of the input.
@@ -55,7 +54,7 @@ func runs(d *manifest.Document) bool {
 }
 
 func apply(before *snapshot.Snapshot, documents []*manifest.Document) *applied {
-	a := &applied{before: before, documents: map[finding.Ref]*manifest.Document{}, objects: map[finding.Ref]snapshot.Object{}, unapplied: map[finding.Ref]bool{}}
+	a := &applied{before: before, documents: map[finding.Ref]*manifest.Document{}, objects: map[finding.Ref]kube.Object{}, unapplied: map[finding.Ref]bool{}}
 	a.kinds = map[finding.Ref]bool{}
 	for _, d := range documents {
 		a.kinds[finding.Ref{Kind: d.Kind}], a.kinds[finding.Ref{Kind: d.Kind, Namespace: d.Ref.Namespace}] = true, true
@@ -73,14 +72,14 @@ func apply(before *snapshot.Snapshot, documents []*manifest.Document) *applied {
 			a.autoscalers[finding.Ref{Kind: scaler.Spec.ScaleTargetRef.Kind, Namespace: ref.Namespace, Name: scaler.Spec.ScaleTargetRef.Name}] = scaler
 		}
 	}
-	overlay := snapshot.Overlay{Origins: map[snapshot.Object]string{}}
+	overlay := snapshot.Overlay{Origins: map[kube.Object]string{}}
 	for _, ref := range a.order {
 		d := a.documents[ref]
 		a.assumeUnchanged(ref)
 		object := a.merge(d, snapshot.Copy(a.objects[ref]))
 		a.autoscale(object)
 		overlay.Put, overlay.Origins[object] = append(overlay.Put, object), d.Location.String()
-		if w, ok := snapshot.WorkloadOf(object); !d.Invalid && runs(d) && !ignored(object) && (ref.Kind == "Pod" || ok && (!w.Resting || ref.Kind == "DaemonSet")) {
+		if w, ok := kube.WorkloadOf(object); !d.Invalid && runs(d) && !ignored(object) && (ref.Kind == "Pod" || ok && (!w.Idle || ref.Kind == "DaemonSet")) {
 			a.workloads = append(a.workloads, ref)
 		}
 	}
@@ -94,10 +93,10 @@ func (a *applied) brings(kind, namespace string) bool {
 	return a.kinds[finding.Ref{Kind: kind, Namespace: namespace}]
 }
 
-func ignored(object snapshot.Object) bool { return rule.Ignored(snapshot.Lineage{{Object: object}}) }
+func ignored(object kube.Object) bool { return rule.Ignored(snapshot.Lineage{{Object: object}}) }
 
 // decode returns the object as the rules read it, or nil if they read none of its kind.
-func decode(d *manifest.Document) snapshot.Object {
+func decode(d *manifest.Document) kube.Object {
 	if d.Object == nil || snapshot.ResourceFor(d.APIVersion, d.Kind) == nil {
 		return nil
 	}
@@ -115,7 +114,7 @@ func decode(d *manifest.Document) snapshot.Object {
 }
 
 // merge gives an object what it keeps of the one that is there, as with kubectl apply.
-func (a *applied) merge(d *manifest.Document, object snapshot.Object) snapshot.Object {
+func (a *applied) merge(d *manifest.Document, object kube.Object) kube.Object {
 	live := a.before.Find(d.Ref)
 	if live == nil || snapshot.ResourceOf(live) == nil {
 		if volume, ok := object.(*corev1.PersistentVolume); ok {
@@ -151,27 +150,27 @@ func (a *applied) merge(d *manifest.Document, object snapshot.Object) snapshot.O
 		}
 	}
 	const restartedAt = "kubectl.kubernetes.io/restartedAt"
-	if w, ok := snapshot.WorkloadOf(object); ok && rollout.TemplateOf(live).Annotations[restartedAt] != "" {
-		metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, restartedAt, rollout.TemplateOf(live).Annotations[restartedAt])
+	if w, ok := kube.WorkloadOf(object); ok && kube.TemplateOf(live).Annotations[restartedAt] != "" {
+		metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, restartedAt, kube.TemplateOf(live).Annotations[restartedAt])
 	}
 	return object
 }
 
 // autoscale brings a workload's replicas within the bounds of its autoscaler, which leaves one that has none alone.
-func (a *applied) autoscale(object snapshot.Object) {
-	w, _ := snapshot.WorkloadOf(object)
+func (a *applied) autoscale(object kube.Object) {
+	w, _ := kube.WorkloadOf(object)
 	scaler := a.autoscalers[w.Ref]
 	if scaler == nil {
-		scaler = a.before.AutoscalerOf(w.Ref)
+		scaler = a.before.HPAOf(w.Ref)
 	}
 	if scaler != nil && w.Desired > 0 {
-		snapshot.Scale(object, max(ptr.Deref(scaler.Spec.MinReplicas, 1), min(w.Desired, scaler.Spec.MaxReplicas)))
+		kube.Scale(object, max(ptr.Deref(scaler.Spec.MinReplicas, 1), min(w.Desired, scaler.Spec.MaxReplicas)))
 	}
 }
 
 // pod returns a pod with a workload's template, which it must not change.
 func (a *applied) pod(workload finding.Ref) *corev1.Pod {
-	template := rollout.TemplateOf(a.after.Find(workload))
+	template := kube.TemplateOf(a.after.Find(workload))
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Labels: template.Labels}, Spec: template.Spec}
 }
 
@@ -179,7 +178,7 @@ func (a *applied) pod(workload finding.Ref) *corev1.Pod {
 func (a *applied) needs() []snapshot.Need {
 	needs := slices.Concat(a.filled, a.hookNeeds())
 	for _, ref := range a.order {
-		if kind := snapshot.ResourceOf(a.objects[ref]).Kind; kind != snapshot.Secrets && kind != snapshot.ConfigMaps && kind != snapshot.Budgets && kind != snapshot.PodAutoscalers {
+		if kind := snapshot.ResourceOf(a.objects[ref]).Kind; kind != snapshot.Secrets && kind != snapshot.ConfigMaps && kind != snapshot.PDBs && kind != snapshot.HPAs {
 			needs = append(needs, snapshot.One(kind, ref.Namespace, ref.Name))
 		}
 		if ref.Namespace != "" {
@@ -191,9 +190,9 @@ func (a *applied) needs() []snapshot.Need {
 			return need.Name != "" && a.unapplied[finding.Ref{Kind: need.Kind.Resource().Name, Namespace: need.Namespace, Name: need.Name}]
 		})...)
 		// The names of the others show a slip.
-		for _, use := range config.Of(a.pod(ref)) {
-			if use.In(a.after).Absent() {
-				needs = append(needs, snapshot.List(use.Need().Kind, ref.Namespace).IfAvailable())
+		for _, use := range kube.ConfigReferences(a.pod(ref)) {
+			if a.after.ConfigPresence(use).Absent() {
+				needs = append(needs, snapshot.List(snapshot.NeedConfig(use).Kind, ref.Namespace).IfAvailable())
 			}
 		}
 		if account := admit.ServiceAccount(a.pod(ref)); a.after.ServiceAccounts.Presence(ref.Namespace, account).Absent() {
@@ -215,7 +214,7 @@ func (a *applied) absentSchedulers() []string {
 				continue
 			}
 			absent[name] = !slices.ContainsFunc(a.before.Pods.All(), func(pod *corev1.Pod) bool {
-				return (pod.Spec.SchedulerName == name && snapshot.Bound(pod)) || (strings.Contains(pod.Name, strings.TrimSuffix(name, "-scheduler")) && strings.Contains(pod.Name, "sched"))
+				return (pod.Spec.SchedulerName == name && kube.PodScheduled(pod)) || (strings.Contains(pod.Name, strings.TrimSuffix(name, "-scheduler")) && strings.Contains(pod.Name, "sched"))
 			}) && !slices.ContainsFunc(a.workloads, func(other finding.Ref) bool { return strings.Contains(other.Name, "scheduler") })
 		}
 	}

@@ -100,7 +100,7 @@ func Run(ctx context.Context, r Request) (*finding.Report, error) {
 			c.settled.Cluster = cluster
 		}
 	}
-	report, err := diagnose.Options{Pose: c.pose}.Conclude(ctx, world, r.Question, c.verdicts)
+	report, err := diagnose.Options{RestateProblem: c.pose}.Conclude(ctx, world, r.Question, c.verdicts)
 	if err != nil {
 		return nil, err
 	}
@@ -185,13 +185,13 @@ func (c *check) pose(p search.Problem) search.Problem {
 	return p
 }
 
-func (c *check) verdicts(p *rule.Pass) []correlate.Judged {
+func (c *check) verdicts(p *rule.Pass) []correlate.Diagnosis {
 	judged := slices.Concat(c.invalid(p), c.unadmitted(p), c.refusedByServer(p), c.earlyHooks(p), c.stuck(p))
 	return c.timeless(append(judged, c.sharedClaims(p, judged)...))
 }
 
 // timeless makes verdicts count at once, since nothing has begun yet.
-func (c *check) timeless(judged []correlate.Judged) []correlate.Judged {
+func (c *check) timeless(judged []correlate.Diagnosis) []correlate.Diagnosis {
 	for _, j := range judged {
 		j.Since, j.Grace, j.LastResort = time.Time{}, 0, false
 		c.cite(j)
@@ -199,14 +199,14 @@ func (c *check) timeless(judged []correlate.Judged) []correlate.Judged {
 	return judged
 }
 
-func pointAt(j correlate.Judged, d *manifest.Document) {
+func pointAt(j correlate.Diagnosis, d *manifest.Document) {
 	j.Location = d.Location
 	j.Evidence = slices.Insert(j.Evidence, 0, finding.Evidence{Source: d.Location.String(), Text: d.Ref.String()})
 }
 
 // cite points at the manifest, and drops the commands about what does not exist yet.
-func (c *check) cite(j correlate.Judged) {
-	if d := c.documents[j.Lineage.Author().Ref]; d != nil && j.Location == (finding.Location{}) {
+func (c *check) cite(j correlate.Diagnosis) {
+	if d := c.documents[j.Lineage.Workload().Ref]; d != nil && j.Location == (finding.Location{}) {
 		pointAt(j, d)
 	}
 	premature := func(command string) bool {

@@ -20,6 +20,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
@@ -59,7 +60,7 @@ func (d Drain) pods(s *snapshot.Snapshot) (pods []*corev1.Pod) {
 	for _, node := range d.Nodes {
 		for _, pod := range s.PodsOn(node) {
 			_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-			ignoredDaemon := daemonSetOf(pod) != "" && !snapshot.Finished(pod) && !unmanaged(s, pod)
+			ignoredDaemon := daemonSetOf(pod) != "" && !kube.PodFinished(pod) && !unmanaged(s, pod)
 			if !mirror && !ignoredDaemon {
 				pods = append(pods, pod)
 			}
@@ -69,10 +70,10 @@ func (d Drain) pods(s *snapshot.Snapshot) (pods []*corev1.Pod) {
 }
 
 // active is true of a pod that has neither finished nor been deleted.
-func active(pod *corev1.Pod) bool { return !snapshot.Finished(pod) && pod.DeletionTimestamp == nil }
+func active(pod *corev1.Pod) bool { return !kube.PodFinished(pod) && pod.DeletionTimestamp == nil }
 
 func (d Drain) needs(s *snapshot.Snapshot) []snapshot.Need {
-	needs := []snapshot.Need{snapshot.List(snapshot.Nodes, ""), snapshot.List(snapshot.Pods, ""), snapshot.List(snapshot.Budgets, ""), snapshot.List(snapshot.ValidatingWebhooks, "")}
+	needs := []snapshot.Need{snapshot.List(snapshot.Nodes, ""), snapshot.List(snapshot.Pods, ""), snapshot.List(snapshot.PDBs, ""), snapshot.List(snapshot.ValidatingWebhooks, "")}
 	for _, node := range d.Nodes {
 		for _, pod := range s.PodsOn(node) {
 			if daemonSetOf(pod) != "" {
@@ -87,7 +88,7 @@ func (d Drain) needs(s *snapshot.Snapshot) []snapshot.Need {
 		for _, kind := range []snapshot.Kind{snapshot.Deployments, snapshot.ReplicaSets, snapshot.StatefulSets, snapshot.Jobs} {
 			needs = append(needs, snapshot.List(kind, pod.Namespace))
 		}
-		if author := s.Lineage(pod).Author().Object; rollout.TemplateOf(author) != nil {
+		if author := s.Lineage(pod).Workload().Object; kube.TemplateOf(author) != nil {
 			needs = append(needs, rollout.Needs(s, author)...)
 		}
 		needs = append(needs, placement.Needs(s, pod)...)
@@ -116,7 +117,7 @@ func (d Drain) Run(ctx context.Context) (*finding.Report, error) {
 	if !search.Placeable(s) || !s.Pods.Known("") {
 		return nil, errors.New("a drain can be foreseen only with all the nodes and the pods of all namespaces, and those could not be read")
 	}
-	var cordoned []snapshot.Object
+	var cordoned []kube.Object
 	for _, name := range d.Nodes {
 		node := s.Nodes.Get("", name)
 		if node == nil {
@@ -155,9 +156,9 @@ func (d Drain) Run(ctx context.Context) (*finding.Report, error) {
 
 // skipUnreadBudgets notes the namespaces whose PodDisruptionBudgets are unknown.
 func (r *drain) skipUnreadBudgets() {
-	all := snapshot.List(snapshot.Budgets, "")
+	all := snapshot.List(snapshot.PDBs, "")
 	for _, pod := range r.scenario.Evict {
-		if r.before.Budgets.Known(pod.Namespace) {
+		if r.before.PDBs.Known(pod.Namespace) {
 			continue
 		}
 		if _, failed := r.before.Attempt(all); failed {
@@ -192,13 +193,13 @@ func (r *drain) askWebhooks(ctx context.Context) {
 	}
 }
 
-func (r *drain) verdicts(p *rule.Pass) (judged []correlate.Judged) {
+func (r *drain) verdicts(p *rule.Pass) (judged []correlate.Diagnosis) {
 	stuck := r.stuck(p)
 	for _, j := range stuck {
-		j.Say("that is once %s drained", phrase.Plural(len(r.Nodes), r.Nodes[0]+" is", phrase.List(r.Nodes, 3)+" are"))
+		j.AddDetail("that is once %s drained", phrase.Plural(len(r.Nodes), r.Nodes[0]+" is", phrase.List(r.Nodes, 3)+" are"))
 	}
-	about := func(pod *corev1.Pod, severity finding.Severity) correlate.Judged {
-		j := correlate.Judged{Verdict: p.Verdict(cause.EvictionBlocked, time.Time{}), Lineage: r.before.Lineage(pod)}
+	about := func(pod *corev1.Pod, severity finding.Severity) correlate.Diagnosis {
+		j := correlate.Diagnosis{Verdict: p.Verdict(cause.EvictionBlocked, time.Time{}), Lineage: r.before.Lineage(pod)}
 		j.Severity, judged = severity, append(judged, j)
 		j.Cite(pod, "runs on %s", pod.Spec.NodeName)
 		return j
@@ -209,45 +210,45 @@ func (r *drain) verdicts(p *rule.Pass) (judged []correlate.Judged) {
 		}
 		j := about(fate.Pod, finding.High)
 		lead := fmt.Sprintf("the drain of %s would never evict pod %s", fate.Pod.Spec.NodeName, fate.Pod.Name)
-		if len(fate.Budgets) == 1 && rollout.Stalled(fate.Budgets[0]) {
+		if len(fate.Budgets) == 1 && kube.PDBStalled(fate.Budgets[0]) {
 			explainStalledBudget(p, j.Verdict, lead, fate.Budgets[0])
-		} else if i := slices.IndexFunc(stuck, func(s correlate.Judged) bool { return s.Lineage.Top() == j.Lineage.Top() }); i >= 0 && len(fate.Budgets) == 1 && fate.Budgets[0].Status.DisruptionsAllowed > 0 {
-			j.Share(snapshot.RefOf(fate.Budgets[0]))
-			j.Sum("%s: PodDisruptionBudget %q waits for the replacement of an evicted pod, which does not get ready", lead, fate.Budgets[0].Name)
+		} else if i := slices.IndexFunc(stuck, func(s correlate.Diagnosis) bool { return s.Lineage.Top() == j.Lineage.Top() }); i >= 0 && len(fate.Budgets) == 1 && fate.Budgets[0].Status.DisruptionsAllowed > 0 {
+			j.SetSharedCulprit(snapshot.RefOf(fate.Budgets[0]))
+			j.SetSummary("%s: PodDisruptionBudget %q waits for the replacement of an evicted pod, which does not get ready", lead, fate.Budgets[0].Name)
 			if j.Behind = []finding.Ref{j.Lineage.Top()}; stuck[i].Severity == finding.Warning {
 				j.Confidence, j.Severity, r.stays[fate.Pod] = stuck[i].Confidence, finding.Warning, "until a node comes"
-				j.Sum("the drain of %s would evict pod %s only if a node comes: PodDisruptionBudget %q waits for the replacement of an evicted pod", fate.Pod.Spec.NodeName, fate.Pod.Name, fate.Budgets[0].Name)
+				j.SetSummary("the drain of %s would evict pod %s only if a node comes: PodDisruptionBudget %q waits for the replacement of an evicted pod", fate.Pod.Spec.NodeName, fate.Pod.Name, fate.Budgets[0].Name)
 			}
-			j.Advise(finding.Safe, "first make sure that the replacement can run")
+			j.AddFix(finding.Safe, "first make sure that the replacement can run")
 		} else {
-			disruption.ExplainBudgets(p, j.Verdict, lead, fate.Budgets, j.Lineage)
+			disruption.ExplainPDBs(p, j.Verdict, lead, fate.Budgets, j.Lineage)
 		}
 	}
 	for _, pod := range r.pods(r.before) {
 		r.hindrances(p, pod, about)
 		if v, why := r.neverGoes(p, pod); v != nil {
-			r.stays[pod], judged = why, append(judged, correlate.Judged{Verdict: v, Lineage: r.before.Lineage(pod)})
+			r.stays[pod], judged = why, append(judged, correlate.Diagnosis{Verdict: v, Lineage: r.before.Lineage(pod)})
 		}
 	}
 	return r.timeless(append(judged, stuck...))
 }
 
 func explainStalledBudget(p *rule.Pass, v *rule.Verdict, lead string, budget *policyv1.PodDisruptionBudget) {
-	v.Share(snapshot.RefOf(budget))
-	if failure, failed := rollout.SyncFailure(budget); failed {
-		v.Sum("%s: PodDisruptionBudget %q is in SyncFailed, and allows no disruption: %s", lead, budget.Name, phrase.Quote(failure))
-		v.Say("with maxUnavailable or a percentage, every pod that it selects needs a controller that has a scale. Its counts of healthy pods are from before the failure")
+	v.SetSharedCulprit(snapshot.RefOf(budget))
+	if failure, failed := kube.PDBSyncFailure(budget); failed {
+		v.SetSummary("%s: PodDisruptionBudget %q is in SyncFailed, and allows no disruption: %s", lead, budget.Name, phrase.Quote(failure))
+		v.AddDetail("with maxUnavailable or a percentage, every pod that it selects needs a controller that has a scale. Its counts of healthy pods are from before the failure")
 		v.Cite(budget, "DisruptionAllowed is False, SyncFailed: %s", phrase.Quote(failure))
-		v.Advise(finding.Safe, "narrow the selector of PodDisruptionBudget %q, or change the labels of the pods that it is not meant for, such as a Job's", budget.Name).
-			Run(p.Kubectl.Command(budget.Namespace, "get", "pods", "--show-labels", "-l", metav1.FormatLabelSelector(budget.Spec.Selector)))
-		v.Advise(finding.Safe, "give it minAvailable as a whole number, which needs no scale")
+		v.AddFix(finding.Safe, "narrow the selector of PodDisruptionBudget %q, or change the labels of the pods that it is not meant for, such as a Job's", budget.Name).
+			WithCommands(p.Kubectl.Command(budget.Namespace, "get", "pods", "--show-labels", "-l", metav1.FormatLabelSelector(budget.Spec.Selector)))
+		v.AddFix(finding.Safe, "give it minAvailable as a whole number, which needs no scale")
 		return
 	}
-	v.AtMost(finding.Likely)
-	v.Sum("%s: the status of PodDisruptionBudget %q is out of date, and the eviction API refuses until it is updated", lead, budget.Name)
-	v.Say("that takes a moment after a change. If it lasts, the disruption controller is not running, or fails on this object")
+	v.LimitConfidence(finding.Likely)
+	v.SetSummary("%s: the status of PodDisruptionBudget %q is out of date, and the eviction API refuses until it is updated", lead, budget.Name)
+	v.AddDetail("that takes a moment after a change. If it lasts, the disruption controller is not running, or fails on this object")
 	v.Cite(budget, "generation %d, observedGeneration %d, disruptionsAllowed %d", budget.Generation, budget.Status.ObservedGeneration, budget.Status.DisruptionsAllowed)
-	v.Advise(finding.Safe, "read its events, and check that kube-controller-manager runs").Run(p.Kubectl.On("describe", v.Culprit))
+	v.AddFix(finding.Safe, "read its events, and check that kube-controller-manager runs").WithCommands(p.Kubectl.On("describe", v.Culprit))
 }
 
 func emptyDirs(pod *corev1.Pod) (names []string) {
@@ -262,7 +263,7 @@ func emptyDirs(pod *corev1.Pod) (names []string) {
 // refuses returns the flag without which kubectl does not begin to drain a node that has the pod.
 func (d Drain) refuses(pod *corev1.Pod) string {
 	switch {
-	case snapshot.Finished(pod):
+	case kube.PodFinished(pod):
 	case unmanaged(d.Cluster, pod) && !d.Force:
 		return "--force"
 	case len(emptyDirs(pod)) > 0 && !d.DeleteEmptyDirData:
@@ -272,47 +273,47 @@ func (d Drain) refuses(pod *corev1.Pod) string {
 }
 
 // hindrances gives a verdict on what stands in the way of one pod's eviction, budgets aside.
-func (r *drain) hindrances(p *rule.Pass, pod *corev1.Pod, about func(*corev1.Pod, finding.Severity) correlate.Judged) {
+func (r *drain) hindrances(p *rule.Pass, pod *corev1.Pod, about func(*corev1.Pod, finding.Severity) correlate.Diagnosis) {
 	annotation, sender := message.Pins(pod.Annotations)
 	said, denied := r.denied[pod]
 	switch flag := r.refuses(pod); {
 	case denied && said.Sign == message.PolicyDenied:
 		j := about(pod, finding.High)
-		j.Share(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: said.Name})
-		j.Sum("ValidatingAdmissionPolicy %q would refuse the eviction: %s", said.Name, phrase.Quote(said.Detail))
-		j.Advise(finding.Safe, "do as its message says, or ask the policy's owners")
+		j.SetSharedCulprit(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: said.Name})
+		j.SetSummary("ValidatingAdmissionPolicy %q would refuse the eviction: %s", said.Name, phrase.Quote(said.Detail))
+		j.AddFix(finding.Safe, "do as its message says, or ask the policy's owners")
 	case denied:
 		j := about(pod, finding.High)
-		j.Share(finding.Ref{Kind: "Webhook", Name: said.Name})
-		j.Sum("admission webhook %q would refuse the eviction: %s", said.Name, phrase.Quote(said.Detail))
-		j.Advise(finding.Safe, "read the webhook's reason; one that has an operator move the pod instead needs that operator running, and the node cordoned")
+		j.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: said.Name})
+		j.SetSummary("admission webhook %q would refuse the eviction: %s", said.Name, phrase.Quote(said.Detail))
+		j.AddFix(finding.Safe, "read the webhook's reason; one that has an operator move the pod instead needs that operator running, and the node cordoned")
 	case flag == "--force":
 		j := about(pod, finding.High)
-		j.Sum("kubectl would refuse to drain %s: pod %s has no controller, so nothing would make it again", pod.Spec.NodeName, pod.Name)
-		j.Advise(finding.Safe, "create it on another node first, or put it in a Deployment")
-		j.Advise(finding.Destructive, "drain with --force, which loses it")
+		j.SetSummary("kubectl would refuse to drain %s: pod %s has no controller, so nothing would make it again", pod.Spec.NodeName, pod.Name)
+		j.AddFix(finding.Safe, "create it on another node first, or put it in a Deployment")
+		j.AddFix(finding.Destructive, "drain with --force, which loses it")
 	case flag != "":
 		j := about(pod, finding.High)
-		j.Share(snapshot.NodeRef(pod.Spec.NodeName))
-		j.Sum("kubectl would refuse to drain %s, because pods there keep local data in emptyDir volumes", pod.Spec.NodeName)
+		j.SetSharedCulprit(kube.NodeRef(pod.Spec.NodeName))
+		j.SetSummary("kubectl would refuse to drain %s, because pods there keep local data in emptyDir volumes", pod.Spec.NodeName)
 		j.Cite(pod, "has emptyDir %s", phrase.List(emptyDirs(pod), 3))
-		j.Advise(finding.Safe, "see what its emptyDir volumes hold, and copy out what has to be kept")
-		j.Advise(finding.Destructive, "if those hold only caches and scratch files, drain with --delete-emptydir-data")
+		j.AddFix(finding.Safe, "see what its emptyDir volumes hold, and copy out what has to be kept")
+		j.AddFix(finding.Destructive, "if those hold only caches and scratch files, drain with --delete-emptydir-data")
 	case !active(pod):
 	case rollout.EndsItsJob(r.before, pod):
 		j := about(pod, finding.High)
-		j.Sum("evicting pod %s would fail its Job, which has no retry left", pod.Name)
-		j.Advise(finding.Safe, "let the Job end before the drain, or give it a podFailurePolicy that ignores the condition DisruptionTarget")
+		j.SetSummary("evicting pod %s would fail its Job, which has no retry left", pod.Name)
+		j.AddFix(finding.Safe, "let the Job end before the drain, or give it a podFailurePolicy that ignores the condition DisruptionTarget")
 	case annotation != "":
 		j := about(pod, finding.Warning)
-		j.Sum("pod %s has the annotation %s: kubectl drain evicts it all the same, but %s would not", pod.Name, annotation, sender)
-		j.Advise(finding.Safe, "ask its owners whether it may be moved now")
+		j.SetSummary("pod %s has the annotation %s: kubectl drain evicts it all the same, but %s would not", pod.Name, annotation, sender)
+		j.AddFix(finding.Safe, "ask its owners whether it may be moved now")
 	case len(r.guards[pod]) > 0:
 		j := about(pod, finding.Warning)
-		j.Share(finding.Ref{Kind: "Webhook", Name: r.guards[pod][0]})
-		j.AtMost(finding.Possible)
-		j.Sum("admission webhook %q has a say about evictions, and could not be asked", r.guards[pod][0])
-		j.Advise(finding.Safe, "ask it with a dry run").Run(p.Kubectl.On("drain", snapshot.NodeRef(pod.Spec.NodeName), "--ignore-daemonsets", "--dry-run=server"))
+		j.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: r.guards[pod][0]})
+		j.LimitConfidence(finding.Possible)
+		j.SetSummary("admission webhook %q has a say about evictions, and could not be asked", r.guards[pod][0])
+		j.AddFix(finding.Safe, "ask it with a dry run").WithCommands(p.Kubectl.On("drain", kube.NodeRef(pod.Spec.NodeName), "--ignore-daemonsets", "--dry-run=server"))
 	}
 }
 
@@ -341,7 +342,7 @@ func (r *drain) summary() *finding.Drain {
 		case refused >= 0:
 			move.Why = "the drain does not begin without " + r.refuses(pods[refused])
 		case len(r.fates[i].Budgets) > 0:
-			move.Why = "PodDisruptionBudget " + phrase.List(snapshot.Names(r.fates[i].Budgets), 3)
+			move.Why = "PodDisruptionBudget " + phrase.List(kube.Names(r.fates[i].Budgets), 3)
 		case !r.fates[i].Replaced:
 			move.Fate = finding.Lost
 		case r.fates[i].Node == "":

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/source/live"
@@ -45,7 +46,7 @@ func (c *check) askAboutPods(ctx context.Context) {
 	c.scenario.Samples = map[finding.Ref]rollout.Sample{}
 	for i, ref := range workloads {
 		if errs[i] == nil {
-			c.scenario.Samples[ref] = rollout.Sample{Pod: snapshot.Adopt(admitted[i]), Template: rollout.TemplateOf(c.after.Find(ref))}
+			c.scenario.Samples[ref] = rollout.Sample{Pod: snapshot.Adopt(admitted[i]), Template: kube.TemplateOf(c.after.Find(ref))}
 		} else {
 			c.readPodAnswer(ref, errs[i])
 		}
@@ -93,11 +94,11 @@ func (c *check) labelled(namespace string) bool {
 
 // trialPod makes a workload's pod, with its real environment, and without the references to what is only in the input.
 func (c *check) trialPod(ref finding.Ref) *corev1.Pod {
-	object, ok := c.documents[ref].Object.(snapshot.Object)
-	if !ok || rollout.TemplateOf(object) == nil {
+	object, ok := c.documents[ref].Object.(kube.Object)
+	if !ok || kube.TemplateOf(object) == nil {
 		object = c.objects[ref]
 	}
-	template := rollout.TemplateOf(object).DeepCopy()
+	template := kube.TemplateOf(object).DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.APIVersion, pod.Kind, pod.Namespace, pod.Name, pod.GenerateName = "v1", "Pod", ref.Namespace, "", strings.TrimSuffix(ref.Name, "-")+"-"
 	spec := &pod.Spec

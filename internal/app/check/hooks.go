@@ -8,10 +8,10 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/correlate"
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/source/manifest"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -38,10 +38,10 @@ func (a *applied) premature(hook finding.Ref) (refs []finding.Ref) {
 	if account := admit.ServiceAccount(pod); account != "default" {
 		add("ServiceAccount", account)
 	}
-	for _, use := range snapshot.ClaimsOf(pod) {
-		add("PersistentVolumeClaim", use.Claim)
+	for _, use := range kube.PVCsOf(pod) {
+		add("PersistentVolumeClaim", use.PVC)
 	}
-	for _, use := range config.Of(pod) {
+	for _, use := range kube.ConfigReferences(pod) {
 		add(use.Kind, use.Name)
 	}
 	return refs
@@ -59,7 +59,7 @@ func (a *applied) hookNeeds() (needs []snapshot.Need) {
 }
 
 // earlyHooks finds the hooks that wait for an object which is applied only after they have ended.
-func (c *check) earlyHooks(p *rule.Pass) (judged []correlate.Judged) {
+func (c *check) earlyHooks(p *rule.Pass) (judged []correlate.Diagnosis) {
 	causes := map[string]cause.Code{"ServiceAccount": cause.ServiceAccountMissing, "PersistentVolumeClaim": cause.ClaimMissing}
 	for _, hook := range c.workloads {
 		d := c.documents[hook]
@@ -77,13 +77,13 @@ func (c *check) earlyHooks(p *rule.Pass) (judged []correlate.Judged) {
 		}
 		j := about(p, d, cmp.Or(causes[lacking[0].Kind], cause.ConfigMissing))
 		j.Confidence, j.Severity = finding.Likely, finding.Critical
-		j.Sum("it is a %s hook, and needs %s, which %s applied only after such hooks have ended", d.Hook(), phrase.List(names, 4), phrase.Plural(len(names), "is", "are"))
-		j.Say("Helm and Argo CD then wait for the hook until they time out. That does not happen if the rendered manifests are applied with kubectl")
+		j.SetSummary("it is a %s hook, and needs %s, which %s applied only after such hooks have ended", d.Hook(), phrase.List(names, 4), phrase.Plural(len(names), "is", "are"))
+		j.AddDetail("Helm and Argo CD then wait for the hook until they time out. That does not happen if the rendered manifests are applied with kubectl")
 		for _, ref := range lacking {
 			j.Evidence = append(j.Evidence, finding.Evidence{Source: c.documents[ref].Location.String(), Text: ref.String() + " is no hook"})
 		}
-		j.Advise(finding.Safe, "give the hook its own copy of %s, as a %s hook with a lower weight", phrase.List(names, 4), d.Hook())
-		j.Advise(finding.Safe, "run %s after the installation instead", hook)
+		j.AddFix(finding.Safe, "give the hook its own copy of %s, as a %s hook with a lower weight", phrase.List(names, 4), d.Hook())
+		j.AddFix(finding.Safe, "run %s after the installation instead", hook)
 		judged = append(judged, j)
 	}
 	return judged

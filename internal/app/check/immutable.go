@@ -13,7 +13,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
-	"github.com/whystuck/whystuck/internal/simulate/rollout"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/manifest"
 )
 
@@ -65,7 +65,7 @@ func (c *check) immutable(d *manifest.Document) (problems []manifest.Problem) {
 	case *batchv1.Job:
 		old := live.(*batchv1.Job)
 		suspended := ptr.Deref(old.Spec.Suspend, false)
-		keep("spec.template", suspended || rollout.SameTemplate(&corev1.PodTemplateSpec{Spec: o.Spec.Template.Spec}, &corev1.PodTemplateSpec{Spec: old.Spec.Template.Spec}))
+		keep("spec.template", suspended || kube.SameTemplate(&corev1.PodTemplateSpec{Spec: o.Spec.Template.Spec}, &corev1.PodTemplateSpec{Spec: old.Spec.Template.Spec}))
 	case *corev1.PersistentVolumeClaim:
 		old := live.(*corev1.PersistentVolumeClaim)
 		keep("spec.accessModes", equal(o.Spec.AccessModes, old.Spec.AccessModes))
@@ -101,7 +101,7 @@ func (c *check) cannotResize(old, resized *corev1.PersistentVolumeClaim) string 
 
 // classOf returns the StorageClass of a PVC in the cluster, or nothing.
 func (c *check) classOf(claim finding.Ref) string {
-	if old := c.before.Claims.Get(claim.Namespace, claim.Name); old != nil {
+	if old := c.before.PVCs.Get(claim.Namespace, claim.Name); old != nil {
 		return volumehelpers.GetPersistentVolumeClaimClass(old)
 	}
 	return ""

@@ -9,25 +9,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/manifest"
 )
 
 // placeholders gives the empty ConfigMaps and Secrets of the input the keys that something else puts in them.
-func (a *applied) placeholders() (objects []snapshot.Object) {
-	copies := map[finding.Ref]snapshot.Object{}
+func (a *applied) placeholders() (objects []kube.Object) {
+	copies := map[finding.Ref]kube.Object{}
 	for _, workload := range a.workloads {
-		for _, use := range config.Of(a.pod(workload)) {
+		for _, use := range kube.ConfigReferences(a.pod(workload)) {
 			ref := finding.Ref{Kind: use.Kind, Namespace: use.Namespace, Name: use.Name}
-			if !a.unapplied[ref] || !use.In(a.after).Absent() {
+			if !a.unapplied[ref] || !a.after.ConfigPresence(use).Absent() {
 				continue
 			}
-			a.filled = append(a.filled, use.Need())
-			failure, _ := a.before.Attempt(use.Need())
-			keys, _ := use.Keys(a.after)
-			if len(keys) > 0 || (use.In(a.before) != snapshot.Present && (failure == "" || use.In(a.before).Absent()) && !asksToBeFilled(a.documents[ref])) {
+			a.filled = append(a.filled, snapshot.NeedConfig(use))
+			failure, _ := a.before.Attempt(snapshot.NeedConfig(use))
+			keys, _ := a.after.ConfigKeys(use)
+			if len(keys) > 0 || (a.before.ConfigPresence(use) != snapshot.Present && (failure == "" || a.before.ConfigPresence(use).Absent()) && !asksToBeFilled(a.documents[ref])) {
 				continue
 			}
 			if copies[ref] == nil {
@@ -55,7 +55,7 @@ func asksToBeFilled(d *manifest.Document) bool {
 }
 
 // implied returns what others will create: a namespace's default account and CA, and the Secrets that custom resources stand for.
-func (a *applied) implied(documents []*manifest.Document) (objects []snapshot.Object) {
+func (a *applied) implied(documents []*manifest.Document) (objects []kube.Object) {
 	secrets := map[finding.Ref]*corev1.Secret{}
 	for _, d := range documents {
 		name := cmp.Or(d.Text("spec", "secretName"), d.Text("spec", "target", "name"), d.Text("spec", "destination", "name"))
@@ -70,11 +70,11 @@ func (a *applied) implied(documents []*manifest.Document) (objects []snapshot.Ob
 		if a.before.ServiceAccounts.Get(ref.Namespace, "default") == nil {
 			objects = append(objects, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: "default"}})
 		}
-		for _, use := range config.Of(a.pod(ref)) {
+		for _, use := range kube.ConfigReferences(a.pod(ref)) {
 			if secret := secrets[finding.Ref{Kind: use.Kind, Namespace: ref.Namespace, Name: use.Name}]; secret != nil {
 				secret.Data[use.Key], objects = nil, append(objects, secret)
 			}
-			if published := use.Published(); published != nil && a.before.Namespaces.Get("", ref.Namespace) == nil && use.In(a.before).Absent() {
+			if published := use.Published(); published != nil && a.before.Namespaces.Get("", ref.Namespace) == nil && a.before.ConfigPresence(use).Absent() {
 				objects = append(objects, published)
 			}
 		}

@@ -17,15 +17,15 @@ import (
 )
 
 // about starts a verdict on a document.
-func about(p *rule.Pass, d *manifest.Document, code cause.Code) correlate.Judged {
-	return correlate.Judged{Verdict: p.Verdict(code, time.Time{}), Lineage: snapshot.Lineage{{Ref: d.Ref, APIVersion: d.APIVersion}}}
+func about(p *rule.Pass, d *manifest.Document, code cause.Code) correlate.Diagnosis {
+	return correlate.Diagnosis{Verdict: p.Verdict(code, time.Time{}), Lineage: snapshot.Lineage{{Ref: d.Ref, APIVersion: d.APIVersion}}}
 }
 
 // mostProblems is how many of one document's are told.
 const mostProblems = 10
 
 // invalid gives one verdict for each document that the API server would not take, and one for each namespace that is not there.
-func (c *check) invalid(p *rule.Pass) (judged []correlate.Judged) {
+func (c *check) invalid(p *rule.Pass) (judged []correlate.Diagnosis) {
 	for _, d := range c.Documents {
 		if j, missing := c.missingNamespace(p, d); missing {
 			judged = append(judged, j)
@@ -45,45 +45,45 @@ func (c *check) invalid(p *rule.Pass) (judged []correlate.Judged) {
 		}
 		for i, problem := range problems[:min(len(problems), mostProblems)] {
 			if i == 0 {
-				j.Sum("%s", problem.Text)
+				j.SetSummary("%s", problem.Text)
 			} else {
-				j.Say("besides that, %s", problem.Text)
+				j.AddDetail("besides that, %s", problem.Text)
 			}
 			if problem.Because != "" {
-				j.Say("%s", phrase.Capital(problem.Because))
+				j.AddDetail("%s", phrase.Capital(problem.Because))
 			}
 			j.Evidence = append(j.Evidence, finding.Evidence{Source: d.At(problem.Line).String(), Text: problem.Text})
-			j.Advise(finding.Safe, "%s, in %s", problem.Remedy, d.At(problem.Line))
+			j.AddFix(finding.Safe, "%s, in %s", problem.Remedy, d.At(problem.Line))
 		}
 		if otherwise := problems[0].Otherwise; otherwise.Summary != "" {
-			j.Advise(otherwise.Risk, "%s", otherwise.Summary)
+			j.AddFix(otherwise.Risk, "%s", otherwise.Summary)
 		}
 		if more := len(problems) - mostProblems; more > 0 {
-			j.Say("there %s %s", phrase.Plural(more, "is", "are"), phrase.Count(more, "more problem"))
+			j.AddDetail("there %s %s", phrase.Plural(more, "is", "are"), phrase.Count(more, "more problem"))
 		}
 		if !d.Invalid && len(d.Problems) > 0 {
-			j.Say("strict validation, which is kubectl's default, refuses it; a tool that only warns leaves the field out, so that it has no effect")
+			j.AddDetail("strict validation, which is kubectl's default, refuses it; a tool that only warns leaves the field out, so that it has no effect")
 		}
 		judged = append(judged, j)
 	}
 	return judged
 }
 
-func (c *check) missingNamespace(p *rule.Pass, d *manifest.Document) (correlate.Judged, bool) {
+func (c *check) missingNamespace(p *rule.Pass, d *manifest.Document) (correlate.Diagnosis, bool) {
 	name := d.Ref.Namespace
 	missing := c.documents[d.Ref] == d && name != "" && c.before.Namespaces.Presence("", name).Absent()
 	if answer := c.dryRuns[d]; answer != nil && answer.noNamespace {
 		missing = true
 	}
 	if !missing || !runs(d) || c.unapplied[finding.Ref{Kind: "Namespace", Name: name}] {
-		return correlate.Judged{}, false
+		return correlate.Diagnosis{}, false
 	}
 	j := about(p, d, cause.InvalidManifest)
-	j.Share(finding.Ref{Kind: "Namespace", Name: name})
+	j.SetSharedCulprit(finding.Ref{Kind: "Namespace", Name: name})
 	j.Confidence, j.Severity = finding.Likely, finding.Warning
-	j.Sum("namespace %s is neither in the cluster nor in the input", name)
-	j.Say("applying fails unless the tool creates it, as helm install --create-namespace does")
-	j.Advise(finding.Safe, "create it first").Run(p.Kubectl.Create("namespace", "", name))
+	j.SetSummary("namespace %s is neither in the cluster nor in the input", name)
+	j.AddDetail("applying fails unless the tool creates it, as helm install --create-namespace does")
+	j.AddFix(finding.Safe, "create it first").WithCommands(p.Kubectl.Create("namespace", "", name))
 	return j, true
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
-	"github.com/whystuck/whystuck/internal/simulate/rollout"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // LackingForAny returns the evidence that manifests for a namespace, or for any if it is empty, may need
@@ -19,7 +19,7 @@ func LackingForAny(s *snapshot.Snapshot, namespace string) []snapshot.Need {
 		needs = append(needs, snapshot.One(snapshot.Namespaces, "", namespace))
 	}
 	for _, w := range s.Workloads(namespace) {
-		if s.Lineage(w.Object).Author().Ref == w.Ref {
+		if s.Lineage(w.Object).Workload().Ref == w.Ref {
 			needs = append(needs, search.Needs(s, w.Object)...)
 		}
 	}
@@ -28,9 +28,9 @@ func LackingForAny(s *snapshot.Snapshot, namespace string) []snapshot.Need {
 
 // assumeUnchanged takes the values that a saved snapshot withholds to be those of the manifest.
 func (a *applied) assumeUnchanged(ref finding.Ref) {
-	if old := a.before.Find(ref); a.before.Saved != nil && old != nil && rollout.TemplateOf(old) != nil {
-		w, ok := snapshot.WorkloadOf(a.objects[ref])
-		a.assumed = (ok && snapshot.AssumeUnchanged(w.Template, rollout.TemplateOf(old))) || a.assumed
+	if old := a.before.Find(ref); a.before.Saved != nil && old != nil && kube.TemplateOf(old) != nil {
+		w, ok := kube.WorkloadOf(a.objects[ref])
+		a.assumed = (ok && snapshot.AssumeUnchanged(w.Template, kube.TemplateOf(old))) || a.assumed
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/fix/search"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -73,15 +74,15 @@ func (c *check) indexMounters() mounters {
 		}
 		namespaces[own.Namespace] = true
 		for _, w := range c.before.Workloads(own.Namespace) {
-			if !w.Resting && !c.unapplied[w.Ref] && c.before.Lineage(w.Object).Author().Ref == w.Ref {
+			if !w.Idle && !c.unapplied[w.Ref] && c.before.Lineage(w.Object).Workload().Ref == w.Ref {
 				refs = append(refs, w.Ref)
 			}
 		}
 	}
 	index := mounters{map[finding.Ref][]finding.Ref{}, map[finding.Ref][]finding.Ref{}}
 	for _, ref := range refs {
-		for _, use := range snapshot.ClaimsOf(c.pod(ref)) {
-			if claim := claimRef(ref.Namespace, use.Claim); !slices.Contains(index.byClaim[claim], ref) {
+		for _, use := range kube.PVCsOf(c.pod(ref)) {
+			if claim := claimRef(ref.Namespace, use.PVC); !slices.Contains(index.byClaim[claim], ref) {
 				index.byClaim[claim] = append(index.byClaim[claim], ref)
 			}
 		}
@@ -107,22 +108,22 @@ func (c *check) usersOf(claim *corev1.PersistentVolumeClaim, refs []finding.Ref)
 	for _, ref := range refs {
 		u := user{ref: ref, pod: c.pod(ref)}
 		if set, ok := c.after.Find(ref).(*appsv1.StatefulSet); ok && ref.Namespace == claim.Namespace {
-			if name, own := snapshot.PodFor(set, claim.Name); own {
+			if name, own := kube.PodFor(set, claim.Name); own {
 				u.pod.Labels, u.node = labels.Merge(u.pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: name}), c.onlyNode(u.pod)
 				users = append(users, u)
 				continue
 			}
 		}
-		if ref.Namespace != claim.Namespace || !slices.ContainsFunc(snapshot.ClaimsOf(u.pod), func(use snapshot.ClaimUse) bool { return use.Claim == claim.Name }) {
+		if ref.Namespace != claim.Namespace || !slices.ContainsFunc(kube.PVCsOf(u.pod), func(use kube.PVCUse) bool { return use.PVC == claim.Name }) {
 			continue
 		}
 		// A hook that runs before the rest is there has the claim to itself.
 		if d := c.documents[ref]; d != nil && d.Hook() == "pre-install" {
 			continue
 		}
-		w, _ := snapshot.WorkloadOf(c.after.Find(ref))
+		w, _ := kube.WorkloadOf(c.after.Find(ref))
 		if cron, ok := w.Object.(*batchv1.CronJob); ok {
-			w, _ = snapshot.WorkloadOf(&batchv1.Job{Spec: cron.Spec.JobTemplate.Spec})
+			w, _ = kube.WorkloadOf(&batchv1.Job{Spec: cron.Spec.JobTemplate.Spec})
 		}
 		u.several, u.node = w.Desired > 1 || ref.Kind == "DaemonSet", c.onlyNode(u.pod)
 		users = append(users, u)
@@ -134,7 +135,7 @@ func (c *check) onlyNode(pod *corev1.Pod) string {
 	if nodes := placement.Eligible(c.after, pod); c.scenario.Cluster != nil && len(nodes) <= 1 {
 		return append(nodes, "none")[0]
 	}
-	alternatives := placement.Demands(pod)
+	alternatives := placement.NodeRequirements(pod)
 	for _, d := range alternatives[0] {
 		if len(alternatives) == 1 && (d.Field || d.Key == corev1.LabelHostname) && d.Operator == corev1.NodeSelectorOpIn && len(d.Values) == 1 {
 			return d.Values[0]
@@ -163,12 +164,12 @@ func strays(users []user, anchor user) []user {
 }
 
 // sharedClaims finds claims that attach to one node and whose pods nothing keeps together. A replay may be lucky, and miss that.
-func (c *check) sharedClaims(p *rule.Pass, known []correlate.Judged) (judged []correlate.Judged) {
+func (c *check) sharedClaims(p *rule.Pass, known []correlate.Diagnosis) (judged []correlate.Diagnosis) {
 	mounters, blamed := c.indexMounters(), map[finding.Ref]bool{}
 	for _, j := range known {
 		blamed[j.Culprit] = true
 	}
-	for _, claim := range append(slices.Clip(c.after.Claims.All()), c.firstClaims()...) {
+	for _, claim := range append(slices.Clip(c.after.PVCs.All()), c.firstClaims()...) {
 		refs := mounters.of(claim)
 		if len(refs) == 0 || blamed[snapshot.RefOf(claim)] {
 			continue
@@ -195,12 +196,12 @@ func (c *check) sharedClaims(p *rule.Pass, known []correlate.Judged) (judged []c
 		for _, u := range apart {
 			j := about(p, c.documents[u.ref], cause.VolumeMultiAttach)
 			j.Confidence, j.Severity = finding.Likely, finding.Critical
-			j.Share(snapshot.RefOf(claim))
+			j.SetSharedCulprit(snapshot.RefOf(claim))
 			j.Cite(claim, "claim %s is %s", claim.Name, claim.Spec.AccessModes[0])
 			if sole {
 				j.Cause, j.Confidence = cause.ClaimInUse, finding.Confirmed
-				j.Sum("claim %q is ReadWriteOncePod, and is mounted by %s", claim.Name, names(users))
-				j.Advise(finding.Restarts, "give each pod its own claim, or use ReadWriteOnce and keep them on one node")
+				j.SetSummary("claim %q is ReadWriteOncePod, and is mounted by %s", claim.Name, names(users))
+				j.AddFix(finding.Restarts, "give each pod its own claim, or use ReadWriteOnce and keep them on one node")
 			} else {
 				c.explainSharing(j, claim, users, apart, anchor, certain)
 			}
@@ -214,11 +215,11 @@ func (c *check) sharedClaims(p *rule.Pass, known []correlate.Judged) (judged []c
 func (c *check) firstClaims() (claims []*corev1.PersistentVolumeClaim) {
 	for _, ref := range c.workloads {
 		if set, ok := c.after.Find(ref).(*appsv1.StatefulSet); ok {
-			claims = append(claims, snapshot.OwnClaims(set, "0")...)
+			claims = append(claims, kube.OwnPVCs(set, "0")...)
 		}
 	}
 	return slices.DeleteFunc(claims, func(claim *corev1.PersistentVolumeClaim) bool {
-		return c.after.Claims.Get(claim.Namespace, claim.Name) != nil
+		return c.after.PVCs.Get(claim.Namespace, claim.Name) != nil
 	})
 }
 
@@ -235,7 +236,7 @@ func (c *check) withClass(claim *corev1.PersistentVolumeClaim) *corev1.Persisten
 		claim.Spec.StorageClassName = &class.Name
 	}
 	// The only static volume of its class is the one that it will get.
-	for _, volume := range c.after.Volumes.All() {
+	for _, volume := range c.after.PVs.All() {
 		if claim.Spec.VolumeName == "" && c.unapplied[snapshot.RefOf(volume)] && volume.Spec.StorageClassName == ptr.Deref(claim.Spec.StorageClassName, "") {
 			claim.Spec.VolumeName = volume.Name
 		}
@@ -253,23 +254,23 @@ func names(users []user) string {
 	return phrase.List(texts, 5)
 }
 
-func (c *check) explainSharing(j correlate.Judged, claim *corev1.PersistentVolumeClaim, users, apart []user, anchor user, certain bool) {
-	j.Sum("claim %q is ReadWriteOnce and shared by %s, and nothing keeps them on one node", claim.Name, names(users))
-	j.Say("such a volume attaches to one node at a time, so a pod that the scheduler puts on another stays in ContainerCreating")
+func (c *check) explainSharing(j correlate.Diagnosis, claim *corev1.PersistentVolumeClaim, users, apart []user, anchor user, certain bool) {
+	j.SetSummary("claim %q is ReadWriteOnce and shared by %s, and nothing keeps them on one node", claim.Name, names(users))
+	j.AddDetail("such a volume attaches to one node at a time, so a pod that the scheduler puts on another stays in ContainerCreating")
 	var changes []fix.Change
 	for _, u := range apart {
 		if a := u.pod.Spec.Affinity; a != nil && a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
-			j.Say("the pod affinity of %s is only preferred, which does not force it", u.ref)
+			j.AddDetail("the pod affinity of %s is only preferred, which does not force it", u.ref)
 		}
 		if change, ok := search.Colocate(c.after, u.ref, anchor.ref, nil); ok && u.ref.Kind != "DaemonSet" {
 			changes = append(changes, change)
 		}
 	}
 	if !certain {
-		j.Say("that does not hold if its storage class is a network share or local storage")
+		j.AddDetail("that does not hold if its storage class is a network share or local storage")
 	}
 	if len(changes) == len(apart) {
 		j.Fixes = search.Problem{Scenario: c.scenario, Unapplied: c.unapplied}.Offer(changes...)
 	}
-	j.Advise(finding.Restarts, "make claim %q ReadWriteMany, in a class that supports that, or drop the mount where it is not needed", claim.Name)
+	j.AddFix(finding.Restarts, "make claim %q ReadWriteMany, in a class that supports that, or drop the mount where it is not needed", claim.Name)
 }

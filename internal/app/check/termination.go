@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -43,21 +44,21 @@ func (r *drain) neverGoes(p *rule.Pass, pod *corev1.Pod) (v *rule.Verdict, why s
 	node := r.before.Nodes.Get("", pod.Spec.NodeName)
 	if needsKubelet(pod) && !outOfService(node) {
 		if v = unreadyNode(p, node, pod); v != nil {
-			v.Say("an eviction only marks a pod as deleted, and its kubelet has to confirm that. "+waits, node.Name)
+			v.AddDetail("an eviction only marks a pod as deleted, and its kubelet has to confirm that. "+waits, node.Name)
 			return v, "its node is not ready"
 		}
 	}
 	// The pod garbage collector removes what is Terminating on a node that is out of service, unless a finalizer holds it.
 	if pod.DeletionTimestamp != nil && (!outOfService(node) || len(pod.Finalizers) > 0) {
-		if v = diagnose.JudgePod(p, pod); v != nil && v.Due() && v.Cause.Stage() == cause.FinalizerStuck.Stage() {
+		if v = diagnose.Pod(p, pod); v != nil && v.Due() && v.Cause.Stage() == cause.FinalizerStuck.Stage() {
 			v.Severity = finding.High
-			v.Say("pod %s is Terminating already. "+waits, pod.Name, node.Name)
+			v.AddDetail("pod %s is Terminating already. "+waits, pod.Name, node.Name)
 			return v, "it is stuck in Terminating"
 		}
 	}
 	for _, finalizer := range foreignFinalizers(pod) {
 		if v = r.finalizerMayStay(p, pod, finalizer); v != nil {
-			v.Say("until it is removed, the evicted pod stays Terminating. "+waits, node.Name)
+			v.AddDetail("until it is removed, the evicted pod stays Terminating. "+waits, node.Name)
 			return v, "until finalizer " + finalizer + " is removed"
 		}
 	}
@@ -70,31 +71,31 @@ func needsKubelet(pod *corev1.Pod) bool {
 	if pod.DeletionTimestamp != nil {
 		grace = pod.DeletionGracePeriodSeconds
 	}
-	return !snapshot.Finished(pod) && ptr.Deref(grace, corev1.DefaultTerminationGracePeriodSeconds) != 0
+	return !kube.PodFinished(pod) && ptr.Deref(grace, corev1.DefaultTerminationGracePeriodSeconds) != 0
 }
 
 // outOfService is true of a node whose deleted pods the pod garbage collector removes.
 func outOfService(node *corev1.Node) bool {
 	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
-	return tainted && snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
+	return tainted && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
 }
 
 // unreadyNode explains a node whose kubelet will not, or may not, stop the pod. It is nil for a node that is ready.
 func unreadyNode(p *rule.Pass, node *corev1.Node, pod *corev1.Pod) *rule.Verdict {
-	if v := startup.LostNode.Judge(p, pod); v != nil {
+	if v := startup.LostNode.Diagnose(p, pod); v != nil {
 		v.Severity = finding.High
 		return v
 	}
-	ready := snapshot.NodeCondition(node, corev1.NodeReady)
+	ready := kube.NodeCondition(node, corev1.NodeReady)
 	if ready.Status != corev1.ConditionFalse {
 		return nil
 	}
 	v := p.Verdict(cause.EvictionBlocked, time.Time{})
 	v.Confidence, v.Severity = finding.Likely, finding.High
-	v.Share(snapshot.RefOf(node))
-	v.Sum("node %s is not ready, and its kubelet may be unable to stop pods: %s", node.Name, phrase.Or(phrase.Quote(ready.Message), "it gives no reason"))
+	v.SetSharedCulprit(snapshot.RefOf(node))
+	v.SetSummary("node %s is not ready, and its kubelet may be unable to stop pods: %s", node.Name, phrase.Or(phrase.Quote(ready.Message), "it gives no reason"))
 	v.Cite(node, "Ready is False%s", p.For(ready.LastTransitionTime.Time))
-	v.Advise(finding.Safe, "first fix what keeps node %s from being ready; its kubelet's log says more", node.Name)
+	v.AddFix(finding.Safe, "first fix what keeps node %s from being ready; its kubelet's log says more", node.Name)
 	return v
 }
 
@@ -104,22 +105,22 @@ func (r *drain) finalizerMayStay(p *rule.Pass, pod *corev1.Pod, finalizer string
 	v.Confidence, v.Severity = finding.Likely, finding.High
 	v.Cite(pod, "has finalizer %s", finalizer)
 	deleted := r.before.Deleted("")
-	held := slices.IndexFunc(deleted, func(other snapshot.Object) bool {
+	held := slices.IndexFunc(deleted, func(other kube.Object) bool {
 		return slices.Contains(other.GetFinalizers(), finalizer) && !p.Within(p.Thresholds.Deleted, other.GetDeletionTimestamp().Time)
 	})
 	switch controller, found := disruption.FinalizerController(p, pod, finalizer); {
 	case held >= 0:
-		v.Sum("pod %s has finalizer %s, which still holds %s long after its deletion", pod.Name, finalizer, snapshot.RefOf(deleted[held]))
-		v.Cite(deleted[held], "deleted%s", p.Ago(snapshot.DeletedAt(deleted[held])))
+		v.SetSummary("pod %s has finalizer %s, which still holds %s long after its deletion", pod.Name, finalizer, snapshot.RefOf(deleted[held]))
+		v.Cite(deleted[held], "deleted%s", p.Ago(kube.DeletedAt(deleted[held])))
 	case found && controller.Ready == 0:
-		v.Sum("pod %s has finalizer %s, and %s, which by its name is the controller, has no ready pod", pod.Name, finalizer, controller.Ref)
+		v.SetSummary("pod %s has finalizer %s, and %s, which by its name is the controller, has no ready pod", pod.Name, finalizer, controller.Ref)
 	case found:
 		r.skip("whether "+controller.Ref.String()+" removes finalizer "+finalizer, "cannot be foreseen")
 		return nil
 	default:
 		v.Confidence, v.Severity = finding.Possible, finding.Warning
-		v.Sum("pod %s has finalizer %s, and the evidence shows no controller that would remove it", pod.Name, finalizer)
+		v.SetSummary("pod %s has finalizer %s, and the evidence shows no controller that would remove it", pod.Name, finalizer)
 	}
-	v.Advise(finding.Safe, "before the drain, make sure that the controller behind %s runs", finalizer)
+	v.AddFix(finding.Safe, "before the drain, make sure that the controller behind %s runs", finalizer)
 	return v
 }

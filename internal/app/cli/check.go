@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/app/check"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/output/report"
 	"github.com/whystuck/whystuck/internal/source/files"
@@ -102,7 +103,7 @@ func (c *checkCommand) load(ctx context.Context, r *check.Request, progress func
 		}
 		return err
 	}
-	var scope rule.Scope
+	var scope scope.Scope
 	cluster, err := c.cluster.connect(ctx, &scope)
 	if errors.Is(err, errNoCluster) {
 		return errors.New("there is no kubeconfig with a cluster in it; give one with --kubeconfig, a dump with --cluster, or check with --offline")
@@ -132,7 +133,7 @@ func (c *checkCommand) runDrain(ctx context.Context, args []string) (err error) 
 	defer progress.stop()
 	if len(c.dumps) > 0 {
 		d.Cluster, err = files.Load(ctx, c.dumps, files.Options{Stdin: c.Stdin, Progress: progress.set})
-	} else if cluster, failure := c.cluster.connect(ctx, &rule.Scope{}); failure != nil {
+	} else if cluster, failure := c.cluster.connect(ctx, &scope.Scope{}); failure != nil {
 		return failure
 	} else {
 		cluster.Progress, d.Evict = progress.set, cluster.TryEvict

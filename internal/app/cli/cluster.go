@@ -14,8 +14,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name the OIDC provider.
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/source/live"
@@ -64,7 +64,7 @@ func (f *clusterFlags) explicitNamespace() string {
 }
 
 // scopeFiles completes the scope of a question about files, which have no context to give a namespace.
-func (f *clusterFlags) scopeFiles(scope *rule.Scope) {
+func (f *clusterFlags) scopeFiles(scope *scope.Scope) {
 	scope.Namespace, scope.All = f.explicitNamespace(), f.allNamespaces
 }
 
@@ -81,7 +81,7 @@ func (f *clusterFlags) kubectl() (w kubectl.Writer) {
 var errNoCluster = errors.New("there is no kubeconfig with a cluster in it; give one with --kubeconfig, or judge a dump with -f")
 
 // connect prepares the connection and completes the scope.
-func (f *clusterFlags) connect(ctx context.Context, scope *rule.Scope) (*live.Cluster, error) {
+func (f *clusterFlags) connect(ctx context.Context, scope *scope.Scope) (*live.Cluster, error) {
 	if len(f.contexts) > 1 {
 		return nil, errors.New("only explain takes more than one --context")
 	}
@@ -119,7 +119,7 @@ func (f *clusterFlags) connect(ctx context.Context, scope *rule.Scope) (*live.Cl
 	return cluster, err
 }
 
-func spansNamespaces(t rule.Target) bool {
+func spansNamespaces(t scope.Target) bool {
 	r := snapshot.ResourceCalled(t.Type)
 	return r != nil && !r.Namespaced
 }
@@ -129,7 +129,7 @@ func (f *clusterFlags) names(ctx context.Context, kind snapshot.Kind) []string {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	f.stdinUse = "the shell is completing a word"
-	var scope rule.Scope
+	var scope scope.Scope
 	cluster, err := f.connect(ctx, &scope)
 	if err != nil {
 		return nil

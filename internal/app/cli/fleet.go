@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/diagnose"
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
@@ -99,7 +100,7 @@ func (e *explain) logInToEach(ctx context.Context, names []string) []error {
 	}
 	for i, name := range names {
 		flags := e.cluster.in(name)
-		cluster, err := flags.connect(ctx, &rule.Scope{})
+		cluster, err := flags.connect(ctx, &scope.Scope{})
 		if errs[i] = err; err == nil {
 			errs[i] = cluster.LogIn(ctx)
 		}

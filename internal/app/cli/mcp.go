@@ -8,6 +8,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/app/mcp"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/source/live"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -54,7 +55,7 @@ func (f *clusterFlags) tools(q rule.Question, connected bool) mcp.Options {
 	}
 	o.Question.Kubectl, f.stdinUse = f.kubectl(), "it carries the Model Context Protocol; log in with kubectl first"
 	o.Connect = func(ctx context.Context) (*live.Cluster, string, error) {
-		var scope rule.Scope
+		var scope scope.Scope
 		cluster, err := f.connect(ctx, &scope)
 		if errors.Is(err, errNoCluster) {
 			err = errors.New("the server has no kubeconfig with a cluster in it")

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 )
 
 // questionFlags say what to judge and by what measure.
@@ -68,6 +69,6 @@ func (f *questionFlags) parse(args []string) (q rule.Question, err error) {
 			return q, fmt.Errorf("--selector %q: %w", f.selector, err)
 		}
 	}
-	q.Scope.Targets, err = rule.ParseTargets(args)
+	q.Scope.Targets, err = scope.ParseTargets(args)
 	return q, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/app/wait"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/manifest"
 	"github.com/whystuck/whystuck/internal/text/redact"
@@ -110,7 +111,7 @@ func (w *waitCommand) questions(asked rule.Question) (questions []rule.Question,
 			i, questions = len(questions), append(questions, asked)
 			questions[i].Scope.Namespace, questions[i].Scope.Targets = d.Ref.Namespace, nil
 		}
-		questions[i].Scope.Targets = append(questions[i].Scope.Targets, rule.Target{Type: string(r.Kind), Name: d.Ref.Name})
+		questions[i].Scope.Targets = append(questions[i].Scope.Targets, scope.Target{Type: string(r.Kind), Name: d.Ref.Name})
 	}
 	if err == nil && len(questions) == 0 {
 		err = errors.New("the manifests have no workload to wait for")

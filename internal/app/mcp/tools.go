@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/app/check"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/files"
 	"github.com/whystuck/whystuck/internal/source/manifest"
@@ -49,14 +50,14 @@ func (t *tools) explain(ctx context.Context, in explainInput) (*finding.Report, 
 	return diagnose.Run(ctx, s, q)
 }
 
-func (t *tools) scope(in explainInput, usual string) (s rule.Scope, err error) {
+func (t *tools) scope(in explainInput, usual string) (s scope.Scope, err error) {
 	if in.Selector != "" {
 		if s.Selector, err = labels.Parse(in.Selector); err != nil {
 			return s, fmt.Errorf("selector %q: %w", in.Selector, err)
 		}
 	}
 	if in.Target != "" {
-		if s.Targets, err = rule.ParseTargets([]string{in.Target}); err != nil {
+		if s.Targets, err = scope.ParseTargets([]string{in.Target}); err != nil {
 			return s, err
 		}
 	}
@@ -117,7 +118,7 @@ func (t *tools) diagnoseText(ctx context.Context, in textInput) (*finding.Report
 		return nil, err
 	}
 	// The text may be from any cluster, so its commands are not aimed at the server's.
-	return diagnose.Run(ctx, s, rule.Question{Scope: rule.Scope{Namespace: in.Namespace}, Thresholds: t.Question.Thresholds, NoLogs: t.Question.NoLogs})
+	return diagnose.Run(ctx, s, rule.Question{Scope: scope.Scope{Namespace: in.Namespace}, Thresholds: t.Question.Thresholds, NoLogs: t.Question.NoLogs})
 }
 
 type manifestsInput struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/app/history"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/watch"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -104,9 +105,9 @@ func (r *recollection) moment(ref finding.Ref, e snapshot.Event, disruptions boo
 }
 
 // mayQuoteSecret is true of a failure to start a program whose name has variables in it, since the runtime quotes that with their values.
-func mayQuoteSecret(object snapshot.Object, e snapshot.Event) bool {
+func mayQuoteSecret(object kube.Object, e snapshot.Event) bool {
 	pod, isPod := object.(*corev1.Pod)
-	return isPod && e.Warning && !message.AboutPull(e.Message) && slices.ContainsFunc(snapshot.Containers(pod), func(c snapshot.Container) bool {
+	return isPod && e.Warning && !message.AboutPull(e.Message) && slices.ContainsFunc(kube.Containers(pod), func(c kube.Container) bool {
 		return (e.Container == c.Name || e.Container == "") && e.Reason == "Failed" && strings.Contains(append(slices.Concat(c.Command, c.Args), "")[0], "$(")
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/app/history"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 func newMonitor() *Monitor { return New(Live, "", nil, history.InMemory(history.DefaultRetention)) }
@@ -30,7 +31,7 @@ func TestNoSecretIsRememberedOrTold(t *testing.T) {
 {apiVersion: v1, kind: Event, metadata: {name: b, namespace: shop}, involvedObject: {kind: Pod, namespace: shop, name: web}, type: Warning, reason: Failed,
  lastTimestamp: "2026-01-01T10:01:00Z", message: 'Error: exec: "canary-program": executable file not found in $PATH'}`
 	builder, documents := snapshot.NewBuilder(), strings.Split(dump, "---")
-	for i, object := range []snapshot.Object{&corev1.Pod{}, &corev1.Event{}, &corev1.Event{}} {
+	for i, object := range []kube.Object{&corev1.Pod{}, &corev1.Event{}, &corev1.Event{}} {
 		if err := yaml.UnmarshalStrict([]byte(documents[i]), object); err != nil {
 			t.Fatal(err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/app/history"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/source/live"
 	"github.com/whystuck/whystuck/internal/source/watch"
@@ -45,11 +46,11 @@ func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Quest
 		next := ended.Add(min(max(routineRest*cost, leastRest), longestRest))
 		if report != nil {
 			for _, w := range report.Waiting {
-				next = snapshot.Oldest(next, w.Until)
+				next = kube.Oldest(next, w.Until)
 			}
 		}
 		if fixes.behind {
-			next = snapshot.Oldest(next, ended)
+			next = kube.Oldest(next, ended)
 		}
 		select {
 		case <-ctx.Done():
@@ -108,7 +109,7 @@ func (m *Monitor) judge(ctx context.Context, source *watch.Source, q rule.Questi
 			m.stall(fmt.Sprint(diagnose.InternalError, failure))
 		}
 	}()
-	options := diagnose.Options{Ration: fixes.fixes, Watching: true}
+	options := diagnose.Options{LimitSearch: fixes.fixes, Watching: true}
 	view, err := source.Load(ctx, m.store.Events(), func(s *snapshot.Snapshot) []snapshot.Need {
 		began := time.Now()
 		defer func() { cost += time.Since(began) }()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
@@ -59,7 +60,7 @@ func (w *waiter) followRemovedJobs(l *look) error {
 			return &goneError{fmt.Errorf("%s has been deleted, and no event says how it ended", ref)}
 		}
 		l.rollouts = append(l.rollouts, p)
-		l.question.Scope.Targets = slices.DeleteFunc(slices.Clone(l.question.Scope.Targets), func(t rule.Target) bool { return t.Name != "" && t.Is(ref) })
+		l.question.Scope.Targets = slices.DeleteFunc(slices.Clone(l.question.Scope.Targets), func(t scope.Target) bool { return t.Name != "" && t.Is(ref) })
 	}
 	l.spent = named > 0 && len(l.question.Scope.Targets) == 0
 	return nil

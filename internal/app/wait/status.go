@@ -10,6 +10,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // progress is how far one rollout has got.
@@ -20,9 +21,9 @@ type progress struct {
 }
 
 // progressOf goes by the same fields as kubectl rollout status.
-func progressOf(object snapshot.Object) progress {
+func progressOf(object kube.Object) progress {
 	p := progress{Rollout: finding.Rollout{Subject: snapshot.RefOf(object)}, observed: true}
-	w, _ := snapshot.WorkloadOf(object)
+	w, _ := kube.WorkloadOf(object)
 	count := func(generation int64, wanted, updated, ready, old int32) {
 		p.observed = generation >= object.GetGeneration()
 		p.Done = p.observed && updated >= wanted && ready >= w.Desired && old <= 0
@@ -60,11 +61,11 @@ func progressOf(object snapshot.Object) progress {
 	case *corev1.ReplicationController:
 		count(o.Status.ObservedGeneration, w.Desired, w.Existing, o.Status.AvailableReplicas, 0)
 	case *batchv1.Job:
-		outcome := snapshot.JobOutcome(o).Type
+		outcome := kube.JobOutcome(o).Type
 		p.Done, p.failed = outcome == batchv1.JobComplete, outcome == batchv1.JobFailed
 		p.Status = fmt.Sprintf("%d of %d completed, %d active, %d failed", o.Status.Succeeded, ptr.Deref(o.Spec.Completions, 1), o.Status.Active, o.Status.Failed)
 	case *corev1.Pod:
-		p.Done, p.failed, p.Status = snapshot.Ready(o) || o.Status.Phase == corev1.PodSucceeded, o.Status.Phase == corev1.PodFailed, string(o.Status.Phase)
+		p.Done, p.failed, p.Status = kube.PodReady(o) || o.Status.Phase == corev1.PodSucceeded, o.Status.Phase == corev1.PodFailed, string(o.Status.Phase)
 	}
 	if !p.observed {
 		p.Status = "its controller has not seen the change yet"

@@ -17,6 +17,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/source/live"
 )
@@ -115,15 +116,15 @@ func (w *waiter) tell(subject finding.Ref, line string) {
 }
 
 // superseded is true of what the rollout is replacing: its troubles are no reason to stop.
-func superseded(s *snapshot.Snapshot, object snapshot.Object) bool {
-	switch author := s.Lineage(object).Author().Object; o := object.(type) {
+func superseded(s *snapshot.Snapshot, object kube.Object) bool {
+	switch author := s.Lineage(object).Workload().Object; o := object.(type) {
 	case *corev1.Pod:
 		// A StatefulSet does not replace a pod that is not ready, so there an old pod's trouble is the rollout's.
 		_, set := author.(*appsv1.StatefulSet)
 		return !set && o.DeletionTimestamp == nil && !rollout.Current(s, author, o)
 	case *appsv1.ReplicaSet:
 		d, owned := author.(*appsv1.Deployment)
-		return owned && !rollout.SameTemplate(&o.Spec.Template, &d.Spec.Template)
+		return owned && !kube.SameTemplate(&o.Spec.Template, &d.Spec.Template)
 	}
 	return false
 }
@@ -186,12 +187,12 @@ func rollouts(ctx context.Context, s *snapshot.Snapshot, q rule.Question) (all [
 		case w.Ref.Kind == "CronJob" && p.Named(w.Object):
 			return nil, &goneError{fmt.Errorf("%s has no rollout and never ends; name one of its Jobs", w.Ref)}
 		case w.Ref.Kind == "CronJob":
-		case p.Named(w.Object), p.Covers(w.Object) && s.Lineage(w.Object).Author().Ref == w.Ref:
+		case p.Named(w.Object), p.Covers(w.Object) && s.Lineage(w.Object).Workload().Ref == w.Ref:
 			all = append(all, progressOf(w.Object))
 		}
 	}
 	for _, pod := range s.Pods.In(q.Scope.Namespace) {
-		if p.Named(pod) || (p.Covers(pod) && s.Lineage(pod).Author().Ref.Kind == "Pod") {
+		if p.Named(pod) || (p.Covers(pod) && s.Lineage(pod).Workload().Ref.Kind == "Pod") {
 			all = append(all, progressOf(pod))
 		}
 	}

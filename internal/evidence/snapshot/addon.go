@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
 
@@ -58,7 +59,7 @@ func findAddOn(matches func(*Resource) bool) *Resource {
 func (k Kind) AddOn() *Resource { return findAddOn(func(r *Resource) bool { return r.Kind == k }) }
 
 // AddOnOf returns the resource of an add-on's typed object, or nil.
-func AddOnOf(object Object) *Resource {
+func AddOnOf(object kube.Object) *Resource {
 	return findAddOn(func(r *Resource) bool { return r.goType == reflect.TypeOf(object) })
 }
 
@@ -79,7 +80,7 @@ func AddOnCalled(word string) *Resource {
 }
 
 // Blank returns an empty object that says what type it is, as a custom one must.
-func (r *Resource) Blank() Object {
+func (r *Resource) Blank() kube.Object {
 	object := r.New()
 	object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: r.Group, Version: r.Versions[0], Kind: r.Name})
 	return object
@@ -126,7 +127,7 @@ func AutoscalerStatus() Need {
 }
 
 // autoscalerStatus returns the report in that ConfigMap, and nothing for any other object.
-func autoscalerStatus(object Object) string {
+func autoscalerStatus(object kube.Object) string {
 	if c, ok := object.(*corev1.ConfigMap); ok && c.Name == addon.AutoscalerStatusName {
 		return c.Data[addon.AutoscalerStatusKey]
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Builder gathers evidence. It is safe for concurrent use, and may go on
@@ -20,14 +21,14 @@ import (
 type Builder struct {
 	mutex         sync.Mutex
 	shelves       map[Kind]*shelf
-	custom        map[finding.Ref]Object
+	custom        map[finding.Ref]kube.Object
 	logs          map[logKey]Log
-	provenance    map[Object]Provenance
+	provenance    map[kube.Object]Provenance
 	failures      map[Need]string
 	unreadable    []finding.Unchecked
 	unsupported   []Unsupported
 	damaged       bool
-	rejected      []Workload
+	rejected      []kube.Workload
 	secrets       secrets
 	private       *secrets
 	undated       bool
@@ -37,31 +38,31 @@ type Builder struct {
 // shelf holds the objects of one kind.
 type shelf struct {
 	extent
-	objects map[key]Object
+	objects map[key]kube.Object
 	// sorted is nil when objects has changed.
-	sorted []Object
+	sorted []kube.Object
 	// stock is in order, and lies under objects.
-	stock []Object
+	stock []kube.Object
 }
 
 // NewBuilder returns an empty builder.
 func NewBuilder() *Builder {
 	b := &Builder{
 		shelves:    map[Kind]*shelf{},
-		custom:     map[finding.Ref]Object{},
+		custom:     map[finding.Ref]kube.Object{},
 		logs:       map[logKey]Log{},
-		provenance: map[Object]Provenance{},
+		provenance: map[kube.Object]Provenance{},
 		failures:   map[Need]string{},
 	}
 	for _, r := range slices.Concat(resources, addOns) {
-		b.shelves[r.Kind] = &shelf{extent: extent{map[string]Coverage{}, map[key]bool{}}, objects: map[key]Object{}}
+		b.shelves[r.Kind] = &shelf{extent: extent{map[string]Coverage{}, map[key]bool{}}, objects: map[key]kube.Object{}}
 	}
 	return b
 }
 
 // Add takes over an object: one of the built-in types or an add-on's, or the metadata of any
 // other. If the object is already there, the later state wins.
-func (b *Builder) Add(object Object, from Provenance) {
+func (b *Builder) Add(object kube.Object, from Provenance) {
 	if b.private != nil {
 		b.notePrivate(object)
 	}
@@ -72,7 +73,7 @@ func (b *Builder) Add(object Object, from Provenance) {
 
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.newest = Newest(b.newest, changed)
+	b.newest = kube.Newest(b.newest, changed)
 	b.secrets.add(held)
 	if _, ok := object.(*metav1.PartialObjectMetadata); ok {
 		if AddOnOf(b.custom[RefOf(object)]) == nil {
@@ -88,7 +89,7 @@ func (b *Builder) Add(object Object, from Provenance) {
 	shelf := b.shelves[resource.Kind]
 	if old, found := shelf.objects[keyOf(object)]; found {
 		order := compareStates(object, old)
-		if order < 0 || (order == 0 && from.Unshown&^b.provenance[old].Unshown != 0) {
+		if order < 0 || (order == 0 && from.Unknown&^b.provenance[old].Unknown != 0) {
 			return
 		}
 		delete(b.provenance, old)
@@ -103,7 +104,7 @@ func (b *Builder) Add(object Object, from Provenance) {
 }
 
 // compareStates orders two states of the object with one name.
-func compareStates(a, b Object) int {
+func compareStates(a, b kube.Object) int {
 	if a.GetUID() != b.GetUID() {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	}
@@ -111,7 +112,7 @@ func compareStates(a, b Object) int {
 }
 
 // compareVersions orders resource versions, which are decimal numbers of any length.
-func compareVersions(a, b Object) int {
+func compareVersions(a, b kube.Object) int {
 	x, y := a.GetResourceVersion(), b.GetResourceVersion()
 	if x == "" || y == "" {
 		return 0
@@ -128,13 +129,13 @@ func (b *Builder) Cover(kind Kind, namespace string, coverage Coverage) {
 }
 
 // Retain drops the objects of a kind for which keep is false, such as those that a newer list lacks.
-func (b *Builder) Retain(kind Kind, keep func(Object) bool) {
+func (b *Builder) Retain(kind Kind, keep func(kube.Object) bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	shelf := b.shelves[kind]
-	maps.DeleteFunc(shelf.objects, func(_ key, o Object) bool { return !keep(o) })
+	maps.DeleteFunc(shelf.objects, func(_ key, o kube.Object) bool { return !keep(o) })
 	if shelf.sorted = nil; kind.AddOn() != nil {
-		maps.DeleteFunc(b.custom, func(_ finding.Ref, o Object) bool { return AddOnOf(o) == kind.AddOn() && !keep(o) })
+		maps.DeleteFunc(b.custom, func(_ finding.Ref, o kube.Object) bool { return AddOnOf(o) == kind.AddOn() && !keep(o) })
 	}
 }
 
@@ -210,7 +211,7 @@ func (b *Builder) Reject(object *metav1.PartialObjectMetadata, template *corev1.
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if n := len(b.rejected); n == 0 || b.rejected[n-1].Ref != RefOf(object) {
-		b.rejected, b.provenance[object] = append(b.rejected, Workload{Object: object, Ref: RefOf(object), Template: template, Desired: 1}), from
+		b.rejected, b.provenance[object] = append(b.rejected, kube.Workload{Object: object, Ref: RefOf(object), Template: template, Desired: 1}), from
 	}
 }
 
@@ -226,7 +227,7 @@ func (b *Builder) HasManifests() bool {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for object, from := range b.provenance {
-		if _, isWorkload := WorkloadOf(object); from.Unshown&Status != 0 && (isWorkload || RefOf(object).Kind == "Pod") {
+		if _, isWorkload := kube.WorkloadOf(object); from.Unknown&Status != 0 && (isWorkload || RefOf(object).Kind == "Pod") {
 			return true
 		}
 	}
@@ -234,16 +235,16 @@ func (b *Builder) HasManifests() bool {
 }
 
 // Drain takes copies of the objects of the built-in kinds back out, in order, for a source that has more to say about them.
-func (b *Builder) Drain() iter.Seq2[Object, Provenance] {
+func (b *Builder) Drain() iter.Seq2[kube.Object, Provenance] {
 	s := b.Build()
 	for _, r := range resources {
-		b.Retain(r.Kind, func(Object) bool { return false })
+		b.Retain(r.Kind, func(kube.Object) bool { return false })
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.newest = time.Time{}
-	maps.DeleteFunc(b.provenance, func(object Object, _ Provenance) bool { return ResourceOf(object) != nil })
-	return func(yield func(Object, Provenance) bool) {
+	maps.DeleteFunc(b.provenance, func(object kube.Object, _ Provenance) bool { return ResourceOf(object) != nil })
+	return func(yield func(kube.Object, Provenance) bool) {
 		for object := range s.Objects() {
 			if ResourceOf(object) != nil && !yield(Copy(object), s.provenance[object]) {
 				return
@@ -263,7 +264,7 @@ func (b *Builder) HasCustom(ref finding.Ref) bool {
 func (b *Builder) TakenAt(t time.Time) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.taken = Newest(b.taken, t)
+	b.taken = kube.Newest(b.taken, t)
 }
 
 // Build returns what has been gathered so far.
@@ -271,7 +272,7 @@ func (b *Builder) Build() *Snapshot {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	s := &Snapshot{
-		Taken:       Newest(b.taken, b.clock()).UTC(),
+		Taken:       kube.Newest(b.taken, b.clock()).UTC(),
 		TakenKnown:  !b.taken.IsZero(),
 		Live:        len(b.failures) > 0,
 		Damaged:     b.damaged,
@@ -287,7 +288,7 @@ func (b *Builder) Build() *Snapshot {
 	for _, r := range slices.Concat(resources, addOns) {
 		shelf := b.shelves[r.Kind]
 		if shelf.sorted == nil {
-			shelf.sorted = slices.SortedFunc(maps.Values(shelf.objects), func(a, b Object) int { return keyOf(a).compare(keyOf(b)) })
+			shelf.sorted = slices.SortedFunc(maps.Values(shelf.objects), func(a, b kube.Object) int { return keyOf(a).compare(keyOf(b)) })
 		}
 		r.table(s).fill(shelf.merged(), extent{maps.Clone(shelf.coverage), maps.Clone(shelf.missing)})
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Event is an event of either API with its several kinds of time and count reconciled.
@@ -23,16 +24,16 @@ type Event struct {
 	Object      *corev1.Event
 }
 
-// History is a list of events, oldest first.
-type History []Event
+// EventList is a list of events, oldest first.
+type EventList []Event
 
 // Latest returns the newest event that has one of the reasons.
-func (h History) Latest(reasons ...string) (Event, bool) {
+func (h EventList) Latest(reasons ...string) (Event, bool) {
 	return h.LatestWhere(func(e Event) bool { return slices.Contains(reasons, e.Reason) })
 }
 
 // LatestWhere returns the newest event that matches.
-func (h History) LatestWhere(matches func(Event) bool) (Event, bool) {
+func (h EventList) LatestWhere(matches func(Event) bool) (Event, bool) {
 	for _, e := range slices.Backward(h) {
 		if matches(e) {
 			return e, true
@@ -42,20 +43,20 @@ func (h History) LatestWhere(matches func(Event) bool) (Event, bool) {
 }
 
 // Where returns the events that match.
-func (h History) Where(matches func(Event) bool) History {
+func (h EventList) Where(matches func(Event) bool) EventList {
 	return slices.DeleteFunc(slices.Clone(h), func(e Event) bool { return !matches(e) })
 }
 
 // About returns the events that are about the container, or about no container in particular.
-func (h History) About(container string) History {
+func (h EventList) About(container string) EventList {
 	return h.Where(func(e Event) bool { return e.Container == "" || e.Container == container })
 }
 
 // EventsOf returns the events about this object, and not about an earlier one of the same name.
-func (s *Snapshot) EventsOf(object Object) History {
+func (s *Snapshot) EventsOf(object kube.Object) EventList {
 	// The kubelet knows a static pod by a UID of its own making, and a node by its name.
 	mirrored := object.GetAnnotations()[corev1.MirrorPodAnnotationKey]
-	return History(s.index.events()[RefOf(object)]).Where(func(e Event) bool {
+	return EventList(s.index.events()[RefOf(object)]).Where(func(e Event) bool {
 		if uid := e.Object.InvolvedObject.UID; uid != "" && object.GetUID() != "" {
 			return uid == object.GetUID() || string(uid) == mirrored || string(uid) == object.GetName()
 		}
@@ -64,12 +65,12 @@ func (s *Snapshot) EventsOf(object Object) History {
 }
 
 // SawEventsOf is true if the object's events were looked at, so that their silence means something.
-func (s *Snapshot) SawEventsOf(object Object) bool {
-	return s.events.Known(object.GetNamespace()) || (s.Pasted(object) && s.provenance[object].Unshown != 0 && s.Shows(object, OwnEvents)) || len(s.EventsOf(object)) > 0
+func (s *Snapshot) SawEventsOf(object kube.Object) bool {
+	return s.events.Known(object.GetNamespace()) || (s.Pasted(object) && s.provenance[object].Unknown != 0 && s.Shows(object, OwnEvents)) || len(s.EventsOf(object)) > 0
 }
 
 // EventsIn returns the events of a namespace with that reason, whatever they are about.
-func (s *Snapshot) EventsIn(namespace, reason string) (events History) {
+func (s *Snapshot) EventsIn(namespace, reason string) (events EventList) {
 	for _, e := range s.events.In(namespace) {
 		if e.Reason == reason {
 			events = append(events, Reconcile(e))
@@ -80,7 +81,7 @@ func (s *Snapshot) EventsIn(namespace, reason string) (events History) {
 }
 
 // AllEvents returns the events of a namespace, or of all if it is empty, and those about nodes.
-func (s *Snapshot) AllEvents(namespace string) (events History) {
+func (s *Snapshot) AllEvents(namespace string) (events EventList) {
 	for _, e := range s.events.All() {
 		if namespace == "" || e.Namespace == namespace || e.InvolvedObject.Kind == "Node" {
 			events = append(events, Reconcile(e))
@@ -123,12 +124,12 @@ func chronological(a, b Event) int {
 func Reconcile(e *corev1.Event) Event {
 	event := Event{
 		Reason: e.Reason, Message: e.Message, Warning: e.Type == corev1.EventTypeWarning, Count: max(e.Count, 1), Object: e,
-		First: firstSet(e.FirstTimestamp.Time, e.EventTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time),
+		First: kube.FirstKnown(e.FirstTimestamp.Time, e.EventTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time),
 	}
-	event.Last = Newest(event.First, e.LastTimestamp.Time)
+	event.Last = kube.Newest(event.First, e.LastTimestamp.Time)
 	if e.Series != nil {
 		event.Count = max(event.Count, e.Series.Count)
-		event.Last = Newest(event.Last, e.Series.LastObservedTime.Time)
+		event.Last = kube.Newest(event.Last, e.Series.LastObservedTime.Time)
 	}
 	if _, name, found := strings.Cut(e.InvolvedObject.FieldPath, "{"); found {
 		event.Container = strings.TrimSuffix(name, "}")

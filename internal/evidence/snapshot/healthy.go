@@ -6,10 +6,12 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// Untroubled is true of a pod that is ready and has never had a restart. No rule has a question about it but as a neighbour.
-func Untroubled(pod *corev1.Pod) bool {
+// IsHealthy is true of a pod that is ready and has never had a restart. No rule has a question about it but as a neighbour.
+func IsHealthy(pod *corev1.Pod) bool {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range statuses {
 			if statuses[i].RestartCount > 0 || statuses[i].State.Waiting != nil {
@@ -17,7 +19,7 @@ func Untroubled(pod *corev1.Pod) bool {
 			}
 		}
 	}
-	return Ready(pod) && pod.DeletionTimestamp == nil
+	return kube.PodReady(pod) && pod.DeletionTimestamp == nil
 }
 
 // keepForPlacement drops of an untroubled pod what does not make it a neighbour. The package source/lean passes over the same.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // index holds the look-ups that are built on first use.
@@ -20,7 +21,7 @@ type index struct {
 	podsByAuthor     func() map[finding.Ref][]*corev1.Pod
 	podsByClaim      func() map[key][]*corev1.Pod
 	labels           *labelIndex
-	deleted          func() []Object
+	deleted          func() []kube.Object
 	events           func() map[finding.Ref][]Event
 	startupTaints    func() map[string]bool
 }
@@ -37,18 +38,18 @@ func newIndex(s *Snapshot) index {
 			return nil
 		}),
 		podsByAuthor: podIndex(s, func(pod *corev1.Pod) []finding.Ref {
-			if Finished(pod) {
+			if kube.PodFinished(pod) {
 				return nil
 			}
 			// Replicas come one after another, and often share their owners and labels.
 			if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner != previous || owner.Kind != "ReplicaSet" {
-				author, previous = []finding.Ref{s.Lineage(pod).Author().Ref}, owner
+				author, previous = []finding.Ref{s.Lineage(pod).Workload().Ref}, owner
 			}
 			return author
 		}),
 		podsByClaim: podIndex(s, func(pod *corev1.Pod) (keys []key) {
-			for _, use := range ClaimsOf(pod) {
-				keys = append(keys, key{pod.Namespace, use.Claim})
+			for _, use := range kube.PVCsOf(pod) {
+				keys = append(keys, key{pod.Namespace, use.PVC})
 			}
 			return keys
 		}),
@@ -99,18 +100,18 @@ func (s *Snapshot) PodsUsing(namespace, claim string) []*corev1.Pod {
 }
 
 // CustomObjects returns the objects of all other kinds, in order. All but an add-on's are only metadata.
-func (s *Snapshot) CustomObjects() []Object {
-	return slices.SortedFunc(maps.Values(s.custom), func(a, b Object) int {
+func (s *Snapshot) CustomObjects() []kube.Object {
+	return slices.SortedFunc(maps.Values(s.custom), func(a, b kube.Object) int {
 		return cmp.Or(keyOf(a).compare(keyOf(b)), cmp.Compare(RefOf(a).Kind, RefOf(b).Kind))
 	})
 }
 
 // Deleted returns the objects of a namespace, or of all if it is empty, that have been deleted and are still there.
-func (s *Snapshot) Deleted(namespace string) []Object {
-	return slices.DeleteFunc(slices.Clone(s.index.deleted()), func(o Object) bool { return namespace != "" && o.GetNamespace() != namespace })
+func (s *Snapshot) Deleted(namespace string) []kube.Object {
+	return slices.DeleteFunc(slices.Clone(s.index.deleted()), func(o kube.Object) bool { return namespace != "" && o.GetNamespace() != namespace })
 }
 
-func (s *Snapshot) indexDeleted() (deleted []Object) {
+func (s *Snapshot) indexDeleted() (deleted []kube.Object) {
 	for object := range s.Objects() {
 		if object.GetDeletionTimestamp() != nil {
 			deleted = append(deleted, object)
@@ -120,8 +121,8 @@ func (s *Snapshot) indexDeleted() (deleted []Object) {
 }
 
 // Objects yields every object, kind by kind.
-func (s *Snapshot) Objects() iter.Seq[Object] {
-	return func(yield func(Object) bool) {
+func (s *Snapshot) Objects() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
 		for _, r := range resources {
 			for object := range r.table(s).objects() {
 				if !yield(object) {

@@ -3,17 +3,19 @@ package snapshot
 import (
 	"maps"
 	"slices"
+
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Kept is an object that has been slimmed once and is never changed again, so that it can be in one snapshot after another.
 type Kept struct {
-	Object
+	kube.Object
 	from Provenance
 	held *secrets
 }
 
 // Keep takes over an object of a built-in kind.
-func Keep(object Object, from Provenance) *Kept {
+func Keep(object kube.Object, from Provenance) *Kept {
 	var held secrets
 	held.noteObject(object)
 	slim(object)
@@ -25,7 +27,7 @@ func Keep(object Object, from Provenance) *Kept {
 }
 
 // Order is the order of a table: by namespace and name.
-func Order[T Object](a, b T) int { return keyOf(a).compare(keyOf(b)) }
+func Order[T kube.Object](a, b T) int { return keyOf(a).compare(keyOf(b)) }
 
 // Stock adds many objects of one kind at little cost. They must be in Order, and come after those stocked before.
 // An object that is also added in another way takes the place of its stocked state unless it is older.
@@ -46,25 +48,25 @@ func (b *Builder) Stock(kind Kind, objects []*Kept) {
 }
 
 // Recall adds objects of one kind that are no longer to be had from their source. They must be fit for a snapshot, and are not changed.
-func Recall[T Object](b *Builder, objects []T) {
+func Recall[T kube.Object](b *Builder, objects []T) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for _, object := range objects {
 		shelf := b.shelves[ResourceOf(object).Kind]
-		if _, stocked := slices.BinarySearchFunc(shelf.stock, Object(object), Order); !stocked {
+		if _, stocked := slices.BinarySearchFunc(shelf.stock, kube.Object(object), Order); !stocked {
 			shelf.objects[keyOf(object)], shelf.sorted = object, nil
 		}
 	}
 }
 
-func (s *shelf) merged() []Object {
+func (s *shelf) merged() []kube.Object {
 	if len(s.stock) == 0 {
 		return s.sorted
 	} else if len(s.sorted) == 0 {
 		return s.stock
 	}
 	// The stocked state of the autoscaler's status is always the newer, and has no value.
-	merged, rest := make([]Object, 0, len(s.stock)+len(s.sorted)), s.stock
+	merged, rest := make([]kube.Object, 0, len(s.stock)+len(s.sorted)), s.stock
 	for _, object := range s.sorted {
 		i, stocked := slices.BinarySearchFunc(rest, object, Order)
 		if merged, rest = append(merged, rest[:i]...), rest[i:]; !stocked {
@@ -84,7 +86,7 @@ func (b *Builder) Absorb(other *Builder) {
 		shelf := b.shelves[kind]
 		for k, object := range theirs.objects {
 			// An object may have been read twice, once with its keys and once without.
-			if old, found := shelf.objects[k]; !found || other.provenance[object].Unshown&^b.provenance[old].Unshown == 0 {
+			if old, found := shelf.objects[k]; !found || other.provenance[object].Unknown&^b.provenance[old].Unknown == 0 {
 				shelf.objects[k], shelf.sorted = object, nil
 			}
 		}

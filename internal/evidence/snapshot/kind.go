@@ -19,15 +19,9 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-)
 
-// Object is any API object.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+	"github.com/whystuck/whystuck/internal/kube"
+)
 
 // Kind is a sort of evidence, named as kubectl and RBAC name the resource.
 type Kind string
@@ -45,10 +39,10 @@ const (
 	DaemonSets             Kind = "daemonsets"
 	Jobs                   Kind = "jobs"
 	CronJobs               Kind = "cronjobs"
-	Claims                 Kind = "persistentvolumeclaims"
-	Volumes                Kind = "persistentvolumes"
+	PVCs                   Kind = "persistentvolumeclaims"
+	PVs                    Kind = "persistentvolumes"
 	StorageClasses         Kind = "storageclasses"
-	Attachments            Kind = "volumeattachments"
+	VolumeAttachments      Kind = "volumeattachments"
 	CSIDrivers             Kind = "csidrivers"
 	CSINodes               Kind = "csinodes"
 	StorageCapacities      Kind = "csistoragecapacities"
@@ -65,12 +59,12 @@ const (
 	PolicyBindings         Kind = "validatingadmissionpolicybindings"
 	Services               Kind = "services"
 	EndpointSlices         Kind = "endpointslices"
-	Budgets                Kind = "poddisruptionbudgets"
-	PodAutoscalers         Kind = "horizontalpodautoscalers"
+	PDBs                   Kind = "poddisruptionbudgets"
+	HPAs                   Kind = "horizontalpodautoscalers"
 	Leases                 Kind = "leases"
-	DeviceClaims           Kind = "resourceclaims"
-	DeviceClaimTemplates   Kind = "resourceclaimtemplates"
-	DeviceSlices           Kind = "resourceslices"
+	ResourceClaims         Kind = "resourceclaims"
+	ResourceClaimTemplates Kind = "resourceclaimtemplates"
+	ResourceSlices         Kind = "resourceslices"
 	DeviceClasses          Kind = "deviceclasses"
 
 	// Logs are containers' last log lines.
@@ -98,7 +92,7 @@ type Resource struct {
 }
 
 // New returns an empty object of the current version.
-func (r *Resource) New() Object { return reflect.New(r.goType.Elem()).Interface().(Object) }
+func (r *Resource) New() kube.Object { return reflect.New(r.goType.Elem()).Interface().(kube.Object) }
 
 type scope bool
 
@@ -107,7 +101,7 @@ const (
 	clusterWide scope = false
 )
 
-func resource[T Object](kind Kind, groupVersions string, scope scope, field func(*Snapshot) *Table[T], shortNames ...string) *Resource {
+func resource[T kube.Object](kind Kind, groupVersions string, scope scope, field func(*Snapshot) *Table[T], shortNames ...string) *Resource {
 	group, versions, _ := strings.Cut(groupVersions, "/")
 	goType := reflect.TypeFor[T]()
 	return &Resource{
@@ -129,10 +123,10 @@ var resources = []*Resource{
 	resource(DaemonSets, "apps/v1", namespaced, func(s *Snapshot) *Table[*appsv1.DaemonSet] { return &s.DaemonSets }, "ds"),
 	resource(Jobs, "batch/v1", namespaced, func(s *Snapshot) *Table[*batchv1.Job] { return &s.Jobs }),
 	resource(CronJobs, "batch/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*batchv1.CronJob] { return &s.CronJobs }, "cj"),
-	resource(Claims, "/v1", namespaced, func(s *Snapshot) *Table[*corev1.PersistentVolumeClaim] { return &s.Claims }, "pvc"),
-	resource(Volumes, "/v1", clusterWide, func(s *Snapshot) *Table[*corev1.PersistentVolume] { return &s.Volumes }, "pv"),
+	resource(PVCs, "/v1", namespaced, func(s *Snapshot) *Table[*corev1.PersistentVolumeClaim] { return &s.PVCs }, "pvc"),
+	resource(PVs, "/v1", clusterWide, func(s *Snapshot) *Table[*corev1.PersistentVolume] { return &s.PVs }, "pv"),
 	resource(StorageClasses, "storage.k8s.io/v1", clusterWide, func(s *Snapshot) *Table[*storagev1.StorageClass] { return &s.StorageClasses }, "sc"),
-	resource(Attachments, "storage.k8s.io/v1", clusterWide, func(s *Snapshot) *Table[*storagev1.VolumeAttachment] { return &s.Attachments }),
+	resource(VolumeAttachments, "storage.k8s.io/v1", clusterWide, func(s *Snapshot) *Table[*storagev1.VolumeAttachment] { return &s.VolumeAttachments }),
 	resource(CSIDrivers, "storage.k8s.io/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*storagev1.CSIDriver] { return &s.CSIDrivers }),
 	resource(CSINodes, "storage.k8s.io/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*storagev1.CSINode] { return &s.CSINodes }),
 	resource(StorageCapacities, "storage.k8s.io/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*storagev1.CSIStorageCapacity] { return &s.StorageCapacities }),
@@ -149,12 +143,12 @@ var resources = []*Resource{
 	resource(PolicyBindings, "admissionregistration.k8s.io/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*admissionv1.ValidatingAdmissionPolicyBinding] { return &s.PolicyBindings }),
 	resource(Services, "/v1", namespaced, func(s *Snapshot) *Table[*corev1.Service] { return &s.Services }, "svc"),
 	resource(EndpointSlices, "discovery.k8s.io/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*discoveryv1.EndpointSlice] { return &s.EndpointSlices }),
-	resource(Budgets, "policy/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*policyv1.PodDisruptionBudget] { return &s.Budgets }, "pdb"),
-	resource(PodAutoscalers, "autoscaling/v2,v2beta2", namespaced, func(s *Snapshot) *Table[*autoscalingv2.HorizontalPodAutoscaler] { return &s.PodAutoscalers }, "hpa"),
+	resource(PDBs, "policy/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*policyv1.PodDisruptionBudget] { return &s.PDBs }, "pdb"),
+	resource(HPAs, "autoscaling/v2,v2beta2", namespaced, func(s *Snapshot) *Table[*autoscalingv2.HorizontalPodAutoscaler] { return &s.HPAs }, "hpa"),
 	resource(Leases, "coordination.k8s.io/v1", namespaced, func(s *Snapshot) *Table[*coordinationv1.Lease] { return &s.Leases }),
-	resource(DeviceClaims, "resource.k8s.io/v1,v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*resourcev1.ResourceClaim] { return &s.DeviceClaims }),
-	resource(DeviceClaimTemplates, "resource.k8s.io/v1,v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*resourcev1.ResourceClaimTemplate] { return &s.DeviceClaimTemplates }),
-	resource(DeviceSlices, "resource.k8s.io/v1,v1beta2,v1beta1", clusterWide, func(s *Snapshot) *Table[*resourcev1.ResourceSlice] { return &s.DeviceSlices }),
+	resource(ResourceClaims, "resource.k8s.io/v1,v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*resourcev1.ResourceClaim] { return &s.ResourceClaims }),
+	resource(ResourceClaimTemplates, "resource.k8s.io/v1,v1beta2,v1beta1", namespaced, func(s *Snapshot) *Table[*resourcev1.ResourceClaimTemplate] { return &s.ResourceClaimTemplates }),
+	resource(ResourceSlices, "resource.k8s.io/v1,v1beta2,v1beta1", clusterWide, func(s *Snapshot) *Table[*resourcev1.ResourceSlice] { return &s.ResourceSlices }),
 	resource(DeviceClasses, "resource.k8s.io/v1,v1beta2,v1beta1", clusterWide, func(s *Snapshot) *Table[*resourcev1.DeviceClass] { return &s.DeviceClasses }),
 }
 
@@ -179,7 +173,7 @@ func (k Kind) Resource() *Resource {
 }
 
 // ResourceOf returns the resource of a typed object, or nil for a custom one.
-func ResourceOf(object Object) *Resource { return resourcesByType()[reflect.TypeOf(object)] }
+func ResourceOf(object kube.Object) *Resource { return resourcesByType()[reflect.TypeOf(object)] }
 
 // ResourceFor returns the resource with that apiVersion and kind field, or nil.
 // An empty apiVersion matches any group.

@@ -30,8 +30,8 @@ func (s *Snapshot) podsWith(key, value string) []*corev1.Pod {
 	return x.byKey[key][value]
 }
 
-// PodsPerhaps returns, in order, all the pods of any namespace that a selector matches, and as few others as an index can tell.
-func (s *Snapshot) PodsPerhaps(selector *metav1.LabelSelector) []*corev1.Pod {
+// CandidatePods returns, in order, all the pods of any namespace that a selector matches, and as few others as an index can tell.
+func (s *Snapshot) CandidatePods(selector *metav1.LabelSelector) []*corev1.Pod {
 	if selector == nil {
 		return nil
 	}

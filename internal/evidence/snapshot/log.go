@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // LogLines is how many of a container's last lines are kept.
@@ -49,7 +51,7 @@ func (l Log) Source() string {
 // Log returns the container's log, from the run before the present one if
 // previous is set. A container that is not running has only one log to give,
 // which sources file under either run.
-func (s *Snapshot) Log(pod *corev1.Pod, container Container, previous bool) (Log, bool) {
+func (s *Snapshot) Log(pod *corev1.Pod, container kube.Container, previous bool) (Log, bool) {
 	log, found := s.logs[logKey{keyOf(pod), container.Name, previous}]
 	if !found && container.Status.State.Running == nil {
 		log, found = s.logs[logKey{keyOf(pod), container.Name, !previous}]

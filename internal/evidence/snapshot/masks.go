@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
 
@@ -43,7 +44,7 @@ func namesIn(s *Snapshot) *suffixarray.Index {
 	names := map[string]bool{}
 	for object := range s.Objects() {
 		// Healthy pods are most of a cluster, and have the names of their templates.
-		if pod, ok := object.(*corev1.Pod); ok && Untroubled(pod) {
+		if pod, ok := object.(*corev1.Pod); ok && IsHealthy(pod) {
 			names[pod.Name] = true
 			continue
 		}
@@ -78,7 +79,7 @@ func (s *Snapshot) maskLog(log Log) Log {
 	}
 	var names []string
 	if pod := s.Pods.Get(log.Namespace, log.Pod); pod != nil {
-		for _, c := range Containers(pod) {
+		for _, c := range kube.Containers(pod) {
 			for _, variable := range c.Env {
 				if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
 					names = append(names, variable.Name)

@@ -3,26 +3,28 @@ package snapshot
 import (
 	"maps"
 	"slices"
+
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Overlay is a change to a snapshot that is only thought of.
 type Overlay struct {
 	// Put are objects of the built-in kinds that are added, or take the place of those with their names.
-	Put []Object
+	Put []kube.Object
 	// Remove are objects that are gone.
-	Remove []Object
+	Remove []kube.Object
 	// Origins cite objects by file and line.
-	Origins map[Object]string
+	Origins map[kube.Object]string
 }
 
 // With returns the snapshot as it would be after the change. Only the tables that it touches are copied.
 func (s *Snapshot) With(o Overlay) *Snapshot {
 	next := *s
-	changes := map[*Resource]map[key]Object{}
-	note := func(object, becomes Object) {
+	changes := map[*Resource]map[key]kube.Object{}
+	note := func(object, becomes kube.Object) {
 		if r := ResourceOf(object); r != nil {
 			if changes[r] == nil {
-				changes[r] = map[key]Object{}
+				changes[r] = map[key]kube.Object{}
 			}
 			changes[r][keyOf(object)] = becomes
 		}
@@ -47,7 +49,7 @@ func (s *Snapshot) With(o Overlay) *Snapshot {
 }
 
 // change replaces, adds and, for a nil object, removes.
-func (t *Table[T]) change(changed map[key]Object) {
+func (t *Table[T]) change(changed map[key]kube.Object) {
 	items, done := make([]T, 0, len(t.items)+len(changed)), 0
 	for _, k := range slices.SortedFunc(maps.Keys(changed), key.compare) {
 		i, found := t.find(k.namespace, k.name)
@@ -67,10 +69,10 @@ func (t *Table[T]) Same(other *Table[T]) bool {
 }
 
 // Copy returns a copy of an object that may be changed.
-func Copy[T Object](object T) T { return object.DeepCopyObject().(T) }
+func Copy[T kube.Object](object T) T { return object.DeepCopyObject().(T) }
 
 // Adopt makes an object from outside fit for an overlay, as a Builder would. It takes the object over.
-func Adopt[T Object](object T) T {
+func Adopt[T kube.Object](object T) T {
 	slim(object)
 	return object
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Owner is one link of a chain of ownership.
@@ -17,7 +18,7 @@ type Owner struct {
 	Ref        finding.Ref
 	APIVersion string
 	// Object is nil if the owner is known only by name.
-	Object Object
+	Object kube.Object
 }
 
 // Lineage is an object followed by its controller, that one's controller, and so on.
@@ -26,9 +27,9 @@ type Lineage []Owner
 // Top returns the last owner.
 func (l Lineage) Top() finding.Ref { return l[len(l)-1].Ref }
 
-// Author returns the highest link that holds a pod spec which people edit:
+// Workload returns the highest link that holds a pod spec which people edit:
 // the Deployment rather than its ReplicaSet, or a pod that has no such owner.
-func (l Lineage) Author() Owner {
+func (l Lineage) Workload() Owner {
 	for _, owner := range slices.Backward(l) {
 		if r := ResourceFor(owner.APIVersion, owner.Ref.Kind); r != nil && slices.Contains(WorkloadKinds, r.Kind) {
 			if r.Kind == ReplicaSets {
@@ -42,7 +43,7 @@ func (l Lineage) Author() Owner {
 
 // Lineage follows controller references upwards. Where an owner was not seen,
 // it still names a Deployment or CronJob from the way that those name their children.
-func (s *Snapshot) Lineage(object Object) Lineage {
+func (s *Snapshot) Lineage(object kube.Object) Lineage {
 	lineage := Lineage{{Ref: RefOf(object), APIVersion: object.GetObjectKind().GroupVersionKind().GroupVersion().String(), Object: object}}
 	for {
 		reference := metav1.GetControllerOfNoCopy(object)
@@ -77,7 +78,7 @@ func (s *Snapshot) resolve(namespace string, reference *metav1.OwnerReference) O
 	return owner
 }
 
-func (s *Snapshot) ownerByNaming(pod Object, controller finding.Ref) Lineage {
+func (s *Snapshot) ownerByNaming(pod kube.Object, controller finding.Ref) Lineage {
 	cut := strings.LastIndexByte(controller.Name, '-')
 	if cut < 0 {
 		return nil

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Scope is the question for which a saved snapshot was taken.
@@ -92,12 +93,12 @@ func (s *Snapshot) Records(save func(Record) error) error {
 		return errors.New("what was read from text cannot be saved")
 	}
 	censor := newCensor(s)
-	saveObject := func(kind Kind, object Object) error {
+	saveObject := func(kind Kind, object kube.Object) error {
 		text, err := json.Marshal(censor.object(object))
 		if err != nil {
 			return fmt.Errorf("%s: %w", RefOf(object), err)
 		}
-		return save(Record{Kind: kind, Object: text, Unshown: s.provenance[object].Unshown})
+		return save(Record{Kind: kind, Object: text, Unshown: s.provenance[object].Unknown})
 	}
 	for _, record := range s.facts(censor) {
 		if err := save(record); err != nil {
@@ -156,7 +157,7 @@ func (s *Snapshot) facts(censor *censor) (records []Record) {
 func byText[T any](a, b T) int { return strings.Compare(fmt.Sprintf("%#v", a), fmt.Sprintf("%#v", b)) }
 
 // Restore adds a record. Its object, if it has one, is read by decode.
-func (b *Builder) Restore(r Record, decode func([]byte, Object) error) error {
+func (b *Builder) Restore(r Record, decode func([]byte, kube.Object) error) error {
 	resource := cmp.Or(r.Kind.Resource(), r.Kind.AddOn())
 	switch {
 	case r.Log != nil:
@@ -182,14 +183,14 @@ func (b *Builder) Restore(r Record, decode func([]byte, Object) error) error {
 	case r.Missing != nil:
 		b.Lack(r.Kind, r.Missing.Namespace, r.Missing.Name)
 	default:
-		var object Object = &metav1.PartialObjectMetadata{}
+		var object kube.Object = &metav1.PartialObjectMetadata{}
 		if resource != nil {
 			object = resource.New()
 		}
 		if err := decode(r.Object, object); err != nil {
 			return err
 		}
-		b.Add(object, Provenance{Unshown: r.Unshown})
+		b.Add(object, Provenance{Unknown: r.Unshown})
 	}
 	return nil
 }

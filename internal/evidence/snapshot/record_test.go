@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // again saves and restores a snapshot, and also returns what was saved.
@@ -27,7 +28,7 @@ func again(t *testing.T, s *Snapshot) (*Snapshot, string) {
 		if all += string(text) + "\n"; json.Unmarshal(text, &read) != nil {
 			t.Fatalf("cannot read %s", text)
 		}
-		return b.Restore(read, func(text []byte, into Object) error { return json.Unmarshal(text, into) })
+		return b.Restore(read, func(text []byte, into kube.Object) error { return json.Unmarshal(text, into) })
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -50,12 +51,12 @@ func TestEveryFieldIsSaved(t *testing.T) {
 		if c, ok := object.(*corev1.ReplicationController); ok {
 			c.Spec.Template = &corev1.PodTemplateSpec{}
 		}
-		b.Add(object, Provenance{Unshown: Keys})
+		b.Add(object, Provenance{Unknown: Keys})
 		b.Cover(r.Kind, "whole", Complete)
 		b.Cover(r.Kind, "part", Listed)
 		b.Lack(r.Kind, "shop", "b")
 	}
-	b.Add(&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "x.test/v1", Kind: "Gadget"}, ObjectMeta: metav1.ObjectMeta{Name: "g"}}, Provenance{Unshown: Spec})
+	b.Add(&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "x.test/v1", Kind: "Gadget"}, ObjectMeta: metav1.ObjectMeta{Name: "g"}}, Provenance{Unknown: Spec})
 	b.AddLog(Log{Namespace: "shop", Pod: "a", Container: "app", Previous: true, Lines: []string{"one", "two"}})
 	need := Need{Kind: Logs, Namespace: "shop", Name: "a", Selector: "a=b", Keys: true, Container: "app", Previous: true, APIVersion: "v1", Type: "T", Optional: true}
 	for field, value := range reflect.ValueOf(need).Fields() {
@@ -107,7 +108,7 @@ func TestWhatIsSavedKeepsNoValueAndStaysReadable(t *testing.T) {
 	}
 	b := NewBuilder()
 	b.NoteEveryValue()
-	for _, object := range []Object{
+	for _, object := range []kube.Object{
 		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 			Containers: []corev1.Container{{Name: "app", Args: []string{"run-$(FROM_A_VAULT)", "canary-2"}, Env: env, WorkingDir: "/canary-1"}},
 			Volumes:    []corev1.Volume{{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "orders-v2"}}}},

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
 
@@ -27,7 +28,7 @@ func (s *secrets) add(other secrets) {
 	s.certain, s.possible = append(s.certain, other.certain...), append(s.possible, other.possible...)
 }
 
-func (s *secrets) noteObject(object Object) {
+func (s *secrets) noteObject(object kube.Object) {
 	switch o := object.(type) {
 	case *corev1.Secret:
 		s.noteSecret(o)
@@ -39,11 +40,11 @@ func (s *secrets) noteObject(object Object) {
 			s.possible = note(s.possible, redact.Marked(value[:min(len(value), redact.Longest)])...)
 		}
 	case *corev1.Pod:
-		if !Untroubled(o) {
+		if !IsHealthy(o) {
 			s.notePodSpec(&o.Spec)
 		}
 	default:
-		if w, ok := WorkloadOf(object); ok {
+		if w, ok := kube.WorkloadOf(object); ok {
 			s.notePodSpec(&w.Template.Spec)
 		}
 	}

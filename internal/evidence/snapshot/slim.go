@@ -7,13 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
 
 // slim removes what no rule may see or needs: the values of Secrets, ConfigMaps
 // and environment variables, and the bulk of healthy pods. Every object passes here.
 // What is to be saved to a file passes the censor as well.
-func slim(object Object) {
+func slim(object kube.Object) {
 	// This annotation repeats the whole object, a Secret's values included.
 	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 	// Of a deleted object, the managed fields tell who set each finalizer.
@@ -32,13 +33,13 @@ func slim(object Object) {
 	case *corev1.Node:
 		o.Status.Images = nil
 	case *corev1.Pod:
-		if Untroubled(o) {
+		if IsHealthy(o) {
 			keepForPlacement(o)
 		} else {
 			dropEnvValues(&o.Spec)
 		}
 	default:
-		if w, ok := WorkloadOf(object); ok {
+		if w, ok := kube.WorkloadOf(object); ok {
 			replaceEnvValues(&w.Template.Spec, digest)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
 
@@ -35,34 +36,34 @@ type Snapshot struct {
 	DaemonSets             Table[*appsv1.DaemonSet]
 	Jobs                   Table[*batchv1.Job]
 	CronJobs               Table[*batchv1.CronJob]
-	Claims                 Table[*corev1.PersistentVolumeClaim]
-	Volumes                Table[*corev1.PersistentVolume]
+	PVCs                   Table[*corev1.PersistentVolumeClaim]
+	PVs                    Table[*corev1.PersistentVolume]
 	StorageClasses         Table[*storagev1.StorageClass]
-	Attachments            Table[*storagev1.VolumeAttachment]
+	VolumeAttachments      Table[*storagev1.VolumeAttachment]
 	CSIDrivers             Table[*storagev1.CSIDriver]
 	CSINodes               Table[*storagev1.CSINode]
 	StorageCapacities      Table[*storagev1.CSIStorageCapacity]
 	// ConfigMaps and Secrets keep their keys and never their values, but for cluster-autoscaler's status.
-	ConfigMaps           Table[*corev1.ConfigMap]
-	Secrets              Table[*corev1.Secret]
-	ServiceAccounts      Table[*corev1.ServiceAccount]
-	Quotas               Table[*corev1.ResourceQuota]
-	LimitRanges          Table[*corev1.LimitRange]
-	PriorityClasses      Table[*schedulingv1.PriorityClass]
-	RuntimeClasses       Table[*nodev1.RuntimeClass]
-	MutatingWebhooks     Table[*admissionv1.MutatingWebhookConfiguration]
-	ValidatingWebhooks   Table[*admissionv1.ValidatingWebhookConfiguration]
-	Policies             Table[*admissionv1.ValidatingAdmissionPolicy]
-	PolicyBindings       Table[*admissionv1.ValidatingAdmissionPolicyBinding]
-	Services             Table[*corev1.Service]
-	EndpointSlices       Table[*discoveryv1.EndpointSlice]
-	Budgets              Table[*policyv1.PodDisruptionBudget]
-	PodAutoscalers       Table[*autoscalingv2.HorizontalPodAutoscaler]
-	Leases               Table[*coordinationv1.Lease]
-	DeviceClaims         Table[*resourcev1.ResourceClaim]
-	DeviceClaimTemplates Table[*resourcev1.ResourceClaimTemplate]
-	DeviceSlices         Table[*resourcev1.ResourceSlice]
-	DeviceClasses        Table[*resourcev1.DeviceClass]
+	ConfigMaps             Table[*corev1.ConfigMap]
+	Secrets                Table[*corev1.Secret]
+	ServiceAccounts        Table[*corev1.ServiceAccount]
+	Quotas                 Table[*corev1.ResourceQuota]
+	LimitRanges            Table[*corev1.LimitRange]
+	PriorityClasses        Table[*schedulingv1.PriorityClass]
+	RuntimeClasses         Table[*nodev1.RuntimeClass]
+	MutatingWebhooks       Table[*admissionv1.MutatingWebhookConfiguration]
+	ValidatingWebhooks     Table[*admissionv1.ValidatingWebhookConfiguration]
+	Policies               Table[*admissionv1.ValidatingAdmissionPolicy]
+	PolicyBindings         Table[*admissionv1.ValidatingAdmissionPolicyBinding]
+	Services               Table[*corev1.Service]
+	EndpointSlices         Table[*discoveryv1.EndpointSlice]
+	PDBs                   Table[*policyv1.PodDisruptionBudget]
+	HPAs                   Table[*autoscalingv2.HorizontalPodAutoscaler]
+	Leases                 Table[*coordinationv1.Lease]
+	ResourceClaims         Table[*resourcev1.ResourceClaim]
+	ResourceClaimTemplates Table[*resourcev1.ResourceClaimTemplate]
+	ResourceSlices         Table[*resourcev1.ResourceSlice]
+	DeviceClasses          Table[*resourcev1.DeviceClass]
 
 	NodePools      Table[*addon.NodePool]
 	NodeClaims     Table[*addon.NodeClaim]
@@ -80,7 +81,7 @@ type Snapshot struct {
 	// Undated is true if the evidence has ages and no date, so that Taken is only a stand-in.
 	Undated bool
 	// Rejected are objects that the API server refused to take, each as a workload that lacks its one pod.
-	Rejected []Workload
+	Rejected []kube.Workload
 	// Live is true if the evidence was fetched for the question, so that nothing is lacking merely because nobody included it.
 	Live bool
 	// Saved is set if the evidence was read back from a saved snapshot, which holds only what that scope needed.
@@ -93,11 +94,11 @@ type Snapshot struct {
 	Unsupported []Unsupported
 
 	events     Table[*corev1.Event]
-	custom     map[finding.Ref]Object
+	custom     map[finding.Ref]kube.Object
 	logs       map[logKey]Log
-	provenance map[Object]Provenance
+	provenance map[kube.Object]Provenance
 	// origins are those of the objects that an overlay has added.
-	origins map[Object]string
+	origins map[kube.Object]string
 	masks   masks
 	// private are further values to mask if the snapshot is saved.
 	private  secrets
@@ -126,7 +127,7 @@ func (s *Snapshot) Presence(kind Kind, namespace, name string) Presence {
 }
 
 // Find returns the object of any kind, or nil.
-func (s *Snapshot) Find(ref finding.Ref) Object {
+func (s *Snapshot) Find(ref finding.Ref) kube.Object {
 	if r := ResourceFor("", ref.Kind); r != nil {
 		if object := r.table(s).object(ref.Namespace, ref.Name); object != nil {
 			return object
@@ -135,7 +136,7 @@ func (s *Snapshot) Find(ref finding.Ref) Object {
 	return s.findCustom(ref)
 }
 
-func (s *Snapshot) findCustom(ref finding.Ref) Object {
+func (s *Snapshot) findCustom(ref finding.Ref) kube.Object {
 	if object, found := s.custom[ref]; found {
 		return object
 	}
@@ -143,18 +144,10 @@ func (s *Snapshot) findCustom(ref finding.Ref) Object {
 }
 
 // RefOf names an object.
-func RefOf(object Object) finding.Ref {
+func RefOf(object kube.Object) finding.Ref {
 	kind := object.GetObjectKind().GroupVersionKind().Kind
 	if r := ResourceOf(object); r != nil {
 		kind = r.Name
 	}
 	return finding.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-// NodeRef names a node.
-func NodeRef(name string) finding.Ref { return finding.Ref{Kind: "Node", Name: name} }
-
-// ClaimRef names a PersistentVolumeClaim.
-func ClaimRef(namespace, name string) finding.Ref {
-	return finding.Ref{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
 }

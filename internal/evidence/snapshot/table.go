@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Coverage says how much of a kind was seen. Absence means something only from Listed up.
@@ -38,7 +40,7 @@ func (p Presence) Absent() bool { return p == Unlisted || p == Missing }
 
 type key struct{ namespace, name string }
 
-func keyOf(o Object) key { return key{o.GetNamespace(), o.GetName()} }
+func keyOf(o kube.Object) key { return key{o.GetNamespace(), o.GetName()} }
 
 func (k key) compare(other key) int {
 	if k.namespace != other.namespace {
@@ -66,23 +68,23 @@ func (e extent) Known(namespace string) bool { return e.Coverage(namespace) >= L
 
 // Table holds the objects of one kind, ordered by namespace and name.
 // Callers must not change the objects or the slices that it returns.
-type Table[T Object] struct {
+type Table[T kube.Object] struct {
 	extent
 	items []T
 }
 
 // table is a Table of any kind.
 type table interface {
-	fill(sorted []Object, e extent)
-	change(changed map[key]Object)
-	object(namespace, name string) Object
-	objects() iter.Seq[Object]
+	fill(sorted []kube.Object, e extent)
+	change(changed map[key]kube.Object)
+	object(namespace, name string) kube.Object
+	objects() iter.Seq[kube.Object]
 	known() extent
 	Presence(namespace, name string) Presence
 	Coverage(namespace string) Coverage
 }
 
-func (t *Table[T]) fill(sorted []Object, e extent) {
+func (t *Table[T]) fill(sorted []kube.Object, e extent) {
 	t.extent, t.items = e, make([]T, len(sorted))
 	for i, o := range sorted {
 		t.items[i] = o.(T)
@@ -93,15 +95,15 @@ func (t *Table[T]) find(namespace, name string) (int, bool) {
 	return slices.BinarySearchFunc(t.items, key{namespace, name}, func(o T, k key) int { return keyOf(o).compare(k) })
 }
 
-func (t *Table[T]) object(namespace, name string) Object {
+func (t *Table[T]) object(namespace, name string) kube.Object {
 	if i, found := t.find(namespace, name); found {
 		return t.items[i]
 	}
 	return nil
 }
 
-func (t *Table[T]) objects() iter.Seq[Object] {
-	return func(yield func(Object) bool) {
+func (t *Table[T]) objects() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
 		for _, object := range t.items {
 			if !yield(object) {
 				return
@@ -133,7 +135,7 @@ func (t *Table[T]) In(namespace string) []T {
 }
 
 // Names returns the names of the objects of a namespace.
-func (t *Table[T]) Names(namespace string) []string { return Names(t.In(namespace)) }
+func (t *Table[T]) Names(namespace string) []string { return kube.Names(t.In(namespace)) }
 
 // Presence says whether the object exists.
 func (t *Table[T]) Presence(namespace, name string) Presence {
@@ -146,13 +148,4 @@ func (t *Table[T]) Presence(namespace, name string) Presence {
 		return Unlisted
 	}
 	return Unknown
-}
-
-// Names returns the objects' names.
-func Names[T Object](objects []T) []string {
-	names := make([]string, len(objects))
-	for i, o := range objects {
-		names[i] = o.GetName()
-	}
-	return names
 }

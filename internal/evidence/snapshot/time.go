@@ -8,56 +8,10 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
-
-// Newest returns the latest of the times.
-func Newest(times ...time.Time) (newest time.Time) {
-	for _, t := range times {
-		if t.After(newest) {
-			newest = t
-		}
-	}
-	return newest
-}
-
-// Oldest returns the earliest of the times that are set.
-func Oldest(times ...time.Time) (oldest time.Time) {
-	for _, t := range times {
-		if !t.IsZero() && (oldest.IsZero() || t.Before(oldest)) {
-			oldest = t
-		}
-	}
-	return oldest
-}
-
-// TimeOf reads an optional API time.
-func TimeOf(t *metav1.Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.Time
-}
-
-func firstSet(times ...time.Time) time.Time {
-	for _, t := range times {
-		if !t.IsZero() {
-			return t
-		}
-	}
-	return time.Time{}
-}
-
-// DeletedAt is when deletion was asked for. The deletionTimestamp is later by the grace period.
-func DeletedAt(object Object) time.Time {
-	deadline := TimeOf(object.GetDeletionTimestamp())
-	if grace := object.GetDeletionGracePeriodSeconds(); grace != nil && !deadline.IsZero() {
-		return deadline.Add(-time.Duration(*grace) * time.Second)
-	}
-	return deadline
-}
 
 const (
 	// nodeReportInterval is the most that a Ready node's heartbeat lags: the kubelet's nodeStatusReportFrequency, with its jitter.
@@ -72,7 +26,7 @@ func (s *Snapshot) TakenBy() (latest time.Time) {
 		return s.Taken
 	}
 	for _, node := range s.Nodes.All() {
-		ready := NodeCondition(node, corev1.NodeReady)
+		ready := kube.NodeCondition(node, corev1.NodeReady)
 		if ready.Status != corev1.ConditionTrue {
 			continue
 		}
@@ -83,7 +37,7 @@ func (s *Snapshot) TakenBy() (latest time.Time) {
 		for _, bound := range bounds {
 			// A heartbeat that is overdue even by the evidence's own timestamps says nothing of the time.
 			if !bound.Before(s.Taken) {
-				latest = Oldest(latest, bound)
+				latest = kube.Oldest(latest, bound)
 			}
 		}
 	}
@@ -91,16 +45,16 @@ func (s *Snapshot) TakenBy() (latest time.Time) {
 }
 
 // LastChange is the newest moment that the object is known to have lived through, of those that are not to be ignored.
-func LastChange(object Object, ignore func(time.Time) bool) time.Time {
-	times := append(make([]time.Time, 0, 16), object.GetCreationTimestamp().Time, DeletedAt(object))
+func LastChange(object kube.Object, ignore func(time.Time) bool) time.Time {
+	times := append(make([]time.Time, 0, 16), object.GetCreationTimestamp().Time, kube.DeletedAt(object))
 	for _, entry := range object.GetManagedFields() {
-		times = append(times, TimeOf(entry.Time))
+		times = append(times, kube.TimeOf(entry.Time))
 	}
 	switch o := object.(type) {
 	case *corev1.Event:
 		times = append(times, Reconcile(o).Last)
 	case *corev1.Pod:
-		times = append(times, TimeOf(o.Status.StartTime))
+		times = append(times, kube.TimeOf(o.Status.StartTime))
 		for _, c := range o.Status.Conditions {
 			times = append(times, c.LastTransitionTime.Time)
 		}
@@ -109,7 +63,7 @@ func LastChange(object Object, ignore func(time.Time) bool) time.Time {
 				if running := statuses[i].State.Running; running != nil {
 					times = append(times, running.StartedAt.Time)
 				}
-				if exit := (Container{Status: statuses[i]}).LastExit(); exit != nil {
+				if exit := (kube.Container{Status: statuses[i]}).LastExit(); exit != nil {
 					times = append(times, exit.FinishedAt.Time)
 				}
 			}
@@ -146,5 +100,5 @@ func LastChange(object Object, ignore func(time.Time) bool) time.Time {
 	if ignore != nil {
 		times = slices.DeleteFunc(times, ignore)
 	}
-	return Newest(times...)
+	return kube.Newest(times...)
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Unsupported is an object in the evidence that could be stuck, and whose kind no rule diagnoses.
@@ -95,7 +96,7 @@ var passiveKinds = []string{
 // IsUnsupportedKind is true of a kind, as the API or kubectl names it, that could be stuck and that no rule diagnoses.
 func IsUnsupportedKind(kind string) bool {
 	if r := ResourceCalled(kind); r != nil {
-		return r.Kind == Services || r.Kind == PodAutoscalers
+		return r.Kind == Services || r.Kind == HPAs
 	}
 	name, _, _ := strings.Cut(strings.ToLower(kind), ".")
 	passive := slices.Contains(passiveKinds, name) || slices.Contains(passiveKinds, strings.TrimSuffix(name, "s"))
@@ -103,7 +104,7 @@ func IsUnsupportedKind(kind string) bool {
 }
 
 // IsUnsupported is IsUnsupportedKind for an object.
-func IsUnsupported(object Object) bool {
+func IsUnsupported(object kube.Object) bool {
 	switch o := object.(type) {
 	case *corev1.Service, *autoscalingv2.HorizontalPodAutoscaler:
 		return true

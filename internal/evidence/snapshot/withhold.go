@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
@@ -53,7 +54,7 @@ func (c *censor) standIn(value string) string {
 }
 
 // object returns a copy that may be saved.
-func (c *censor) object(original Object) Object {
+func (c *censor) object(original kube.Object) kube.Object {
 	object, about := Copy(original), original
 	if event, ok := original.(*corev1.Event); ok {
 		about = c.snapshot.Pods.object(event.InvolvedObject.Namespace, event.InvolvedObject.Name)
@@ -131,9 +132,9 @@ func variableProgram(holder any) string {
 }
 
 // unexpanded undoes the runtime's filling in of such variables, whose values may come from a Secret that was never read.
-func unexpanded(about Object, text string) string {
+func unexpanded(about kube.Object, text string) string {
 	if pod, ok := about.(*corev1.Pod); ok {
-		for _, c := range Containers(pod) {
+		for _, c := range kube.Containers(pod) {
 			if program, quoted := variableProgram(c.Container), message.Program(text); program != "" && quoted != "" {
 				return strings.ReplaceAll(text, quoted, program)
 			}
@@ -164,7 +165,7 @@ func AssumeUnchanged(template, saved *corev1.PodTemplateSpec) (assumed bool) {
 // NoteEveryValue makes the builder note, for masking in a saved file, the values of healthy pods, templates and ConfigMaps too.
 func (b *Builder) NoteEveryValue() { b.private = &secrets{} }
 
-func (b *Builder) notePrivate(object Object) {
+func (b *Builder) notePrivate(object kube.Object) {
 	var held secrets
 	spec := &corev1.PodSpec{}
 	switch o := object.(type) {
@@ -177,7 +178,7 @@ func (b *Builder) notePrivate(object Object) {
 	case *corev1.Pod:
 		spec = &o.Spec
 	default:
-		if w, ok := WorkloadOf(object); ok {
+		if w, ok := kube.WorkloadOf(object); ok {
 			spec = &w.Template.Spec
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
@@ -36,8 +37,8 @@ func (b *block) admission() moves {
 	return nil
 }
 
-func create(object snapshot.Object, c cost, format string, args ...any) move {
-	return move{cost: c, key: snapshot.RefOf(object).String(), Change: fix.Change{Action: finding.CreateObject, Summary: fmt.Sprintf(format, args...), Create: []snapshot.Object{object}}}
+func create(object kube.Object, c cost, format string, args ...any) move {
+	return move{cost: c, key: snapshot.RefOf(object).String(), Change: fix.Change{Action: finding.CreateObject, Summary: fmt.Sprintf(format, args...), Create: []kube.Object{object}}}
 }
 
 func (b *block) serviceAccount(name string) (options moves) {
@@ -89,7 +90,7 @@ func (b *block) misnamedConfig() moves {
 		names = b.world.Secrets.Names(ref.Namespace)
 	}
 	meant := ref
-	if keys, known := ref.Keys(b.world); known && ref.Key != "" {
+	if keys, known := b.world.ConfigKeys(ref); known && ref.Key != "" {
 		meant.Key, _ = nearmiss.Find(ref.Key, keys)
 		if meant.Key == "" {
 			return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -24,7 +25,7 @@ type block struct {
 	attempt *attempt
 	// world and author are as the attempt leaves them.
 	world  *snapshot.Snapshot
-	author snapshot.Object
+	author kube.Object
 }
 
 func (b *block) options() []moves {
@@ -59,9 +60,9 @@ func each(ms moves) (options []moves) {
 }
 
 // edit makes a move that changes one object. What tells it from the other moves on that object.
-func edit[T snapshot.Object](target finding.Ref, action finding.Action, c cost, what string, change func(T), format string, args ...any) move {
+func edit[T kube.Object](target finding.Ref, action finding.Action, c cost, what string, change func(T), format string, args ...any) move {
 	return move{cost: c, key: target.String() + " " + what, Change: fix.Change{
-		Action: action, Summary: fmt.Sprintf(format, args...), Targets: []finding.Ref{target}, Edit: func(object snapshot.Object) { change(object.(T)) },
+		Action: action, Summary: fmt.Sprintf(format, args...), Targets: []finding.Ref{target}, Edit: func(object kube.Object) { change(object.(T)) },
 	}}
 }
 
@@ -71,7 +72,7 @@ func (b *block) spec(action finding.Action, c cost, what string, change func(*co
 }
 
 // template is the workload's pod spec with the attempt's changes.
-func (b *block) template() *corev1.PodSpec { return &rollout.TemplateOf(b.author).Spec }
+func (b *block) template() *corev1.PodSpec { return &kube.TemplateOf(b.author).Spec }
 
 func containers(spec *corev1.PodSpec) (all []*corev1.Container) {
 	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -132,16 +133,16 @@ func (b *block) fewer(replicas int) moves {
 	if replicas < 1 || replicas >= b.Desired || b.Lingering > 0 || !slices.Contains(scalable, b.Workload.Kind) || scalingDeletesData(b.author) {
 		return nil
 	}
-	scale := edit(b.Workload, finding.SetReplicas, drastic+20, "replicas", func(object snapshot.Object) { snapshot.Scale(object, int32(replicas)) },
+	scale := edit(b.Workload, finding.SetReplicas, drastic+20, "replicas", func(object kube.Object) { kube.Scale(object, int32(replicas)) },
 		"scale %s down to %s", b.Workload, phrase.Count(replicas, "replica"))
-	scaler := b.After.AutoscalerOf(b.Workload)
+	scaler := b.After.HPAOf(b.Workload)
 	if scaler == nil {
 		return moves{scale}
 	}
 	scale.cost, scale.Targets = scale.cost+10, append(scale.Targets, snapshot.RefOf(scaler))
 	scale.Summary += fmt.Sprintf(", and keep HorizontalPodAutoscaler %s from going higher", scaler.Name)
-	scale.Edit = func(object snapshot.Object) {
-		if snapshot.Scale(object, int32(replicas)); snapshot.RefOf(object) != b.Workload {
+	scale.Edit = func(object kube.Object) {
+		if kube.Scale(object, int32(replicas)); snapshot.RefOf(object) != b.Workload {
 			spec := &object.(*autoscalingv2.HorizontalPodAutoscaler).Spec
 			spec.MinReplicas, spec.MaxReplicas = ptr.To(min(ptr.Deref(spec.MinReplicas, 1), int32(replicas))), int32(replicas)
 		}
@@ -150,7 +151,7 @@ func (b *block) fewer(replicas int) moves {
 }
 
 // scalingDeletesData is true of a StatefulSet that deletes the PVCs of the pods that it no longer wants.
-func scalingDeletesData(workload snapshot.Object) bool {
+func scalingDeletesData(workload kube.Object) bool {
 	set, ok := workload.(*appsv1.StatefulSet)
 	if !ok || len(set.Spec.VolumeClaimTemplates) == 0 || set.Spec.PersistentVolumeClaimRetentionPolicy == nil {
 		return false

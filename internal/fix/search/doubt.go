@@ -8,6 +8,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -16,17 +17,17 @@ import (
 // Reads lists the kinds that a search may read.
 var Reads = slices.Concat(snapshot.WorkloadKinds, admit.GuardKinds, []snapshot.Kind{
 	snapshot.Pods, snapshot.Nodes, snapshot.Namespaces, snapshot.Quotas, snapshot.LimitRanges, snapshot.ServiceAccounts, snapshot.PriorityClasses, snapshot.RuntimeClasses,
-	snapshot.Claims, snapshot.Volumes, snapshot.StorageClasses, snapshot.Attachments, snapshot.CSIDrivers, snapshot.CSINodes, snapshot.StorageCapacities,
-	snapshot.ConfigMaps, snapshot.Secrets, snapshot.PodAutoscalers,
+	snapshot.PVCs, snapshot.PVs, snapshot.StorageClasses, snapshot.VolumeAttachments, snapshot.CSIDrivers, snapshot.CSINodes, snapshot.StorageCapacities,
+	snapshot.ConfigMaps, snapshot.Secrets, snapshot.HPAs,
 })
 
 var scalable = []string{"Deployment", "StatefulSet", "ReplicaSet"}
 
 // Needs lists what a search for the workload reads. It grows as the snapshot does.
-func Needs(s *snapshot.Snapshot, workload snapshot.Object) []snapshot.Need {
+func Needs(s *snapshot.Snapshot, workload kube.Object) []snapshot.Need {
 	needs := rollout.Needs(s, workload)
 	if kind := snapshot.RefOf(workload).Kind; len(needs) > 0 && slices.Contains(scalable, kind) {
-		needs = append(needs, snapshot.List(snapshot.PodAutoscalers, workload.GetNamespace()).IfAvailable())
+		needs = append(needs, snapshot.List(snapshot.HPAs, workload.GetNamespace()).IfAvailable())
 	}
 	if len(needs) > 0 && len(s.Nodes.All()) > 0 {
 		needs = append(needs, admit.GuardNeeds(s)...)
@@ -37,7 +38,7 @@ func Needs(s *snapshot.Snapshot, workload snapshot.Object) []snapshot.Need {
 // Placeable is true if the evidence shows enough of every node to replay the scheduler.
 func Placeable(s *snapshot.Snapshot) bool {
 	return s.Nodes.Known("") && !slices.ContainsFunc(s.Nodes.All(), func(n *corev1.Node) bool {
-		return !s.Shows(n, snapshot.Spec|snapshot.Labels|snapshot.Taints|snapshot.Room)
+		return !s.Shows(n, snapshot.Spec|snapshot.Labels|snapshot.Taints|snapshot.Allocatable)
 	})
 }
 
@@ -67,7 +68,7 @@ func (s *search) doubts(a *attempt) (doubts, caveats []string) {
 		}
 	}
 	for _, ref := range s.Workloads {
-		if w, _ := snapshot.WorkloadOf(a.plan.After.Find(ref)); a.plan.After.AutoscalerOf(ref) != nil && a.plan.After.AutoscalerOf(ref).Spec.MaxReplicas > w.Desired {
+		if w, _ := kube.WorkloadOf(a.plan.After.Find(ref)); a.plan.After.HPAOf(ref) != nil && a.plan.After.HPAOf(ref).Spec.MaxReplicas > w.Desired {
 			add(&caveats, fmt.Sprintf("its autoscaler keeps %s at %s", ref, phrase.Count(int(w.Desired), "replica")))
 		}
 		if !a.outcome.Creates {

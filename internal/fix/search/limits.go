@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -64,9 +64,9 @@ func (b *block) bounds(kind corev1.LimitType, name corev1.ResourceName) bounds {
 			if item.Type != kind {
 				continue
 			}
-			allowed.least = max(allowed.least, phrase.Units(name, item.Min[name]))
+			allowed.least = max(allowed.least, kube.Units(name, item.Min[name]))
 			if most, set := item.Max[name]; set {
-				allowed.most = min(allowed.most, phrase.Units(name, most))
+				allowed.most = min(allowed.most, kube.Units(name, most))
 			}
 			if ratio, set := item.MaxLimitRequestRatio[name]; set {
 				allowed.ratio = min(allowed.ratio, ratio.AsApproximateFloat64())
@@ -79,7 +79,7 @@ func (b *block) bounds(kind corev1.LimitType, name corev1.ResourceName) bounds {
 // withinLimits moves each request and limit to the nearest value that the LimitRanges allow.
 func (b *block) withinLimits() moves {
 	var settings []setting
-	running := slices.DeleteFunc(snapshot.Containers(b.Pod), func(c snapshot.Container) bool { return c.Init })
+	running := slices.DeleteFunc(kube.Containers(b.Pod), func(c kube.Container) bool { return c.Init })
 	for _, c := range containers(&b.Pod.Spec) {
 		if !slices.ContainsFunc(containers(b.template()), func(own *corev1.Container) bool { return own.Name == c.Name }) {
 			continue
@@ -87,7 +87,7 @@ func (b *block) withinLimits() moves {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
 			allowed, whole, sharing := b.bounds(corev1.LimitTypeContainer, name), b.bounds(corev1.LimitTypePod, name), int64(len(running))
 			allowed = bounds{max(allowed.least, (whole.least+sharing-1)/sharing), min(allowed.most, whole.most/sharing), min(allowed.ratio, whole.ratio)}
-			wasRequest, wasLimit := phrase.Units(name, c.Resources.Requests[name]), phrase.Units(name, c.Resources.Limits[name])
+			wasRequest, wasLimit := kube.Units(name, c.Resources.Requests[name]), kube.Units(name, c.Resources.Limits[name])
 			request, limit := min(max(wasRequest, allowed.least), allowed.most), min(wasLimit, allowed.most)
 			if wasLimit > 0 || whole.most < math.MaxInt64 || (request > 0 && !math.IsInf(allowed.ratio, 1)) {
 				limit = max(limit, request)
@@ -119,7 +119,7 @@ func (b *block) stateResources(quota string) moves {
 	for _, c := range containers(&b.Pod.Spec) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 			counts := func(prefixes ...string) bool {
-				return slices.ContainsFunc(snapshot.ResourceNames(b.quota(quota).Spec.Hard), func(limited corev1.ResourceName) bool {
+				return slices.ContainsFunc(kube.ResourceNames(b.quota(quota).Spec.Hard), func(limited corev1.ResourceName) bool {
 					prefix, found := strings.CutSuffix(string(limited), string(name))
 					return found && slices.Contains(prefixes, prefix)
 				})

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
@@ -64,8 +64,8 @@ func (b *block) affinity(blocker placement.Blocker) (options moves) {
 	anywhere := term
 	anywhere.Namespaces, anywhere.NamespaceSelector = nil, placement.AnyNamespace
 	selects, selectsAnywhere := b.Cluster.Matcher(b.Pod, term), b.Cluster.Matcher(b.Pod, anywhere)
-	idle := func(pod *corev1.Pod) bool { return !snapshot.Bound(pod) || snapshot.Finished(pod) }
-	running := slices.DeleteFunc(slices.Clone(b.world.PodsPerhaps(term.LabelSelector)), idle)
+	idle := func(pod *corev1.Pod) bool { return !kube.PodScheduled(pod) || kube.PodFinished(pod) }
+	running := slices.DeleteFunc(slices.Clone(b.world.CandidatePods(term.LabelSelector)), idle)
 	switch i := slices.IndexFunc(running, selectsAnywhere); {
 	case slices.ContainsFunc(running, selects) || term.LabelSelector == nil:
 	case i >= 0:

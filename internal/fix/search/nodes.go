@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
@@ -24,7 +24,7 @@ func (b *block) uncordon(n placement.Node) moves {
 	if n.System {
 		price = unsafe
 	}
-	return moves{edit(snapshot.NodeRef(n.Name), finding.Uncordon, price, "cordon", func(node *corev1.Node) {
+	return moves{edit(kube.NodeRef(n.Name), finding.Uncordon, price, "cordon", func(node *corev1.Node) {
 		node.Spec.Unschedulable = false
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	}, "uncordon node %s, unless someone is still working on it", n.Name)}
@@ -44,7 +44,7 @@ func (b *block) taint(n placement.Node, blocker placement.Blocker) moves {
 		return slipped || t.Key == taint.Key
 	}):
 		price, remark = slip, ""
-	case n.Meant && (len(placement.Demands(b.Pod)[0]) > 0 || requestOf(b.Pod, corev1.ResourceName(taint.Key)) > 0) && slices.ContainsFunc(b.Nodes().Nodes, func(other placement.Node) bool { return !other.Meant }):
+	case n.Meant && (len(placement.NodeRequirements(b.Pod)[0]) > 0 || requestOf(b.Pod, corev1.ResourceName(taint.Key)) > 0) && slices.ContainsFunc(b.Nodes().Nodes, func(other placement.Node) bool { return !other.Meant }):
 		price, remark = mild, ""
 	case blocker.Sign == message.SystemOnly:
 		price, remark = unsafe, ", which puts it beside the cluster's own components"
@@ -54,14 +54,14 @@ func (b *block) taint(n placement.Node, blocker placement.Blocker) moves {
 	return moves{
 		b.spec(finding.Tolerate, price, "toleration "+taint.ToString(), func(spec *corev1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) },
 			"add a toleration for %s to %s%s", taint.ToString(), b.Workload, remark),
-		edit(snapshot.NodeRef(n.Name), finding.RemoveTaint, unsafe+10, "taint "+taint.ToString(), func(node *corev1.Node) {
+		edit(kube.NodeRef(n.Name), finding.RemoveTaint, unsafe+10, "taint "+taint.ToString(), func(node *corev1.Node) {
 			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 		}, "if taint %s is a leftover, remove it from node %s, which opens that to all pods", taint.ToString(), n.Name),
 	}
 }
 
 // rewrite changes one demand wherever the spec has it. If change returns false, the demand is dropped.
-func rewrite(spec *corev1.PodSpec, d placement.Demand, change func(*corev1.NodeSelectorRequirement) bool) {
+func rewrite(spec *corev1.PodSpec, d placement.NodeRequirement, change func(*corev1.NodeSelectorRequirement) bool) {
 	if d.Selector {
 		requirement := *d.DeepCopy()
 		if delete(spec.NodeSelector, d.Key); change(&requirement) && spec.NodeSelector != nil {
@@ -76,7 +76,7 @@ func rewrite(spec *corev1.PodSpec, d placement.Demand, change func(*corev1.NodeS
 	for i, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 		var kept []corev1.NodeSelectorRequirement
 		for _, requirement := range term.MatchExpressions {
-			if (placement.Demand{NodeSelectorRequirement: requirement}).String() != d.String() || change(&requirement) {
+			if (placement.NodeRequirement{NodeSelectorRequirement: requirement}).String() != d.String() || change(&requirement) {
 				kept = append(kept, requirement)
 			}
 		}
@@ -116,7 +116,7 @@ func (b *block) selector(result *placement.Result, n placement.Node, blocker pla
 	case nowhere && slipped:
 		// No node is to be given a misspelt label.
 	case !labelled && !placement.Factual(d.Key) && len(d.Values) > 0:
-		options = append(options, edit(snapshot.NodeRef(n.Name), finding.LabelNode, loose+8, "label "+d.Key, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, d.Key, d.Values[0]) },
+		options = append(options, edit(kube.NodeRef(n.Name), finding.LabelNode, loose+8, "label "+d.Key, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, d.Key, d.Values[0]) },
 			"label node %s %s=%s, if that is true of it", n.Name, d.Key, d.Values[0]))
 	}
 	demand(finding.WidenNodeChoice, drastic-5, func(*corev1.NodeSelectorRequirement) bool { return false }, "let %s run on other nodes, by removing its demand for %s", b.Workload, d)
@@ -124,7 +124,7 @@ func (b *block) selector(result *placement.Result, n placement.Node, blocker pla
 }
 
 // correction returns the demand that was probably meant by one that no node meets.
-func correction(result *placement.Result, d placement.Demand) (placement.Demand, bool) {
+func correction(result *placement.Result, d placement.NodeRequirement) (placement.NodeRequirement, bool) {
 	keys, values := map[string]bool{}, map[string]bool{}
 	for _, n := range result.Nodes {
 		for key, value := range n.Labels {

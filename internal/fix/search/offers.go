@@ -8,8 +8,8 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Offer words changes as a fix that is not verified. It is empty if they cannot be made.
@@ -24,7 +24,7 @@ func (p Problem) Offer(changes ...fix.Change) []finding.Fix {
 // Guess offers a patch for what goes wrong inside a pod's container, which no replay can verify.
 func (p Problem) Guess(code cause.Code, pod *corev1.Pod) []finding.Fix {
 	workload := p.Workloads[0]
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		edit := func(action finding.Action, summary string, change func(*corev1.Container)) []finding.Fix {
 			return p.Offer(fix.Change{Action: action, Summary: summary, Targets: p.Workloads[:1], Edit: fix.EditSpec(func(spec *corev1.PodSpec) {
 				if i := slices.IndexFunc(containers(spec), func(own *corev1.Container) bool { return own.Name == c.Name }); i >= 0 {

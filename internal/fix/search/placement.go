@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
@@ -17,8 +17,8 @@ func (b *block) placement() (options []moves) {
 	result := b.Nodes()
 	if result == nil {
 		var ms moves
-		for _, use := range snapshot.ClaimsOf(b.Pod) {
-			ms = append(ms, b.misnamedClaim(use.Claim)...)
+		for _, use := range kube.PVCsOf(b.Pod) {
+			ms = append(ms, b.misnamedClaim(use.PVC)...)
 		}
 		return each(ms)
 	}

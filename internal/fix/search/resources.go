@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -43,7 +44,7 @@ func put(list *corev1.ResourceList, name corev1.ResourceName, amount resource.Qu
 }
 
 func requestOf(pod *corev1.Pod, name corev1.ResourceName) int64 {
-	return phrase.Units(name, snapshot.Requests(pod)[name])
+	return kube.Units(name, kube.Requests(pod)[name])
 }
 
 // lower makes the move that brings a pod's whole request down to at most that much.
@@ -67,7 +68,7 @@ func (b *block) lower(name corev1.ResourceName, most int64) moves {
 	shares := b.shares(name, now-most, most, step)
 	pod := b.Pod.DeepCopy()
 	set := func(spec *corev1.PodSpec) {
-		if own := spec.Resources; own != nil && phrase.Units(name, own.Requests[name]) > 0 {
+		if own := spec.Resources; own != nil && kube.Units(name, own.Requests[name]) > 0 {
 			own.Requests[name] = quantity(name, most/step*step)
 			return
 		}
@@ -81,7 +82,7 @@ func (b *block) lower(name corev1.ResourceName, most int64) moves {
 		return nil
 	}
 	return moves{b.spec(finding.SetResources, price, "request "+string(name), set, "lower the %s request of %s from %s to %s, %s",
-		name, b.Workload, phrase.Amount(name, max(asked, now)), phrase.Amount(name, requestOf(pod, name)), caveat)}
+		name, b.Workload, kube.Quantity(name, max(asked, now)), kube.Quantity(name, requestOf(pod, name)), caveat)}
 }
 
 func (b *block) lowered(name corev1.ResourceName) bool {
@@ -92,8 +93,8 @@ func (b *block) lowered(name corev1.ResourceName) bool {
 func (b *block) shares(name corev1.ResourceName, cut, most, step int64) map[string]int64 {
 	shares, largest := map[string]int64{}, ""
 	var running, beside int64
-	for _, c := range snapshot.Containers(b.Pod) {
-		request := phrase.Units(name, c.Resources.Requests[name])
+	for _, c := range kube.Containers(b.Pod) {
+		request := kube.Units(name, c.Resources.Requests[name])
 		switch own := slices.ContainsFunc(containers(b.template()), func(own *corev1.Container) bool { return own.Name == c.Name }); {
 		case request == 0:
 		case c.Init && own:
@@ -107,14 +108,14 @@ func (b *block) shares(name corev1.ResourceName, cut, most, step int64) map[stri
 			beside += request
 		}
 	}
-	if cut = min(cut, running+beside+phrase.Units(name, b.Pod.Spec.Overhead[name])-most); cut <= 0 || largest == "" {
+	if cut = min(cut, running+beside+kube.Units(name, b.Pod.Spec.Overhead[name])-most); cut <= 0 || largest == "" {
 		return shares
 	}
 	if rest := shares[largest] - cut; rest >= shares[largest]/3 || shares[largest] == running {
 		shares[largest] = max(0, rest/step*step)
 		return shares
 	}
-	for _, c := range snapshot.Containers(b.Pod) {
+	for _, c := range kube.Containers(b.Pod) {
 		if request, own := shares[c.Name]; own && !c.Init {
 			shares[c.Name] = max(step, int64(float64(request)*float64(running-cut)/float64(running))/step*step)
 		}
@@ -125,7 +126,7 @@ func (b *block) shares(name corev1.ResourceName, cut, most, step int64) map[stri
 // smaller proposes the largest requests with which the pods fit nodes like this one: once the old pods are gone, beside them, and on this node alone.
 func (b *block) smaller(result *placement.Result, like placement.Node, name corev1.ResourceName) (options moves) {
 	free := func(n placement.Node, gone []*corev1.Pod) int64 {
-		room := phrase.Units(name, n.Status.Allocatable[name]) - n.Used(name)
+		room := kube.Units(name, n.Status.Allocatable[name]) - n.Used(name)
 		for _, pod := range gone {
 			if pod.Spec.NodeName == n.Name {
 				room += requestOf(pod, name)
@@ -182,7 +183,7 @@ func (b *block) raiseQuota(refusal message.Refusal) moves {
 		raised[name] = each
 	}
 	var figures []string
-	for _, name := range snapshot.ResourceNames(quota.Spec.Hard) {
+	for _, name := range kube.ResourceNames(quota.Spec.Hard) {
 		written := b.After.Quotas.Get(quota.Namespace, quota.Name).Spec.Hard[name]
 		if _, now := raised[name]; !now && !quota.Spec.Hard[name].Equal(written) {
 			raised[name] = quota.Spec.Hard[name]
@@ -200,12 +201,12 @@ func (b *block) raiseQuota(refusal message.Refusal) moves {
 
 // withinQuota lowers a request so that all the replicas fit the quota as it is.
 func (b *block) withinQuota(refusal message.Refusal) (options moves) {
-	for _, limited := range snapshot.ResourceNames(refusal.Requested) {
+	for _, limited := range kube.ResourceNames(refusal.Requested) {
 		name := corev1.ResourceName(strings.TrimPrefix(string(limited), "requests."))
 		if grain(name) == 0 || refusal.Object != "pods" {
 			continue
 		}
-		room := phrase.Units(name, refusal.Limited[limited]) - phrase.Units(name, refusal.Used[limited]) + int64(b.Made)*requestOf(b.Pod, name)
+		room := kube.Units(name, refusal.Limited[limited]) - kube.Units(name, refusal.Used[limited]) + int64(b.Made)*requestOf(b.Pod, name)
 		for _, pod := range b.Old {
 			room += requestOf(pod, name)
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -31,11 +31,11 @@ func (b *block) moreNodes(result *placement.Result) (options moves) {
 		}
 	}
 	// Nobody wants a node with a misspelt label.
-	misspelt := func(d placement.Demand) bool {
+	misspelt := func(d placement.NodeRequirement) bool {
 		_, slipped := correction(result, d)
 		return slipped && !slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return d.MetBy(n.Node) })
 	}
-	if len(options) == 0 && !slices.ContainsFunc(placement.Demands(b.Pod)[0], misspelt) {
+	if len(options) == 0 && !slices.ContainsFunc(placement.NodeRequirements(b.Pod)[0], misspelt) {
 		return b.addNodes(placement.Node{Node: &corev1.Node{}})
 	}
 	return options
@@ -64,10 +64,10 @@ func daemon(pod *corev1.Pod) bool {
 // labelsFor returns the labels that a new node needs: those that the pod and its volumes ask for, and of the model's those that the pod goes by.
 func (b *block) labelsFor(model *corev1.Node) (labels map[string]string, asked []string) {
 	labels = map[string]string{}
-	demands := placement.Demands(b.Pod)[0]
-	for _, use := range snapshot.ClaimsOf(b.Pod) {
-		if v := b.world.VolumeOf(b.Pod.Namespace, use.Claim); v != nil && v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil && len(v.Spec.NodeAffinity.Required.NodeSelectorTerms) > 0 {
-			demands = append(demands, placement.DemandsOf(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0])...)
+	demands := placement.NodeRequirements(b.Pod)[0]
+	for _, use := range kube.PVCsOf(b.Pod) {
+		if v := b.world.PVOf(b.Pod.Namespace, use.PVC); v != nil && v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil && len(v.Spec.NodeAffinity.Required.NodeSelectorTerms) > 0 {
+			demands = append(demands, placement.NodeRequirementsOf(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0])...)
 		}
 	}
 	keys := []string{corev1.LabelTopologyZone, corev1.LabelOSStable, corev1.LabelArchStable}
@@ -77,7 +77,7 @@ func (b *block) labelsFor(model *corev1.Node) (labels map[string]string, asked [
 	for _, spread := range b.Pod.Spec.TopologySpreadConstraints {
 		keys = append(keys, spread.TopologyKey)
 	}
-	for _, alternative := range placement.Demands(b.Pod) {
+	for _, alternative := range placement.NodeRequirements(b.Pod) {
 		for _, d := range alternative {
 			keys = append(keys, d.Key)
 		}
@@ -103,15 +103,15 @@ func (b *block) addNodes(model placement.Node) moves {
 	daemons := corev1.ResourceList{}
 	for _, pod := range model.Pods {
 		if daemon(pod) {
-			daemons = quota.Add(daemons, snapshot.Requests(pod))
+			daemons = quota.Add(daemons, kube.Requests(pod))
 		}
 	}
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi"), corev1.ResourcePods: resource.MustParse("110")}
 	if model.Name != "" {
-		size = quota.Mask(model.Status.Allocatable, append(quota.ResourceNames(snapshot.Requests(b.Pod)), corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods))
+		size = quota.Mask(model.Status.Allocatable, append(quota.ResourceNames(kube.Requests(b.Pod)), corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods))
 	}
 	larger := false
-	for name, least := range quota.Add(daemons, snapshot.Requests(b.Pod)) {
+	for name, least := range quota.Add(daemons, kube.Requests(b.Pod)) {
 		if least.Cmp(size[name]) > 0 {
 			size[name], larger = least, true
 		}
@@ -156,9 +156,9 @@ func (b *block) addNodes(model placement.Node) moves {
 		m.Summary += " labelled " + phrase.List(asked, 4) + ","
 	}
 	var amounts []string
-	for _, name := range snapshot.ResourceNames(size) {
+	for _, name := range kube.ResourceNames(size) {
 		if name != corev1.ResourcePods {
-			amounts = append(amounts, fmt.Sprintf("%s %s", phrase.Amount(name, phrase.Units(name, size[name])), name))
+			amounts = append(amounts, fmt.Sprintf("%s %s", kube.Quantity(name, kube.Units(name, size[name])), name))
 		}
 	}
 	m.Summary += " with " + phrase.List(amounts, 4) + " allocatable"
@@ -168,9 +168,9 @@ func (b *block) addNodes(model placement.Node) moves {
 // nodesNeeded is how many nodes with that much room the pods that are lacking take.
 func (b *block) nodesNeeded(model placement.Node, room corev1.ResourceList) int {
 	each := room.Pods().Value()
-	for name, request := range snapshot.Requests(b.Pod) {
-		if units := phrase.Units(name, request); units > 0 {
-			each = min(each, phrase.Units(name, room[name])/units)
+	for name, request := range kube.Requests(b.Pod) {
+		if units := kube.Units(name, request); units > 0 {
+			each = min(each, kube.Units(name, room[name])/units)
 		}
 	}
 	if slices.ContainsFunc(model.Blockers, func(blocker placement.Blocker) bool { return slices.Contains(b.New, blocker.Holder) }) {

@@ -12,14 +12,14 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
-	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
 func (b *block) misnamedClaim(name string) moves {
-	meant, found := nearmiss.Find(name, b.world.Claims.Names(b.Workload.Namespace))
-	if !found || b.world.Claims.Get(b.Workload.Namespace, name) != nil || b.world.UsedByAnother(b.Workload, meant) {
+	meant, found := nearmiss.Find(name, b.world.PVCs.Names(b.Workload.Namespace))
+	if !found || b.world.PVCs.Get(b.Workload.Namespace, name) != nil || b.world.UsedByAnother(b.Workload, meant) {
 		return nil
 	}
 	return moves{b.spec(finding.CorrectName, slip, "claim "+name, func(spec *corev1.PodSpec) {
@@ -32,21 +32,21 @@ func (b *block) misnamedClaim(name string) moves {
 }
 
 func (b *block) unboundClaim(name string) (options moves) {
-	claim := b.After.Claims.Get(b.Workload.Namespace, name)
+	claim := b.After.PVCs.Get(b.Workload.Namespace, name)
 	if claim == nil || placement.Bound(claim) {
 		return nil
 	}
 	class := volumehelpers.GetPersistentVolumeClaimClass(claim)
-	for _, volume := range b.world.Volumes.All() {
+	for _, volume := range b.world.PVs.All() {
 		// A volume with another PVC's data is no fix, however well the pod would run on it.
-		if snapshot.ReleasedBy(volume, claim) && volumehelpers.GetPersistentVolumeClass(volume) == class && volumehelpers.CheckAccessModes(claim, volume) {
+		if kube.ReleasedBy(volume, claim) && volumehelpers.GetPersistentVolumeClass(volume) == class && volumehelpers.CheckAccessModes(claim, volume) {
 			options = append(options, edit(snapshot.RefOf(volume), finding.ReleaseVolume, mild, "claim", func(v *corev1.PersistentVolume) {
 				v.Spec.ClaimRef.UID, v.Spec.ClaimRef.ResourceVersion, v.Status.Phase = "", "", corev1.VolumeAvailable
 			}, "bind the Released volume %s to PVC %q again; it has the data of the earlier PVC of that name", volume.Name, name))
 		}
 	}
 	// A StatefulSet would make its claim again, from the same template, before the command could.
-	if b.world.StorageClasses.Get("", class) != nil || claim.Spec.VolumeName != "" || (b.Workload.Kind == "StatefulSet" && snapshot.MadeFor(name, b.Pod)) {
+	if b.world.StorageClasses.Get("", class) != nil || claim.Spec.VolumeName != "" || (b.Workload.Kind == "StatefulSet" && kube.MadeFor(name, b.Pod)) {
 		return options
 	}
 	classes := b.world.StorageClasses.Names("")
@@ -74,7 +74,7 @@ func (b *block) conflict() (options moves) {
 	case c.Outdated:
 		options = b.oldPodsFirst(true)
 	case !c.Own:
-		anchor = b.world.Lineage(c.Holder).Author().Ref
+		anchor = b.world.Lineage(c.Holder).Workload().Ref
 	default:
 		options = b.fewer(1)
 	}
@@ -103,13 +103,13 @@ func Colocate(s *snapshot.Snapshot, workload, anchor finding.Ref, pod *corev1.Po
 	case *appsv1.StatefulSet:
 		labels = selected(o.Spec.Selector)
 		// Only one of its pods has such a claim.
-		for _, use := range snapshot.ClaimsOf(&corev1.Pod{Spec: rollout.TemplateOf(s.Find(workload)).Spec}) {
-			if name, own := snapshot.PodFor(o, use.Claim); own {
+		for _, use := range kube.PVCsOf(&corev1.Pod{Spec: kube.TemplateOf(s.Find(workload)).Spec}) {
+			if name, own := kube.PodFor(o, use.PVC); own {
 				labels = map[string]string{appsv1.StatefulSetPodNameLabel: name}
 			}
 		}
 	}
-	if template := rollout.TemplateOf(s.Find(anchor)); len(labels) == 0 && template != nil {
+	if template := kube.TemplateOf(s.Find(anchor)); len(labels) == 0 && template != nil {
 		labels = template.Labels
 	} else if len(labels) == 0 && pod != nil {
 		labels = maps.Clone(pod.Labels)

@@ -58,8 +58,8 @@ var lastWords = newTable(
 		"the program may not be executed", "make it executable for the container's user, and grant any capability that its file demands"},
 )
 
-// LastWords reads the end of a container's log. It is true if the log shows that the program never ran.
-func LastWords(lines []string) (Fact, bool) {
+// StartFailureInLog reads the end of a container's log. It is true if the log shows that the program never ran.
+func StartFailureInLog(lines []string) (Fact, bool) {
 	if len(lines) == 0 {
 		return Fact{}, false
 	}

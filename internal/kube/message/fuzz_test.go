@@ -30,7 +30,7 @@ func FuzzReaders(f *testing.F) {
 		ContainerError(text, "")
 		Disruption(Eviction, text)
 		Ending("Evicted", text)
-		LastWords([]string{text})
+		StartFailureInLog([]string{text})
 		Misplaced(text)
 		NamespaceCondition(text)
 		ReadStatus(text)

@@ -23,8 +23,8 @@ const (
 	Eviction = "Eviction"
 )
 
-// Said is a message that stands alone, or in a log, as the event that it would be.
-type Said struct {
+// Recognised is a message that stands alone, or in a log, as the event that it would be.
+type Recognised struct {
 	Reason, Message string
 	// Kind, Namespace and Name are its subject, as far as it tells.
 	Kind, Namespace, Name string
@@ -99,19 +99,19 @@ var (
 )
 
 // Recognise finds a component's message in a line of a log, or one that was pasted alone.
-func Recognise(text string) (Said, bool) {
+func Recognise(text string) (Recognised, bool) {
 	text = normal(text)
 	var fact Fact
 	if recorded.read(text, &fact) >= 0 {
-		return Said{Reason: fact.Key, Message: fact.Detail, Kind: fact.Kind, Namespace: fact.Namespace, Name: fact.Name}, true
+		return Recognised{Reason: fact.Key, Message: fact.Detail, Kind: fact.Kind, Namespace: fact.Namespace, Name: fact.Name}, true
 	}
 	if step, found := Disruption(Eviction, text); found {
-		return Said{Reason: Eviction, Message: text, Kind: cmp.Or(step.Kind, "Pod"), Namespace: step.Namespace, Name: step.Name}, true
+		return Recognised{Reason: Eviction, Message: text, Kind: cmp.Or(step.Kind, "Pod"), Namespace: step.Namespace, Name: step.Name}, true
 	}
 	if signatures.read(text, &fact) < 0 || fact.Sign == "" {
-		return Said{}, false
+		return Recognised{}, false
 	}
-	said := Said{Reason: string(fact.Sign) + fact.Resource, Message: fact.Detail, Start: strings.Index(text, fact.Detail)}
+	said := Recognised{Reason: string(fact.Sign) + fact.Resource, Message: fact.Detail, Start: strings.Index(text, fact.Detail)}
 	if m := karpenterLog().FindStringSubmatch(text); m != nil {
 		said.Message = "could not schedule pod, " + m[1]
 	}
@@ -130,7 +130,7 @@ func Recognise(text string) (Said, bool) {
 	case said.Reason == "FailedScheduling", said.Reason == "FailedMount":
 		said.Message = trailingFields().ReplaceAllString(said.Message, "")
 	case said.Reason == Rejected && Admission(said.Message).Cause == cause.Unexplained:
-		return Said{}, false
+		return Recognised{}, false
 	}
 	return said, true
 }
@@ -189,7 +189,7 @@ var refusedNamespaces = newTable(
 // tells, and its name if the message does. For a refusal, Key may name a file.
 func Subject(reason, text string) (subject Fact) {
 	text = normal(text)
-	switch subject.Kind = Bearer(reason); {
+	switch subject.Kind = InvolvedKind(reason); {
 	case reason == Rejected || reason == "FailedCreate":
 		refusedNamespaces.read(text, &subject)
 		refusedMentions.read(text, &subject)
@@ -223,8 +223,8 @@ var bearerByReason = sync.OnceValue(func() map[string]string {
 	return byReason
 })
 
-// Bearer returns the kind of object that gets events with that reason, or nothing if several kinds do.
-func Bearer(reason string) string {
+// InvolvedKind returns the kind of object that gets events with that reason, or nothing if several kinds do.
+func InvolvedKind(reason string) string {
 	if strings.HasPrefix(reason, "OutOf") {
 		return "Pod"
 	}

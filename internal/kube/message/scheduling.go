@@ -29,8 +29,8 @@ const (
 	BindTimedOut Sign = "bind timed out"
 )
 
-// Verdict is a scheduler's message about a pod that it could not place.
-type Verdict struct {
+// SchedulerMessage is a scheduler's message about a pod that it could not place.
+type SchedulerMessage struct {
 	// Nodes is how many nodes it had, or -1 if it does not say.
 	Nodes   int
 	Reasons []Reason
@@ -92,9 +92,9 @@ var (
 
 // Scheduling reads a FailedScheduling message. It leaves out the part about
 // preemption, which says what would not help and never why the pod is stuck.
-func Scheduling(text string) Verdict {
+func Scheduling(text string) SchedulerMessage {
 	text = verdictTail().ReplaceAllString(strings.Join(strings.Fields(normal(text)), " "), "")
-	verdict := Verdict{Nodes: -1}
+	verdict := SchedulerMessage{Nodes: -1}
 	var starts [][]int
 	if head := verdictHead().FindStringSubmatchIndex(text); head != nil {
 		verdict.Nodes, _ = strconv.Atoi(text[head[2]:head[3]])

@@ -74,7 +74,7 @@ var supplyReasons = newTable(
 )
 
 // SupplyRefusal reads why an autoscaler will not add a node, as a stand-in for a scheduler's verdict.
-func SupplyRefusal(detail string) Verdict {
+func SupplyRefusal(detail string) SchedulerMessage {
 	if verdict := Scheduling("0/0 nodes are available: " + detail); len(verdict.Reasons) > 0 && verdict.Reasons[0].Count > 0 && verdict.Reasons[0].Cause != "" {
 		verdict.Nodes = -1
 		for i := range verdict.Reasons {
@@ -84,7 +84,7 @@ func SupplyRefusal(detail string) Verdict {
 	}
 	reason := Reason{Text: detail}
 	if supplyReasons.read(detail, &reason.Fact) < 0 {
-		return Verdict{Nodes: -1}
+		return SchedulerMessage{Nodes: -1}
 	}
-	return Verdict{Nodes: -1, Reasons: []Reason{reason}}
+	return SchedulerMessage{Nodes: -1, Reasons: []Reason{reason}}
 }

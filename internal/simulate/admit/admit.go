@@ -18,6 +18,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Outcome is what admission does to a pod.
@@ -46,7 +47,7 @@ func Needs(pod *corev1.Pod) []snapshot.Need {
 }
 
 // PodFrom makes the pod that a controller would send.
-func PodFrom(w snapshot.Workload) *corev1.Pod {
+func PodFrom(w kube.Workload) *corev1.Pod {
 	template := w.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = w.Ref.Namespace, w.Ref.Name
@@ -131,7 +132,7 @@ func (r *replay) requestsWithinLimits() error {
 
 func requestOverLimit(list string, containers []corev1.Container) error {
 	for i, c := range containers {
-		for _, name := range snapshot.ResourceNames(c.Resources.Requests) {
+		for _, name := range kube.ResourceNames(c.Resources.Requests) {
 			request := c.Resources.Requests[name]
 			if limit, set := c.Resources.Limits[name]; set && request.Cmp(limit) > 0 {
 				path := field.NewPath("spec", list).Index(i).Child("resources", "requests")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -24,7 +25,7 @@ func fromYAML[T any](t *testing.T, text string) *T {
 	return object
 }
 
-func snapshotOf(objects ...snapshot.Object) *snapshot.Snapshot {
+func snapshotOf(objects ...kube.Object) *snapshot.Snapshot {
 	builder := snapshot.NewBuilder()
 	builder.Cover(snapshot.PriorityClasses, "", snapshot.Complete)
 	for _, object := range objects {
@@ -69,13 +70,13 @@ func TestOtherPodsShowWhetherExtendedResourcesAreTolerated(t *testing.T) {
 		gpu       = "containers: [{name: app, resources: {requests: {example.test/gpu: 1}}}]"
 		tolerates = ", tolerations: [{key: example.test/gpu, operator: Exists, effect: NoSchedule}]"
 	)
-	node := func() snapshot.Object {
+	node := func() kube.Object {
 		return fromYAML[corev1.Node](t, "{metadata: {name: gpu}, status: {allocatable: {example.test/gpu: 2}}}")
 	}
-	pod := func(more string) snapshot.Object {
+	pod := func(more string) kube.Object {
 		return fromYAML[corev1.Pod](t, "{metadata: {name: p, namespace: ns, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: set, controller: true}]}, spec: {nodeName: gpu, "+gpu+more+"}}")
 	}
-	set := func(more string) snapshot.Object {
+	set := func(more string) kube.Object {
 		return fromYAML[appsv1.ReplicaSet](t, "{metadata: {name: set, namespace: ns}, spec: {template: {spec: {"+gpu+more+"}}}}")
 	}
 	for want, s := range map[PluginState]*snapshot.Snapshot{

@@ -7,6 +7,7 @@ import (
 	corehelpers "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // PluginState says whether the API server runs an admission plugin that is off by default. No API tells, so pods have to.
@@ -26,8 +27,8 @@ const (
 // ExtendedTolerations returns what the ExtendedResourceToleration plugin adds to a pod: for each
 // extended resource that it requests, a toleration of the NoSchedule taint with that name.
 func ExtendedTolerations(pod *corev1.Pod) (tolerations []corev1.Toleration) {
-	for _, c := range snapshot.Containers(pod) {
-		for _, name := range snapshot.ResourceNames(c.Resources.Requests) {
+	for _, c := range kube.Containers(pod) {
+		for _, name := range kube.ResourceNames(c.Resources.Requests) {
 			toleration := corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 			if corehelpers.IsExtendedResourceName(name) && !hasToleration(tolerations, toleration) {
 				tolerations = append(tolerations, toleration)
@@ -45,7 +46,7 @@ func hasToleration(tolerations []corev1.Toleration, wanted corev1.Toleration) bo
 func ExtendedTolerationPlugin(s *snapshot.Snapshot) PluginState {
 	state := PluginUnknown
 	for _, node := range s.Nodes.All() {
-		if !slices.ContainsFunc(snapshot.ResourceNames(node.Status.Allocatable), corehelpers.IsExtendedResourceName) {
+		if !slices.ContainsFunc(kube.ResourceNames(node.Status.Allocatable), corehelpers.IsExtendedResourceName) {
 			continue
 		}
 		for _, pod := range s.PodsOn(node.Name) {
@@ -69,7 +70,7 @@ func stateShownBy(s *snapshot.Snapshot, pod *corev1.Pod) PluginState {
 		return PluginOff
 	}
 	for _, owner := range s.Lineage(pod)[1:] {
-		w, known := snapshot.WorkloadOf(owner.Object)
+		w, known := kube.WorkloadOf(owner.Object)
 		if !known || !s.Shows(w.Object, snapshot.Spec) {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // GuardKinds are the kinds that Guards reads.
@@ -31,7 +32,7 @@ func Guards(s *snapshot.Snapshot, namespace string) []string {
 }
 
 // WriteGuards names those that have a say about creating or changing the object.
-func WriteGuards(s *snapshot.Snapshot, object snapshot.Object) []string {
+func WriteGuards(s *snapshot.Snapshot, object kube.Object) []string {
 	return guards(s, object.GetNamespace(), func(rules []admissionv1.RuleWithOperations) bool {
 		return covers(rules, snapshot.ResourceOf(object), admissionv1.Create, admissionv1.Update)
 	})

@@ -19,15 +19,16 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-func evaluator(object snapshot.Object) quota.Evaluator {
+func evaluator(object kube.Object) quota.Evaluator {
 	r := snapshot.ResourceOf(object)
 	legacy := corev1.ResourceName("")
 	switch r.Kind {
 	case snapshot.Pods:
 		return quotacore.NewPodEvaluator(nil, clock.RealClock{})
-	case snapshot.Claims:
+	case snapshot.PVCs:
 		return quotacore.NewPersistentVolumeClaimEvaluator(nil)
 	case snapshot.Services:
 		return quotacore.NewServiceEvaluator(nil)
@@ -38,7 +39,7 @@ func evaluator(object snapshot.Object) quota.Evaluator {
 }
 
 // Charge returns copies of the quotas with a new object counted in, or the quota plugin's refusal.
-func Charge(quotas []*corev1.ResourceQuota, object snapshot.Object) ([]*corev1.ResourceQuota, error) {
+func Charge(quotas []*corev1.ResourceQuota, object kube.Object) ([]*corev1.ResourceQuota, error) {
 	values := make([]corev1.ResourceQuota, len(quotas))
 	for i, q := range quotas {
 		values[i] = *q
@@ -59,7 +60,7 @@ func Charge(quotas []*corev1.ResourceQuota, object snapshot.Object) ([]*corev1.R
 }
 
 // Usage returns what an object takes of a quota.
-func Usage(q *corev1.ResourceQuota, object snapshot.Object) corev1.ResourceList {
+func Usage(q *corev1.ResourceQuota, object kube.Object) corev1.ResourceList {
 	e := evaluator(object)
 	if matches, err := e.Matches(q, object); err != nil || !matches {
 		return nil
@@ -96,19 +97,19 @@ func Quotas(before, after *snapshot.Snapshot, namespace string) (quotas []*corev
 }
 
 // Object admits a new object other than a pod, and returns the quotas with it counted in.
-func Object(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, object snapshot.Object) ([]*corev1.ResourceQuota, error) {
+func Object(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, object kube.Object) ([]*corev1.ResourceQuota, error) {
 	lifecycle := replay{Snapshot: s, pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace()}}}
 	if err := lifecycle.namespace(); err != nil {
 		return quotas, err
 	}
 	if claim, ok := object.(*corev1.PersistentVolumeClaim); ok {
-		return Claim(s, quotas, claim)
+		return PVC(s, quotas, claim)
 	}
 	return Charge(quotas, object)
 }
 
-// Claim admits a new claim, and returns the quotas with it counted in.
-func Claim(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, claim *corev1.PersistentVolumeClaim) ([]*corev1.ResourceQuota, error) {
+// PVC admits a new claim, and returns the quotas with it counted in.
+func PVC(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, claim *corev1.PersistentVolumeClaim) ([]*corev1.ResourceQuota, error) {
 	var internal core.PersistentVolumeClaim
 	errs := []error{corev1conversion.Convert_v1_PersistentVolumeClaim_To_core_PersistentVolumeClaim(claim, &internal, nil)}
 	for _, limits := range s.LimitRanges.In(claim.Namespace) {

@@ -10,13 +10,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
 // SingleNode is true of a claim whose access modes allow one node at a time.
 func SingleNode(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) bool {
 	modes := claim.Spec.AccessModes
-	if volume := s.Volumes.Get("", claim.Spec.VolumeName); volume != nil && len(volume.Spec.AccessModes) > 0 {
+	if volume := s.PVs.Get("", claim.Spec.VolumeName); volume != nil && len(volume.Spec.AccessModes) > 0 {
 		modes = volume.Spec.AccessModes
 	} else if len(claim.Status.AccessModes) > 0 {
 		modes = claim.Status.AccessModes
@@ -26,7 +27,7 @@ func SingleNode(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) bool 
 
 // Driver returns what serves a claim, as far as that is known.
 func Driver(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) string {
-	if volume := s.Volumes.Get("", claim.Spec.VolumeName); volume != nil && volume.Spec.CSI != nil {
+	if volume := s.PVs.Get("", claim.Spec.VolumeName); volume != nil && volume.Spec.CSI != nil {
 		return volume.Spec.CSI.Driver
 	}
 	if class := s.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim)); class != nil {
@@ -38,8 +39,8 @@ func Driver(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) string {
 // Attachable says whether a claim's volume is attached to a node before it is
 // mounted, which is when ReadWriteOnce is enforced, and whether that is certain.
 func Attachable(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) (attachable, certain bool) {
-	if volume := s.Volumes.Get("", claim.Spec.VolumeName); volume != nil && volume.Spec.CSI == nil && s.Shows(volume, snapshot.Spec) {
-		return snapshot.InTreeAttachable(volume), true
+	if volume := s.PVs.Get("", claim.Spec.VolumeName); volume != nil && volume.Spec.CSI == nil && s.Shows(volume, snapshot.Spec) {
+		return kube.InTreeAttachable(volume), true
 	}
 	driver := Driver(s, claim)
 	if driver == "" {

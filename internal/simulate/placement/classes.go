@@ -27,7 +27,7 @@ func (t *trial) spreadSample() []fwk.NodeInfo {
 			keys = append(keys, spread.TopologyKey)
 		}
 	}
-	for _, demands := range Demands(t.pod) {
+	for _, demands := range NodeRequirements(t.pod) {
 		for _, d := range demands {
 			if d.Field {
 				return t.nodes

@@ -27,6 +27,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // filters are the default profile's filter plugins, in the scheduler's order.
@@ -94,7 +95,7 @@ func (c *Cluster) build(memory *Memory) error {
 	record := memory.recorder()
 	for _, pod := range c.snapshot.Pods.All() {
 		switch node := byName[pod.Spec.NodeName]; {
-		case snapshot.Finished(pod):
+		case kube.PodFinished(pod):
 		case node != nil:
 			node.AddPodInfo(record(withUID(pod)))
 		case pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" && pod.DeletionTimestamp == nil:
@@ -175,14 +176,14 @@ func (c *Cluster) fill(factory informers.SharedInformerFactory) error {
 	s, core, storage := c.snapshot, factory.Core().V1(), factory.Storage().V1()
 	errs := []error{
 		add(core.Namespaces().Informer(), s.Namespaces.All()),
-		add(core.PersistentVolumeClaims().Informer(), s.Claims.All()),
-		add(core.PersistentVolumes().Informer(), s.Volumes.All()),
+		add(core.PersistentVolumeClaims().Informer(), s.PVCs.All()),
+		add(core.PersistentVolumes().Informer(), s.PVs.All()),
 		add(storage.StorageClasses().Informer(), s.StorageClasses.All()),
 		add(storage.CSINodes().Informer(), s.CSINodes.All()),
 		add(storage.CSIStorageCapacities().Informer(), s.StorageCapacities.All()),
-		add(storage.VolumeAttachments().Informer(), s.Attachments.All()),
+		add(storage.VolumeAttachments().Informer(), s.VolumeAttachments.All()),
 		add(factory.Resource().V1().DeviceClasses().Informer(), s.DeviceClasses.All()),
-		add(factory.Resource().V1().ResourceSlices().Informer(), s.DeviceSlices.All()),
+		add(factory.Resource().V1().ResourceSlices().Informer(), s.ResourceSlices.All()),
 	}
 	// A driver can demand capacity or a registration on the node. The plugins would take unread for lacking.
 	if s.StorageCapacities.Known("") && s.CSINodes.Known("") {
@@ -196,7 +197,7 @@ func (c *Cluster) fill(factory informers.SharedInformerFactory) error {
 	return nil
 }
 
-func add[T snapshot.Object](informer toolscache.SharedIndexInformer, objects []T) error {
+func add[T kube.Object](informer toolscache.SharedIndexInformer, objects []T) error {
 	for _, object := range objects {
 		if err := informer.GetIndexer().Add(object); err != nil {
 			return err

@@ -23,7 +23,7 @@ func newDeviceManager(ctx context.Context, s *snapshot.Snapshot, factory informe
 	if err != nil {
 		return nil, err
 	}
-	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), replay(s.DeviceClaims.All()), "ResourceClaim", "", nil)
+	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), replay(s.ResourceClaims.All()), "ResourceClaim", "", nil)
 	manager := dynamicresources.NewDRAManager(ctx, claims, slices, factory)
 	if resolver, ok := manager.DeviceClassResolver().(*extendedresourcecache.ExtendedResourceCache); ok && resolver != nil {
 		for _, class := range s.DeviceClasses.All() {

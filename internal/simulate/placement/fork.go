@@ -43,7 +43,7 @@ func (c *Cluster) Fork(s *snapshot.Snapshot) (*Cluster, error) {
 		fork.own[node.Name] = true
 	}
 	old := c.snapshot
-	if s.Claims.Same(&old.Claims) && s.Volumes.Same(&old.Volumes) && s.StorageClasses.Same(&old.StorageClasses) && s.Namespaces.Same(&old.Namespaces) {
+	if s.PVCs.Same(&old.PVCs) && s.PVs.Same(&old.PVs) && s.StorageClasses.Same(&old.StorageClasses) && s.Namespaces.Same(&old.Namespaces) {
 		return fork, nil
 	}
 	return fork, fork.setUpPlugins()

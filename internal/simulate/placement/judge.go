@@ -11,11 +11,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// Judge tests the pod on every node with every filter.
-func (c *Cluster) Judge(pod *corev1.Pod) *Result {
+// Filter tests the pod on every node with every filter.
+func (c *Cluster) Filter(pod *corev1.Pod) *Result {
 	shape := shapeOf(pod)
 	if c.snapshot.Pasted(pod) {
 		shape += pod.Name
@@ -40,7 +40,7 @@ func shapeOf(pod *corev1.Pod) string {
 	shape.Namespace, shape.Labels = pod.Namespace, pod.Labels
 	shape.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Projected != nil })
 	shape.Spec.InitContainers, shape.Spec.Containers = nil, nil
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		container := corev1.Container{Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules}
 		if c.Init {
 			shape.Spec.InitContainers = append(shape.Spec.InitContainers, container)
@@ -188,7 +188,7 @@ func (t *trial) untested(what string) {
 // setAsideDevices removes device claims that the plugin would take for unavailable only because they were not read.
 func (t *trial) setAsideDevices() {
 	s := t.snapshot
-	if len(t.pod.Spec.ResourceClaims) > 0 && (!s.DeviceClaims.Known(t.pod.Namespace) || !s.DeviceSlices.Known("") || !s.DeviceClasses.Known("")) {
+	if len(t.pod.Spec.ResourceClaims) > 0 && (!s.ResourceClaims.Known(t.pod.Namespace) || !s.ResourceSlices.Known("") || !s.DeviceClasses.Known("")) {
 		t.pod.Spec.ResourceClaims = nil
 		t.untested("devices")
 	}

@@ -37,14 +37,14 @@ func (t *trial) hosts() map[string]bool {
 			}
 		}
 		for _, term := range Terms(&t.pod.Spec) {
-			pods := t.origin.PodsPerhaps(term.LabelSelector)
+			pods := t.origin.CandidatePods(term.LabelSelector)
 			if len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
 				pods = inNamespace(pods, t.pod.Namespace)
 			}
 			note(pods)
 		}
 		for _, spread := range t.pod.Spec.TopologySpreadConstraints {
-			note(inNamespace(t.origin.PodsPerhaps(spread.LabelSelector), t.pod.Namespace))
+			note(inNamespace(t.origin.CandidatePods(spread.LabelSelector), t.pod.Namespace))
 		}
 	}
 	maps.Copy(t.selected, t.changed)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 var cordoned = Blocker{Cause: cause.NodeCordoned, Key: "cordoned", Detail: "cordoned"}
@@ -79,8 +79,8 @@ func (t *trial) taintBlocker(taint *corev1.Taint) Blocker {
 	return blocker
 }
 
-// Demand is one thing that a pod asks of a node's labels or name.
-type Demand struct {
+// NodeRequirement is one thing that a pod asks of a node's labels or name.
+type NodeRequirement struct {
 	corev1.NodeSelectorRequirement
 	// Field is true if it is about the node's name.
 	Field bool
@@ -88,38 +88,38 @@ type Demand struct {
 	Selector bool
 }
 
-// Demands returns the pod's alternatives: a node must meet all the demands of one of them.
-func Demands(pod *corev1.Pod) [][]Demand {
-	var selector []Demand
+// NodeRequirements returns the pod's alternatives: a node must meet all the demands of one of them.
+func NodeRequirements(pod *corev1.Pod) [][]NodeRequirement {
+	var selector []NodeRequirement
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		requirement := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeSelector[key]}}
-		selector = append(selector, Demand{NodeSelectorRequirement: requirement, Selector: true})
+		selector = append(selector, NodeRequirement{NodeSelectorRequirement: requirement, Selector: true})
 	}
-	var alternatives [][]Demand
+	var alternatives [][]NodeRequirement
 	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			alternatives = append(alternatives, append(slices.Clone(selector), DemandsOf(term)...))
+			alternatives = append(alternatives, append(slices.Clone(selector), NodeRequirementsOf(term)...))
 		}
 	}
 	if len(alternatives) == 0 {
-		return [][]Demand{selector}
+		return [][]NodeRequirement{selector}
 	}
 	return alternatives
 }
 
-// DemandsOf splits a term of a node selector.
-func DemandsOf(term corev1.NodeSelectorTerm) (demands []Demand) {
+// NodeRequirementsOf splits a term of a node selector.
+func NodeRequirementsOf(term corev1.NodeSelectorTerm) (demands []NodeRequirement) {
 	for _, requirement := range term.MatchExpressions {
-		demands = append(demands, Demand{NodeSelectorRequirement: requirement})
+		demands = append(demands, NodeRequirement{NodeSelectorRequirement: requirement})
 	}
 	for _, requirement := range term.MatchFields {
-		demands = append(demands, Demand{NodeSelectorRequirement: requirement, Field: true})
+		demands = append(demands, NodeRequirement{NodeSelectorRequirement: requirement, Field: true})
 	}
 	return demands
 }
 
 // MetBy is true if the node meets the demand.
-func (d Demand) MetBy(node *corev1.Node) bool {
+func (d NodeRequirement) MetBy(node *corev1.Node) bool {
 	if !d.Field && d.Operator == corev1.NodeSelectorOpIn {
 		value, has := node.Labels[d.Key]
 		return has && slices.Contains(d.Values, value)
@@ -133,7 +133,7 @@ func (d Demand) MetBy(node *corev1.Node) bool {
 }
 
 // String writes the demand as a label selector would.
-func (d Demand) String() string {
+func (d NodeRequirement) String() string {
 	values := strings.Join(d.Values, ", ")
 	switch {
 	case d.Operator == corev1.NodeSelectorOpIn && len(d.Values) == 1:
@@ -153,7 +153,7 @@ func (d Demand) String() string {
 // selectors names what the node lacks for the alternative that it comes closest to.
 func (t *trial) selectors(node *corev1.Node) (closest []Blocker) {
 	if t.demands == nil {
-		for _, demands := range Demands(t.pod) {
+		for _, demands := range NodeRequirements(t.pod) {
 			t.demands = append(t.demands, demandBlockers(demands))
 		}
 	}
@@ -168,7 +168,7 @@ func (t *trial) selectors(node *corev1.Node) (closest []Blocker) {
 	return closest
 }
 
-func demandBlockers(demands []Demand) (blockers []Blocker) {
+func demandBlockers(demands []NodeRequirement) (blockers []Blocker) {
 	for _, d := range demands {
 		detail := "node affinity " + d.String()
 		if d.Selector {
@@ -227,7 +227,7 @@ func (t *trial) shortages(info fwk.NodeInfo, status *fwk.Status) (blockers []Blo
 			blocker.Detail = "has no " + string(s.Resource)
 			blocker.Key = blocker.Detail
 		default:
-			blocker.Detail = string(s.Resource) + ": " + phrase.Amount(s.Resource, s.Short()) + " short"
+			blocker.Detail = string(s.Resource) + ": " + kube.Quantity(s.Resource, s.Short()) + " short"
 		}
 		blockers = append(blockers, blocker)
 	}

@@ -52,7 +52,7 @@ func (t *trial) testable(plugin string, node *corev1.Node) bool {
 			t.untested(UnseenTaints)
 		}
 	case names.NodeResourcesFit:
-		if !s.Shows(node, snapshot.Room) {
+		if !s.Shows(node, snapshot.Allocatable) {
 			t.untested(UnseenRoom)
 			return false
 		}
@@ -65,11 +65,4 @@ func (t *trial) testable(plugin string, node *corev1.Node) bool {
 		return s.Shows(node, snapshot.Spec)
 	}
 	return true
-}
-
-// ControlPlane is true of a node that has that role.
-func ControlPlane(node *corev1.Node) bool {
-	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := node.Labels["node-role.kubernetes.io/master"]
-	return controlPlane || master || node.Labels["kubernetes.io/role"] == "master"
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // hardness says how far a blocker puts a node from taking the pod. What passes
@@ -77,7 +77,7 @@ func (t *trial) rank() {
 		_, tainted := n.Blocker(cause.UntoleratedTaint)
 		_, cordoned := n.Blocker(cause.NodeCordoned)
 		// Some installers keep pods off the control plane with a cordon.
-		n.System = (cordoned && ControlPlane(n.Node)) || slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return b.Sign == message.SystemOnly })
+		n.System = (cordoned && kube.IsControlPlane(n.Node)) || slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return b.Sign == message.SystemOnly })
 		n.SetAside = tainted || n.System
 		n.Meant, n.distance = !unselected, distance(*n)
 	}
@@ -188,7 +188,7 @@ func acrossNodes(first Blocker, nodes []Node) string {
 		return "pods: at the limit"
 	case first.Shortage != nil:
 		name := first.Shortage.Resource
-		return fmt.Sprintf("%s: %s to %s short", name, phrase.Amount(name, slices.Min(amounts)), phrase.Amount(name, slices.Max(amounts)))
+		return fmt.Sprintf("%s: %s to %s short", name, kube.Quantity(name, slices.Min(amounts)), kube.Quantity(name, slices.Max(amounts)))
 	}
 	return fmt.Sprintf("%s and %d more", first.Detail, len(holders)-1)
 }

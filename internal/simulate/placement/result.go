@@ -71,7 +71,7 @@ type Blocker struct {
 	// Term is the affinity or anti-affinity term concerned.
 	Term   *corev1.PodAffinityTerm
 	Spread *Spread
-	Demand *Demand
+	Demand *NodeRequirement
 	// Port is the host port concerned.
 	Port int32
 }

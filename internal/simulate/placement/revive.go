@@ -7,6 +7,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -39,7 +40,7 @@ func (c *Cluster) Revive(nodes []*corev1.Node, sweep bool) (*Revival, error) {
 			}
 		}
 	}
-	return &Revival{fork, fork.positions(snapshot.Names(nodes))}, nil
+	return &Revival{fork, fork.positions(kube.Names(nodes))}, nil
 }
 
 // Fitting returns up to most of the revived nodes that take the pod once the replaced pods have gone from

@@ -40,7 +40,7 @@ func (c *Cluster) markOf(term fwk.AffinityTerm) (m mark) {
 		if (r.Operator() != selection.Equals && r.Operator() != selection.In) || len(values) != 1 {
 			continue
 		}
-		if count := len(c.origin.PodsPerhaps(&metav1.LabelSelector{MatchLabels: map[string]string{r.Key(): values[0]}})); count < fewest {
+		if count := len(c.origin.CandidatePods(&metav1.LabelSelector{MatchLabels: map[string]string{r.Key(): values[0]}})); count < fewest {
 			m.key, m.value, fewest = r.Key(), values[0], count
 		}
 	}

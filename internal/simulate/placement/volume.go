@@ -13,6 +13,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -32,11 +33,11 @@ func BindsLate(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) bool {
 // It returns a blocker for those that are at fault, and notes those that were not read.
 func (t *trial) setAsideClaims() (blockers []Blocker) {
 	s := t.snapshot
-	for _, use := range snapshot.ClaimsOf(t.pod) {
-		claim := s.Claims.Get(t.pod.Namespace, use.Claim)
-		blocker := Blocker{Cause: cause.ClaimUnbound, Claim: use.Claim}
+	for _, use := range kube.PVCsOf(t.pod) {
+		claim := s.PVCs.Get(t.pod.Namespace, use.PVC)
+		blocker := Blocker{Cause: cause.ClaimUnbound, Claim: use.PVC}
 		switch {
-		case claim == nil && s.Claims.Presence(t.pod.Namespace, use.Claim).Absent():
+		case claim == nil && s.PVCs.Presence(t.pod.Namespace, use.PVC).Absent():
 			blocker.Cause, blocker.Detail = cause.ClaimMissing, "does not exist"
 		case claim == nil:
 		case claim.DeletionTimestamp != nil:
@@ -44,12 +45,12 @@ func (t *trial) setAsideClaims() (blockers []Blocker) {
 		case claim.Status.Phase == corev1.ClaimLost:
 			blocker.Cause, blocker.Detail = cause.NoMatchingVolume, "has lost its volume"
 		case Bound(claim):
-			if s.Volumes.Get("", claim.Spec.VolumeName) != nil {
+			if s.PVs.Get("", claim.Spec.VolumeName) != nil {
 				continue
 			}
 		case BindsLate(s, claim):
 			class := s.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim))
-			if s.Volumes.Known("") || class.Provisioner != volumehelpers.NotSupportedProvisioner {
+			if s.PVs.Known("") || class.Provisioner != volumehelpers.NotSupportedProvisioner {
 				continue
 			}
 		case claim.Spec.VolumeName != "", volumehelpers.GetPersistentVolumeClaimClass(claim) == "",
@@ -61,7 +62,7 @@ func (t *trial) setAsideClaims() (blockers []Blocker) {
 			t.untested("volumes")
 			continue
 		}
-		blocker.Detail = fmt.Sprintf("claim %s %s", use.Claim, blocker.Detail)
+		blocker.Detail = fmt.Sprintf("claim %s %s", use.PVC, blocker.Detail)
 		blocker.Key = blocker.Detail
 		blockers = append(blockers, blocker)
 	}
@@ -71,9 +72,9 @@ func (t *trial) setAsideClaims() (blockers []Blocker) {
 func (t *trial) volumes(node *corev1.Node, status *fwk.Status) (blockers []Blocker) {
 	for _, text := range status.Reasons() {
 		blocker := asWorded("", fwk.NewStatus(status.Code(), text))
-		for _, use := range snapshot.ClaimsOf(t.pod) {
-			if t.blame(&blocker, t.snapshot.Claims.Get(t.pod.Namespace, use.Claim), node) {
-				blocker.Claim, blocker.Key = use.Claim, blocker.Detail
+		for _, use := range kube.PVCsOf(t.pod) {
+			if t.blame(&blocker, t.snapshot.PVCs.Get(t.pod.Namespace, use.PVC), node) {
+				blocker.Claim, blocker.Key = use.PVC, blocker.Detail
 				break
 			}
 		}
@@ -84,7 +85,7 @@ func (t *trial) volumes(node *corev1.Node, status *fwk.Status) (blockers []Block
 
 // blame is true, and words the blocker, if the claim is the one that it is about.
 func (t *trial) blame(blocker *Blocker, claim *corev1.PersistentVolumeClaim, node *corev1.Node) bool {
-	volume := t.snapshot.Volumes.Get("", claim.Spec.VolumeName)
+	volume := t.snapshot.PVs.Get("", claim.Spec.VolumeName)
 	switch {
 	case blocker.Cause == cause.VolumeNodeConflict && volume != nil && !Reachable(volume, node):
 		blocker.Detail = fmt.Sprintf("claim %s is tied to %s", claim.Name, Location(volume))
@@ -94,7 +95,7 @@ func (t *trial) blame(blocker *Blocker, claim *corev1.PersistentVolumeClaim, nod
 		blocker.Detail = "too little storage for claim " + claim.Name
 	case blocker.Cause == cause.ClaimInUse && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod):
 		users := t.snapshot.PodsUsing(claim.Namespace, claim.Name)
-		i := slices.IndexFunc(users, func(p *corev1.Pod) bool { return p.Spec.NodeName != "" && !snapshot.Finished(p) })
+		i := slices.IndexFunc(users, func(p *corev1.Pod) bool { return p.Spec.NodeName != "" && !kube.PodFinished(p) })
 		if i < 0 {
 			return false
 		}
@@ -110,7 +111,7 @@ func (t *trial) servable(claim *corev1.PersistentVolumeClaim, node *corev1.Node)
 	if selected, chosen := claim.Annotations[volumehelpers.AnnSelectedNode]; chosen {
 		return selected == node.Name
 	}
-	if match, err := volumehelpers.FindMatchingVolume(claim, t.snapshot.Volumes.All(), node, nil, true, true); err == nil && match != nil {
+	if match, err := volumehelpers.FindMatchingVolume(claim, t.snapshot.PVs.All(), node, nil, true, true); err == nil && match != nil {
 		return true
 	}
 	class := t.snapshot.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim))
@@ -137,7 +138,7 @@ func Location(volume *corev1.PersistentVolume) string {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		for _, term := range affinity.Required.NodeSelectorTerms {
 			var demands []string
-			for _, d := range DemandsOf(term) {
+			for _, d := range NodeRequirementsOf(term) {
 				demands = append(demands, d.String())
 			}
 			alternatives = append(alternatives, strings.Join(demands, ", "))

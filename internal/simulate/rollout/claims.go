@@ -11,6 +11,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
@@ -37,9 +38,9 @@ func (m *member) claimNames() (names []claimName) {
 		pods = append(pods, e.Pod)
 	}
 	for _, pod := range pods {
-		for _, use := range snapshot.ClaimsOf(pod) {
+		for _, use := range kube.PVCsOf(pod) {
 			if !use.Ephemeral {
-				names = append(names, claimName{m.ref.Namespace, use.Claim})
+				names = append(names, claimName{m.ref.Namespace, use.PVC})
 			}
 		}
 	}
@@ -53,7 +54,7 @@ func (m *member) claimNames() (names []claimName) {
 func (m *member) ownClaims() (claims []*corev1.PersistentVolumeClaim) {
 	if set, ok := m.object.(*appsv1.StatefulSet); ok {
 		for _, slot := range m.slots {
-			claims = append(claims, snapshot.OwnClaims(set, slot)...)
+			claims = append(claims, kube.OwnPVCs(set, slot)...)
 		}
 	}
 	return claims
@@ -61,15 +62,15 @@ func (m *member) ownClaims() (claims []*corev1.PersistentVolumeClaim) {
 
 // settleClaims does what the volume controller and the provisioners would before any pod is placed.
 func (r *run) settleClaims() {
-	var made []snapshot.Object
+	var made []kube.Object
 	for _, m := range r.members {
 		for _, claim := range m.ownClaims() {
-			if !r.After.Claims.Presence(claim.Namespace, claim.Name).Absent() {
+			if !r.After.PVCs.Presence(claim.Namespace, claim.Name).Absent() {
 				continue
 			}
 			l := r.ledgerOf(claim.Namespace)
 			var err error
-			if l.quotas, err = admit.Claim(r.After, l.quotas, claim); err != nil {
+			if l.quotas, err = admit.PVC(r.After, l.quotas, claim); err != nil {
 				r.refusedClaims[claimName{claim.Namespace, claim.Name}] = err.Error()
 			} else {
 				made = append(made, claim)
@@ -83,7 +84,7 @@ func (r *run) settleClaims() {
 	}
 	r.world = r.After.With(snapshot.Overlay{Put: made})
 	for _, name := range r.claimNames() {
-		if claim := r.world.Claims.Get(name.namespace, name.name); claim != nil && !placement.Bound(claim) && claim.DeletionTimestamp == nil {
+		if claim := r.world.PVCs.Get(name.namespace, name.name); claim != nil && !placement.Bound(claim) && claim.DeletionTimestamp == nil {
 			r.world = r.world.With(snapshot.Overlay{Put: r.settle(claim)})
 		}
 	}
@@ -102,22 +103,22 @@ func (r *run) withDefaultClass(claim *corev1.PersistentVolumeClaim) *corev1.Pers
 }
 
 // settle returns an unbound claim, and perhaps its volume, as they will be.
-func (r *run) settle(unbound *corev1.PersistentVolumeClaim) []snapshot.Object {
+func (r *run) settle(unbound *corev1.PersistentVolumeClaim) []kube.Object {
 	claim := r.withDefaultClass(unbound).DeepCopy()
 	claim.Status.Phase = corev1.ClaimPending
 	class, late := r.classOf(claim), placement.BindsLate(r.world, claim)
-	volumes := r.world.Volumes.All()
+	volumes := r.world.PVs.All()
 	if name := claim.Spec.VolumeName; name != "" {
 		volumes = slices.DeleteFunc(slices.Clone(volumes), func(v *corev1.PersistentVolume) bool { return v.Name != name })
 	}
 	volumes = slices.DeleteFunc(slices.Clone(volumes), func(v *corev1.PersistentVolume) bool { return !volumehelpers.CheckAccessModes(claim, v) })
 	volume, _ := volumehelpers.FindMatchingVolume(claim, volumes, nil, nil, late, true)
 	// A claim that has been waiting for its provisioner will go on waiting.
-	waiting := unbound == r.Before.Claims.Get(claim.Namespace, claim.Name) && class == r.Before.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(unbound))
+	waiting := unbound == r.Before.PVCs.Get(claim.Namespace, claim.Name) && class == r.Before.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(unbound))
 	switch {
 	case volume != nil:
 	case class == nil || late || claim.Spec.VolumeName != "" || class.Provisioner == volumehelpers.NotSupportedProvisioner || (waiting && !r.young(claim)):
-		return []snapshot.Object{claim}
+		return []kube.Object{claim}
 	default:
 		r.rely(class)
 		if r.severalZones() {
@@ -137,12 +138,12 @@ func provision(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 }
 
 // objects returns copies of the claim and the volume, bound to each other.
-func (b binding) objects() []snapshot.Object {
+func (b binding) objects() []kube.Object {
 	claim, volume := b.claim.DeepCopy(), b.volume.DeepCopy()
 	volume.Spec.ClaimRef, volume.Status.Phase = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}, corev1.VolumeBound
 	claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
-	return []snapshot.Object{claim, volume}
+	return []kube.Object{claim, volume}
 }
 
 func (r *run) young(claim *corev1.PersistentVolumeClaim) bool {
@@ -161,7 +162,7 @@ func (r *run) rely(class *storagev1.StorageClass) {
 	switch {
 	case class == nil:
 		r.doubt("whether an ephemeral volume can be provisioned")
-	case slices.ContainsFunc(r.Before.Volumes.All(), func(v *corev1.PersistentVolume) bool {
+	case slices.ContainsFunc(r.Before.PVs.All(), func(v *corev1.PersistentVolume) bool {
 		by := v.Annotations[volumehelpers.AnnDynamicallyProvisioned]
 		return by == class.Provisioner || (by != "" && v.Spec.StorageClassName == class.Name)
 	}):

@@ -6,12 +6,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Fate is what becomes of a pod whose eviction is asked for.
@@ -26,11 +26,11 @@ type Fate struct {
 
 // joinEvicted follows the workload of a pod that is to be evicted. Where that is not a plain one, the pod stands for itself.
 func (r *run) joinEvicted(pod *corev1.Pod) {
-	author := r.Before.Lineage(pod).Author()
+	author := r.Before.Lineage(pod).Workload()
 	if slices.ContainsFunc(r.members, func(m *member) bool { return m.ref == author.Ref }) {
 		return
 	}
-	if w, ok := snapshot.WorkloadOf(author.Object); ok && !w.Resting && w.Desired <= MostPods && author.Ref.Kind != "Job" && author.Ref.Kind != "CronJob" &&
+	if w, ok := kube.WorkloadOf(author.Object); ok && !w.Idle && w.Desired <= MostPods && author.Ref.Kind != "Job" && author.Ref.Kind != "CronJob" &&
 		slices.ContainsFunc(r.Before.PodsUnder(author.Ref), func(own *corev1.Pod) bool { return own == pod }) && (author.Ref.Kind != "Deployment" || r.Before.ReplicaSets.Known(pod.Namespace)) {
 		if _, err := r.join(author.Ref, false); err == nil {
 			return
@@ -44,7 +44,7 @@ func (r *run) joinEvicted(pod *corev1.Pod) {
 	if metav1.GetControllerOfNoCopy(pod) == nil || orphan || EndsItsJob(r.Before, pod) {
 		m.desired, m.control = 0, func(*run, *member, *state, yield) bool { return true }
 	}
-	m.existing = []existing{{pod, r.revise(m, TemplateOf(&next), "", m.desired)}}
+	m.existing = []existing{{pod, r.revise(m, kube.TemplateOf(&next), "", m.desired)}}
 	r.members = append(r.members, m)
 }
 
@@ -66,28 +66,9 @@ func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	return err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels))
 }
 
-// SyncFailure returns the error of a PodDisruptionBudget whose status the disruption controller cannot work out.
-func SyncFailure(budget *policyv1.PodDisruptionBudget) (message string, failed bool) {
-	condition := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
-	if condition == nil || condition.Reason != policyv1.SyncFailedReason || budget.Status.DisruptionsAllowed > 0 {
-		return "", false
-	}
-	return condition.Message, true
-}
-
-// Stalled is true of a PodDisruptionBudget whose status is not being kept up to date. The eviction API goes by
-// observedGeneration and disruptionsAllowed, so it refuses every ready pod, whatever the counts of healthy pods say.
-func Stalled(budget *policyv1.PodDisruptionBudget) bool {
-	status := budget.Status
-	_, failed := SyncFailure(budget)
-	// An eviction lowers disruptionsAllowed before the controller counts again, and lists its pod meanwhile.
-	unexplained := status.DisruptionsAllowed <= 0 && status.CurrentHealthy > status.DesiredHealthy && status.ExpectedPods > 0 && len(status.DisruptedPods) == 0
-	return failed || unexplained || status.ObservedGeneration < budget.Generation
-}
-
 // blocking returns the budgets for which the eviction API refuses the pod.
 func (r *run) blocking(s *state, p pod) []*policyv1.PodDisruptionBudget {
-	budgets := slices.DeleteFunc(slices.Clone(r.After.Budgets.In(p.spec.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.object) })
+	budgets := slices.DeleteFunc(slices.Clone(r.After.PDBs.In(p.spec.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.object) })
 	if p.object.Status.Phase == corev1.PodPending {
 		return nil
 	} else if len(budgets) != 1 {
@@ -98,7 +79,7 @@ func (r *run) blocking(s *state, p pod) []*policyv1.PodDisruptionBudget {
 		return int32(s.count(func(p pod) bool { return p.phase == ready && covers(budget, p.spec) }))
 	}
 	spare := budget.Status.CurrentHealthy - budget.Status.DesiredHealthy
-	upToDate := !Stalled(budget)
+	upToDate := !kube.PDBStalled(budget)
 	if upToDate {
 		spare += healthy(s) - healthy(r.first)
 	}

@@ -2,26 +2,25 @@ package rollout
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // member is a workload, or a bare pod, that is followed.
 type member struct {
 	ref    finding.Ref
-	object snapshot.Object
+	object kube.Object
 	// verbatim is true if its template is a pod that admission has already let in, and that is no longer whole.
 	verbatim bool
 	// optional is true if it only competes.
@@ -75,38 +74,13 @@ func (r *run) revise(m *member, template *corev1.PodTemplateSpec, hash string, r
 	return rev
 }
 
-// TemplateOf returns the pod template of a workload, or of a bare pod, or nil.
-func TemplateOf(object snapshot.Object) *corev1.PodTemplateSpec {
-	if pod, ok := object.(*corev1.Pod); ok {
-		return &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
-	}
-	w, _ := snapshot.WorkloadOf(object)
-	return w.Template
-}
-
-// SameTemplate is true if pods of one template count as up to date under the other.
-func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	if a == nil || b == nil {
-		return false
-	}
-	without := func(labels map[string]string) map[string]string {
-		labels = maps.Clone(labels)
-		delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
-		return labels
-	}
-	// The API server repeats the account under its old name.
-	spec := a.Spec
-	spec.DeprecatedServiceAccount = b.Spec.DeprecatedServiceAccount
-	return maps.Equal(without(a.Labels), without(b.Labels)) && maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(&spec, &b.Spec)
-}
-
 func (r *run) join(ref finding.Ref, optional bool) (*member, error) {
 	m := &member{ref: ref, object: r.After.Find(ref), optional: optional, sample: r.Samples[ref], control: (*run).keepCount}
-	template := TemplateOf(m.object)
+	template := kube.TemplateOf(m.object)
 	if template == nil || !r.After.Shows(m.object, snapshot.Spec) {
 		return nil, fmt.Errorf("the spec of %s is not in the evidence", ref)
 	}
-	w, _ := snapshot.WorkloadOf(m.object)
+	w, _ := kube.WorkloadOf(m.object)
 	m.desired = int(w.Desired)
 	switch o := m.object.(type) {
 	case *appsv1.Deployment:
@@ -118,7 +92,7 @@ func (r *run) join(ref finding.Ref, optional bool) (*member, error) {
 	case *appsv1.DaemonSet:
 		r.joinDaemonSet(m, o)
 	case *batchv1.CronJob:
-		job, _ := snapshot.WorkloadOf(&batchv1.Job{Spec: o.Spec.JobTemplate.Spec})
+		job, _ := kube.WorkloadOf(&batchv1.Job{Spec: o.Spec.JobTemplate.Spec})
 		m.desired = int(job.Desired)
 	case *corev1.Pod:
 		m.desired = 1
@@ -131,16 +105,16 @@ func (r *run) join(ref finding.Ref, optional bool) (*member, error) {
 // sortPods gives a member that is no Deployment its two revisions: what is outdated, and what is wanted.
 func (r *run) sortPods(m *member, template *corev1.PodTemplateSpec) {
 	before := r.Before.Find(m.ref)
-	unchanged := SameTemplate(TemplateOf(before), template)
+	unchanged := kube.SameTemplate(kube.TemplateOf(before), template)
 	old, wanted := r.revise(m, nil, "", 0), r.revise(m, template, nextHash, 0)
 	for _, pod := range r.Before.PodsUnder(m.ref) {
 		current := Current(r.Before, before, pod)
 		// A dump may have the pods and not their workload. Nothing then tells what admission has added to them.
-		if current && TemplateOf(before) != nil && m.sample.Pod == nil && m.ref.Kind != "Pod" && m.ref.Kind != "CronJob" {
-			m.sample = Sample{pod, TemplateOf(before)}
+		if current && kube.TemplateOf(before) != nil && m.sample.Pod == nil && m.ref.Kind != "Pod" && m.ref.Kind != "CronJob" {
+			m.sample = Sample{pod, kube.TemplateOf(before)}
 		}
 		switch {
-		case m.ref.Kind == "CronJob" && (snapshot.Ready(pod) || r.Predicting):
+		case m.ref.Kind == "CronJob" && (kube.PodReady(pod) || r.Predicting):
 		case m.ref.Kind == "Pod" && !slices.Contains(r.Deleted, pod):
 			m.existing = append(m.existing, existing{pod, wanted})
 		case current && unchanged:
@@ -158,14 +132,14 @@ func (r *run) sortPods(m *member, template *corev1.PodTemplateSpec) {
 		waiting := slices.DeleteFunc(slices.Clone(m.existing), func(e existing) bool { return slices.Contains(r.Deleted, e.Pod) || e.DeletionTimestamp != nil })
 		m.desired = max(m.desired, len(waiting))
 	}
-	if m.ref.Kind == "CronJob" && len(m.existing) == 0 && !slices.ContainsFunc(r.Before.Jobs.In(m.ref.Namespace), func(job *batchv1.Job) bool { return r.Before.Lineage(job).Author().Ref == m.ref }) {
+	if m.ref.Kind == "CronJob" && len(m.existing) == 0 && !slices.ContainsFunc(r.Before.Jobs.In(m.ref.Namespace), func(job *batchv1.Job) bool { return r.Before.Lineage(job).Workload().Ref == m.ref }) {
 		r.admitMaker(wanted, &batchv1.Job{})
 	}
 	wanted.replicas = m.desired
 }
 
 // Current is false of a pod that was made from an earlier template than the one that its workload has.
-func Current(s *snapshot.Snapshot, workload snapshot.Object, pod *corev1.Pod) bool {
+func Current(s *snapshot.Snapshot, workload kube.Object, pod *corev1.Pod) bool {
 	differs := func(have, want string) bool { return have != "" && want != "" && have != want }
 	switch o := workload.(type) {
 	case *appsv1.StatefulSet:
@@ -175,7 +149,7 @@ func Current(s *snapshot.Snapshot, workload snapshot.Object, pod *corev1.Pod) bo
 	case *appsv1.Deployment:
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			if set := s.ReplicaSets.Get(pod.Namespace, owner.Name); set != nil {
-				return SameTemplate(&set.Spec.Template, &o.Spec.Template)
+				return kube.SameTemplate(&set.Spec.Template, &o.Spec.Template)
 			}
 		}
 	}
@@ -216,8 +190,8 @@ func (r *run) joinQuotaRivals() {
 			continue
 		}
 		for _, w := range r.Before.Workloads(own.ref.Namespace) {
-			author := r.Before.Lineage(w.Object).Author().Ref
-			if w.Resting || w.Existing >= w.Desired || w.Desired > MostPods || slices.ContainsFunc(r.members, func(m *member) bool { return m.ref == author }) {
+			author := r.Before.Lineage(w.Object).Workload().Ref
+			if w.Idle || w.Existing >= w.Desired || w.Desired > MostPods || slices.ContainsFunc(r.members, func(m *member) bool { return m.ref == author }) {
 				continue
 			}
 			if _, err := r.join(author, true); err != nil {

@@ -12,8 +12,8 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
@@ -31,7 +31,7 @@ type model struct {
 	exclusive []claimName
 	late      []*corev1.PersistentVolumeClaim
 	// missing is a ConfigMap, a Secret or a key that it cannot start without.
-	missing *config.Reference
+	missing *kube.ConfigReference
 	seeker  *placement.Seeker
 }
 
@@ -44,9 +44,9 @@ type modelKey struct {
 func (r *run) addModel(rev *revision, key modelKey, spec *corev1.Pod) *model {
 	m := &model{revision: rev, id: len(r.models), slot: key.slot, spec: spec}
 	rev.models[key], r.models = m, append(r.models, m)
-	for _, use := range snapshot.ClaimsOf(spec) {
-		name := claimName{spec.Namespace, use.Claim}
-		claim := r.world.Claims.Get(name.namespace, name.name)
+	for _, use := range kube.PVCsOf(spec) {
+		name := claimName{spec.Namespace, use.PVC}
+		claim := r.world.PVCs.Get(name.namespace, name.name)
 		if refusal := r.refusedClaims[name]; refusal != "" && rev.member.ref.Kind == "StatefulSet" {
 			m.refusals = append(m.refusals, refusal)
 		}
@@ -60,8 +60,8 @@ func (r *run) addModel(rev *revision, key modelKey, spec *corev1.Pod) *model {
 			m.late = append(m.late, claim)
 		}
 	}
-	for _, ref := range config.Of(spec) {
-		if ref.In(r.world).Absent() && m.missing == nil {
+	for _, ref := range kube.ConfigReferences(spec) {
+		if r.world.ConfigPresence(ref).Absent() && m.missing == nil {
 			m.missing = &ref
 		}
 	}
@@ -69,7 +69,7 @@ func (r *run) addModel(rev *revision, key modelKey, spec *corev1.Pod) *model {
 }
 
 func (r *run) existingModel(e existing) *model {
-	key := modelKey{e.revision.member.slotOf(e.Pod), true, snapshot.Bound(e.Pod)}
+	key := modelKey{e.revision.member.slotOf(e.Pod), true, kube.PodScheduled(e.Pod)}
 	if known := e.revision.models[key]; known != nil {
 		return known
 	}
@@ -86,9 +86,9 @@ func (r *run) newModel(rev *revision, slot string) *model {
 		admitted = admit.Prepare(r.world, admitted.Pod)
 	}
 	pod := admitted.Pod
-	written := len(snapshot.Containers(pod))
+	written := len(kube.Containers(pod))
 	r.graft(pod, rev.member)
-	if injected := len(snapshot.Containers(pod)) > written; injected && len(admitted.Refusals) == 0 {
+	if injected := len(kube.Containers(pod)) > written; injected && len(admitted.Refusals) == 0 {
 		admitted = admit.Limit(r.world, pod)
 		pod = admitted.Pod
 	}
@@ -111,7 +111,7 @@ func (r *run) newModel(rev *revision, slot string) *model {
 // draft makes the pod that the controller sends to the API server.
 func (rev *revision) draft(slot string) *corev1.Pod {
 	m := rev.member
-	pod := admit.PodFrom(snapshot.Workload{Ref: m.ref, Template: rev.template})
+	pod := admit.PodFrom(kube.Workload{Ref: m.ref, Template: rev.template})
 	label := func(key, value string) { metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value) }
 	switch o := m.object.(type) {
 	case *corev1.Pod:
@@ -145,7 +145,7 @@ func (r *run) graft(pod *corev1.Pod, m *member) {
 	if m.sample.Pod == nil {
 		return
 	}
-	sample, plain := m.sample.Pod, admit.PodFrom(snapshot.Workload{Template: m.sample.Template})
+	sample, plain := m.sample.Pod, admit.PodFrom(kube.Workload{Template: m.sample.Template})
 	pod.Spec.InitContainers = r.graftContainers(m, pod.Spec.InitContainers, sample.Spec.InitContainers, plain.Spec.InitContainers)
 	pod.Spec.Containers = r.graftContainers(m, pod.Spec.Containers, sample.Spec.Containers, plain.Spec.Containers)
 	for _, t := range sample.Spec.Tolerations {
@@ -206,7 +206,7 @@ func (r *run) graftContainers(m *member, into, sample, plain []corev1.Container)
 }
 
 func countTerms(pod *corev1.Pod) (n int) {
-	for _, demands := range placement.Demands(&corev1.Pod{Spec: corev1.PodSpec{Affinity: pod.Spec.Affinity}}) {
+	for _, demands := range placement.NodeRequirements(&corev1.Pod{Spec: corev1.PodSpec{Affinity: pod.Spec.Affinity}}) {
 		n += len(demands)
 	}
 	return n + len(placement.Terms(&pod.Spec))

@@ -4,15 +4,15 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
 // Needs lists what a replay of the workload, or bare pod, reads. It grows as the snapshot does.
-func Needs(s *snapshot.Snapshot, workload snapshot.Object) []snapshot.Need {
-	template := TemplateOf(workload)
+func Needs(s *snapshot.Snapshot, workload kube.Object) []snapshot.Need {
+	template := kube.TemplateOf(workload)
 	if template == nil {
 		return nil
 	}
@@ -33,11 +33,11 @@ func Needs(s *snapshot.Snapshot, workload snapshot.Object) []snapshot.Need {
 	if placement.SelectsNamespaces(pod) {
 		needs = append(needs, snapshot.List(snapshot.Namespaces, ""))
 	}
-	if set, _ := workload.(*appsv1.StatefulSet); len(snapshot.ClaimsOf(pod)) > 0 || (set != nil && len(set.Spec.VolumeClaimTemplates) > 0) {
-		needs = append(needs, snapshot.List(snapshot.Claims, namespace), snapshot.List(snapshot.Volumes, ""), snapshot.List(snapshot.StorageClasses, ""), snapshot.List(snapshot.CSIDrivers, "").IfAvailable())
+	if set, _ := workload.(*appsv1.StatefulSet); len(kube.PVCsOf(pod)) > 0 || (set != nil && len(set.Spec.VolumeClaimTemplates) > 0) {
+		needs = append(needs, snapshot.List(snapshot.PVCs, namespace), snapshot.List(snapshot.PVs, ""), snapshot.List(snapshot.StorageClasses, ""), snapshot.List(snapshot.CSIDrivers, "").IfAvailable())
 	}
-	for _, ref := range config.Of(pod) {
-		needs = append(needs, ref.Need())
+	for _, ref := range kube.ConfigReferences(pod) {
+		needs = append(needs, snapshot.NeedConfig(ref))
 	}
 	return needs
 }

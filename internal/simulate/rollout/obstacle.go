@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
@@ -34,7 +34,7 @@ type Obstacle struct {
 	// One of these says what the pod is stuck on, unless it is gated or its scheduler is absent.
 	Refusals []string
 	Conflict *Conflict
-	Missing  *config.Reference
+	Missing  *kube.ConfigReference
 	// Asleep is true if only the scheduler's periodic retry would place it.
 	Asleep bool
 	// Unplaced is true if no node fits it. Nodes then tells why.
@@ -61,7 +61,7 @@ func (o *Obstacle) Nodes() *placement.Result {
 		return nil
 	}
 	o.run.show(o.end)
-	return o.run.fork.Judge(o.Pod)
+	return o.run.fork.Filter(o.Pod)
 }
 
 // Quotas returns the quotas of the workload's namespace as they then stand.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 )
 
@@ -84,7 +84,7 @@ func (r *run) refusals(s *state, m *model) []string {
 }
 
 // admitMaker counts the new ReplicaSet or Job of a revision against the quotas.
-func (r *run) admitMaker(rev *revision, maker snapshot.Object) {
+func (r *run) admitMaker(rev *revision, maker kube.Object) {
 	ref := rev.member.ref
 	maker.SetNamespace(ref.Namespace)
 	maker.SetName(ref.Name)

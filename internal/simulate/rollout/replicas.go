@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // create has a pod made, if admission lets it in.
@@ -90,11 +90,11 @@ func (r *run) joinDeployment(m *member, d *appsv1.Deployment) {
 	byHash, wanted := map[string]*revision{}, (*revision)(nil)
 	for _, set := range sets {
 		hash := set.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-		if byHash[hash] = r.revise(m, &set.Spec.Template, hash, int(ptr.Deref(set.Spec.Replicas, 1))); wanted == nil && SameTemplate(&set.Spec.Template, &d.Spec.Template) {
+		if byHash[hash] = r.revise(m, &set.Spec.Template, hash, int(ptr.Deref(set.Spec.Replicas, 1))); wanted == nil && kube.SameTemplate(&set.Spec.Template, &d.Spec.Template) {
 			wanted = byHash[hash]
 		}
 	}
-	before := TemplateOf(r.Before.Find(m.ref))
+	before := kube.TemplateOf(r.Before.Find(m.ref))
 	for _, pod := range r.Before.PodsUnder(m.ref) {
 		hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 		if byHash[hash] == nil {
@@ -106,13 +106,13 @@ func (r *run) joinDeployment(m *member, d *appsv1.Deployment) {
 			rev.replicas++
 		}
 		m.existing = append(m.existing, existing{pod, rev})
-		if _, given := r.Samples[m.ref]; !given && rev.template != nil && (m.sample.Pod == nil || SameTemplate(rev.template, before)) {
+		if _, given := r.Samples[m.ref]; !given && rev.template != nil && (m.sample.Pod == nil || kube.SameTemplate(rev.template, before)) {
 			m.sample = Sample{pod, rev.template}
 		}
 	}
 	// When only one ReplicaSet has pods, a change of replicas goes to that one before anything else happens.
 	active := slices.DeleteFunc(slices.Clone(m.revisions), func(rev *revision) bool { return rev.replicas == 0 })
-	if old, ok := snapshot.WorkloadOf(r.Before.Find(m.ref)); ok && int(old.Desired) != m.desired && len(active) == 1 {
+	if old, ok := kube.WorkloadOf(r.Before.Find(m.ref)); ok && int(old.Desired) != m.desired && len(active) == 1 {
 		active[0].replicas = m.desired
 	} else if ok && int(old.Desired) != m.desired && len(active) > 1 {
 		r.doubt("scaling " + m.ref.String() + " in the middle of a rollout")

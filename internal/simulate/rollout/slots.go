@@ -8,6 +8,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
@@ -30,7 +31,7 @@ func (s *state) bySlot(m *member) (slots map[string][]int, surplus []int) {
 
 // daemonNodes returns the nodes on which a DaemonSet wants a pod.
 func daemonNodes(s *snapshot.Snapshot, set *appsv1.DaemonSet) []string {
-	w, _ := snapshot.WorkloadOf(set)
+	w, _ := kube.WorkloadOf(set)
 	pod := admit.PodFrom(w)
 	daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	open := placement.Eligible(s, pod)
@@ -38,7 +39,7 @@ func daemonNodes(s *snapshot.Snapshot, set *appsv1.DaemonSet) []string {
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 	return slices.DeleteFunc(placement.Eligible(s, pod), func(node string) bool {
 		_, found := slices.BinarySearch(open, node)
-		return !found && !slices.ContainsFunc(s.PodsOn(node), func(there *corev1.Pod) bool { return s.Lineage(there).Author().Ref == w.Ref })
+		return !found && !slices.ContainsFunc(s.PodsOn(node), func(there *corev1.Pod) bool { return s.Lineage(there).Workload().Ref == w.Ref })
 	})
 }
 

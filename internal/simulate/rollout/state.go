@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -154,7 +154,7 @@ func (r *run) occupant(p pod, node string) *corev1.Pod {
 		object.Name += "-(new)"
 	}
 	r.serial++
-	object.UID, object.Spec.NodeName = types.UID(snapshot.ForeseenUID+strconv.Itoa(r.serial)), node
+	object.UID, object.Spec.NodeName = types.UID(snapshot.SimulatedUID+strconv.Itoa(r.serial)), node
 	return &object
 }
 
@@ -188,20 +188,20 @@ func (r *run) begin() *state {
 }
 
 func (r *run) enter(s *state, e existing) {
-	if patched := r.After.Pods.Get(e.Namespace, e.Name); patched != nil && !snapshot.Bound(e.Pod) && !slices.Contains(r.Deleted, e.Pod) {
+	if patched := r.After.Pods.Get(e.Namespace, e.Name); patched != nil && !kube.PodScheduled(e.Pod) && !slices.Contains(r.Deleted, e.Pod) {
 		e.Pod = patched
 	}
-	p := pod{model: r.existingModel(e), object: e.Pod, attached: snapshot.HasMounted(e.Pod)}
+	p := pod{model: r.existingModel(e), object: e.Pod, attached: kube.HasMounted(e.Pod)}
 	switch {
-	case !snapshot.Bound(e.Pod) && e.DeletionTimestamp != nil:
+	case !kube.PodScheduled(e.Pod) && e.DeletionTimestamp != nil:
 		return
-	case !snapshot.Bound(e.Pod):
+	case !kube.PodScheduled(e.Pod):
 		p.phase = pending
 	case e.DeletionTimestamp != nil && r.overdue(e.Pod):
 		p.phase = stranded
 	case e.DeletionTimestamp != nil:
 		p.phase = leaving
-	case snapshot.Ready(e.Pod):
+	case kube.PodReady(e.Pod):
 		p.phase, p.attached = ready, true
 	case r.failing(p):
 		p.phase = broken
@@ -224,18 +224,18 @@ func (r *run) overdue(pod *corev1.Pod) bool {
 // failing is true of a bound, unready pod that is neither just starting nor waiting for something that is replayed.
 func (r *run) failing(p pod) bool {
 	lacked := false
-	for _, ref := range config.Of(p.spec) {
-		lacked = lacked || ref.In(r.Before).Absent()
+	for _, ref := range kube.ConfigReferences(p.spec) {
+		lacked = lacked || r.Before.ConfigPresence(ref).Absent()
 	}
 	if lacked || (!p.attached && len(p.exclusive) > 0) {
 		return false
 	}
-	for _, c := range snapshot.Containers(p.object) {
+	for _, c := range kube.Containers(p.object) {
 		if reason := c.Waiting().Reason; c.Status.RestartCount > 0 || (reason != "" && reason != "ContainerCreating" && reason != "PodInitializing") {
 			return true
 		}
 	}
-	return r.Before.Taken.Sub(snapshot.BoundAt(p.object)) > 2*time.Minute
+	return r.Before.Taken.Sub(kube.ScheduledAt(p.object)) > 2*time.Minute
 }
 
 // noteOutsiders lets the other pods go that are on their way out.
@@ -250,15 +250,15 @@ func (r *run) noteOutsiders(own map[string]bool) {
 		if !r.Patient || r.fork == nil {
 			break
 		}
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "Job" && !snapshot.Finished(pod) && !own[pod.Namespace+"/"+pod.Name] {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "Job" && !kube.PodFinished(pod) && !own[pod.Namespace+"/"+pod.Name] {
 			r.fork.Remove(pod)
 			r.waits = true
 		}
 	}
 	for _, claim := range r.claimNames() {
 		for _, pod := range r.Before.PodsUsing(claim.namespace, claim.name) {
-			if !own[pod.Namespace+"/"+pod.Name] && pod.Spec.NodeName != "" && !snapshot.Finished(pod) && (pod.DeletionTimestamp == nil || r.overdue(pod)) &&
-				(r.holders[claim] == nil || snapshot.HasMounted(pod) && !snapshot.HasMounted(r.holders[claim])) {
+			if !own[pod.Namespace+"/"+pod.Name] && pod.Spec.NodeName != "" && !kube.PodFinished(pod) && (pod.DeletionTimestamp == nil || r.overdue(pod)) &&
+				(r.holders[claim] == nil || kube.HasMounted(pod) && !kube.HasMounted(r.holders[claim])) {
 				r.holders[claim] = pod
 			}
 		}
@@ -289,7 +289,7 @@ func (r *run) joinRivals(s *state, own map[string]bool) {
 	var rivals []pod
 	bySibling := map[*corev1.Pod]*model{}
 	for _, waiting := range r.Before.PodsOn("") {
-		if own[waiting.Namespace+"/"+waiting.Name] || snapshot.Finished(waiting) || waiting.DeletionTimestamp != nil || len(waiting.Spec.SchedulingGates) > 0 {
+		if own[waiting.Namespace+"/"+waiting.Name] || kube.PodFinished(waiting) || waiting.DeletionTimestamp != nil || len(waiting.Spec.SchedulingGates) > 0 {
 			continue
 		}
 		first := r.Before.Siblings(waiting)[0]
@@ -329,7 +329,7 @@ func (r *run) isIndependent(s *state) bool {
 		return false
 	}
 	plain := func(spec *corev1.PodSpec) bool {
-		return len(placement.Terms(spec))+len(spec.TopologySpreadConstraints)+len(snapshot.ClaimsOf(&corev1.Pod{Spec: *spec})) == 0
+		return len(placement.Terms(spec))+len(spec.TopologySpreadConstraints)+len(kube.PVCsOf(&corev1.Pod{Spec: *spec})) == 0
 	}
 	return plain(&r.newModel(m.wanted(), append(m.slots, "")[0]).spec.Spec) && !slices.ContainsFunc(s.pods, func(p pod) bool { return !plain(&p.spec.Spec) })
 }

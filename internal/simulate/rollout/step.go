@@ -10,7 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
@@ -105,9 +105,9 @@ func (r *run) shunned(s *state, p pod) bool {
 }
 
 // absentClaims returns the claims of a pod that are known not to exist, which rules out any node at all.
-func (r *run) absentClaims(m *model) []snapshot.ClaimUse {
-	return slices.DeleteFunc(snapshot.ClaimsOf(m.spec), func(use snapshot.ClaimUse) bool {
-		return !r.world.Claims.Presence(m.spec.Namespace, use.Claim).Absent()
+func (r *run) absentClaims(m *model) []kube.PVCUse {
+	return slices.DeleteFunc(kube.PVCsOf(m.spec), func(use kube.PVCUse) bool {
+		return !r.world.PVCs.Presence(m.spec.Namespace, use.PVC).Absent()
 	})
 }
 
@@ -125,7 +125,7 @@ func (r *run) bind(s *state, m *model, node *corev1.Node) (bindings []binding, p
 		for _, b := range bindings {
 			taken[b.volume.Name] = b.volume
 		}
-		if volume, _ := volumehelpers.FindMatchingVolume(claim, r.world.Volumes.All(), node, taken, true, true); volume != nil {
+		if volume, _ := volumehelpers.FindMatchingVolume(claim, r.world.PVs.All(), node, taken, true, true); volume != nil {
 			bindings = append(bindings, binding{claim, volume})
 		} else if class := r.classOf(claim); class.Provisioner == volumehelpers.NotSupportedProvisioner {
 			return nil, false
@@ -175,7 +175,7 @@ func (r *run) start(s *state, i int) {
 }
 
 func (r *run) startable(s *state, p pod) bool {
-	if node := r.world.Nodes.Get("", p.node()); node != nil && !r.Predicting && snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
+	if node := r.world.Nodes.Get("", p.node()); node != nil && !r.Predicting && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
 		return false
 	}
 	_, conflict := r.conflict(s, p)
@@ -221,7 +221,7 @@ func (r *run) preempt(s *state, take yield) {
 			continue
 		}
 		r.show(s)
-		for _, node := range r.fork.Judge(p.spec).Nodes {
+		for _, node := range r.fork.Filter(p.spec).Nodes {
 			if _, tainted := node.Blocker(cause.UntoleratedTaint); !node.Meant || tainted || node.Fits() {
 				continue
 			}

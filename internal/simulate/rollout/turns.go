@@ -8,6 +8,7 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
@@ -152,7 +153,7 @@ func (r *run) splitIntoTurns(s *state) (turns []*turn) {
 
 func (r *run) exclusiveClaims(m *member) []claimName {
 	return slices.DeleteFunc(m.claimNames(), func(name claimName) bool {
-		claim := r.world.Claims.Get(name.namespace, name.name)
+		claim := r.world.PVCs.Get(name.namespace, name.name)
 		if claim == nil {
 			return true
 		}
@@ -180,7 +181,7 @@ func (o *Outcome) Settled() (before, after *snapshot.Snapshot) {
 		stuck[obstacle.member] = true
 	}
 	var pods snapshot.Overlay
-	var others []snapshot.Object
+	var others []kube.Object
 	claims, namespaces := map[claimName]bool{}, map[string]bool{}
 	for _, m := range r.members {
 		if namespaces[m.ref.Namespace] = true; stuck[m] {
@@ -217,13 +218,13 @@ func (o *Outcome) Settled() (before, after *snapshot.Snapshot) {
 }
 
 // claimAndVolume returns a PVC and its volume, as far as they exist once claims have been bound.
-func (r *run) claimAndVolume(name claimName) []snapshot.Object {
-	claim := r.world.Claims.Get(name.namespace, name.name)
+func (r *run) claimAndVolume(name claimName) []kube.Object {
+	claim := r.world.PVCs.Get(name.namespace, name.name)
 	if claim == nil {
 		return nil
 	}
-	if volume := r.world.Volumes.Get("", claim.Spec.VolumeName); volume != nil {
-		return []snapshot.Object{claim, volume}
+	if volume := r.world.PVs.Get("", claim.Spec.VolumeName); volume != nil {
+		return []kube.Object{claim, volume}
 	}
-	return []snapshot.Object{claim}
+	return []kube.Object{claim}
 }

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -142,7 +142,7 @@ func (l *Log) note(e *entry, origin string) {
 			status.Code = http.StatusTooManyRequests
 		}
 	}
-	l.Newest = snapshot.Newest(l.Newest, r.at)
+	l.Newest = kube.Newest(l.Newest, r.at)
 	m := podPath.FindStringSubmatch(path)
 	body := e.RequestObject.value
 	if m == nil || strings.Contains(m[4], "dryRun") || len(body.DryRun)+len(body.DeleteOptions.DryRun) > 0 || (e.Stage != "" && e.Stage != "ResponseComplete") {

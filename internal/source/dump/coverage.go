@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // listing is what one list held. A dump does not record the command that made
@@ -43,7 +44,7 @@ func (l *listing) lose(err error) {
 
 func (l *listing) note(d Decoded) {
 	resource := snapshot.ResourceOf(d.Object)
-	if l.size++; resource == nil || d.Provenance.Unshown&snapshot.Status != 0 {
+	if l.size++; resource == nil || d.Provenance.Unknown&snapshot.Status != 0 {
 		return
 	}
 	if l.kinds == nil {
@@ -59,8 +60,8 @@ func (l *listing) note(d Decoded) {
 	maps.DeleteFunc(l.common, func(key, value string) bool { return d.Object.GetLabels()[key] != value })
 	if pod, ok := d.Object.(*corev1.Pod); ok {
 		l.bound, l.reported = l.bound || pod.Spec.NodeName != "", l.reported || len(pod.Status.ContainerStatuses) > 0
-		l.running = l.running || snapshot.Ready(pod)
-	} else if w, ok := snapshot.WorkloadOf(d.Object); ok && w.Existing > 0 {
+		l.running = l.running || kube.PodReady(pod)
+	} else if w, ok := kube.WorkloadOf(d.Object); ok && w.Existing > 0 {
 		l.populated = true
 	}
 }

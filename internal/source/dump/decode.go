@@ -29,12 +29,13 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // Decoded is one object with what its text left out.
 type Decoded struct {
-	Object     snapshot.Object
+	Object     kube.Object
 	Provenance snapshot.Provenance
 	// Health is what the object's own status says, if it is of a kind that no rule diagnoses.
 	Health snapshot.Health
@@ -203,7 +204,7 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 // Object decodes the JSON of one object into the type that rules read, whatever
 // its version. Fields that this version of the API does not know are ignored.
 func Object(text []byte, meta metav1.TypeMeta) (Decoded, error) {
-	var object snapshot.Object
+	var object kube.Object
 	err := limit.Quantities(text, func(defused []byte) error { _, err := convert(defused, meta); return err })
 	if err == nil {
 		object, err = convert(text, meta)
@@ -227,10 +228,10 @@ func Object(text []byte, meta metav1.TypeMeta) (Decoded, error) {
 }
 
 // Complete gives an object the API's defaults, and notes whether it is only a manifest.
-func Complete(object snapshot.Object) Decoded {
+func Complete(object kube.Object) Decoded {
 	d := Decoded{Object: object}
 	if unapplied(object) {
-		d.Provenance.Unshown = snapshot.Status
+		d.Provenance.Unknown = snapshot.Status
 	}
 	scheme().Default(object)
 	return d
@@ -246,7 +247,7 @@ func Parse(text []byte, isYAML bool) (objects []Decoded, list bool, err error) {
 func Explosive(text []byte) bool { return limit.Explosive(text) }
 
 // unapplied is true of a manifest, which says what is wanted and nothing of what is.
-func unapplied(object snapshot.Object) bool {
+func unapplied(object kube.Object) bool {
 	status := reflect.ValueOf(object).Elem().FieldByName("Status")
 	if object.GetDeletionTimestamp() != nil || (status.IsValid() && !status.IsZero()) {
 		return false
@@ -256,8 +257,8 @@ func unapplied(object snapshot.Object) bool {
 	return isPod || (object.GetUID() == "" && created.IsZero())
 }
 
-func convert(text []byte, meta metav1.TypeMeta) (snapshot.Object, error) {
-	into := func(object snapshot.Object) (snapshot.Object, error) {
+func convert(text []byte, meta metav1.TypeMeta) (kube.Object, error) {
+	into := func(object kube.Object) (kube.Object, error) {
 		return object, kjson.UnmarshalCaseSensitivePreserveInts(text, object)
 	}
 	resource, addOn := snapshot.ResourceFor(meta.APIVersion, meta.Kind), snapshot.AddOnFor(meta.APIVersion, meta.Kind)
@@ -291,7 +292,7 @@ func convert(text []byte, meta metav1.TypeMeta) (snapshot.Object, error) {
 }
 
 // fromBeta converts the one version of the device API whose fields lie elsewhere.
-func fromBeta(text []byte, kind string, resource *snapshot.Resource) (snapshot.Object, error) {
+func fromBeta(text []byte, kind string, resource *snapshot.Resource) (kube.Object, error) {
 	old, err := scheme().New(resourcev1beta1.SchemeGroupVersion.WithKind(kind))
 	if err != nil {
 		return nil, err

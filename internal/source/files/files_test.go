@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml/kyaml"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 const (
@@ -186,7 +187,7 @@ func TestBundles(t *testing.T) {
 			}
 			for _, s := range []*snapshot.Snapshot{folder, read(t, gzipped(tarred(t, files)))} {
 				pod := s.Pods.Get("shop", "web")
-				log, _ := s.Log(pod, snapshot.Containers(pod)[0], true)
+				log, _ := s.Log(pod, kube.Containers(pod)[0], true)
 				if !slices.Contains(log.Lines, "fatal: it broke") || s.Coverage(snapshot.Events, "shop") != snapshot.Complete || s.Pods.Known("") || len(s.Unreadable) > 0 {
 					t.Errorf("log %q, events %v, unreadable %v", log.Lines, s.Coverage(snapshot.Events, "shop"), s.Unreadable)
 				}
@@ -204,7 +205,7 @@ func TestBothEventAPIsAndOldVersionsAreRead(t *testing.T) {
 		{"apiVersion": "extensions/v1beta1", "kind": "Deployment", "metadata": {"name": "old", "namespace": "shop"}}
 		{"apiVersion": "resource.k8s.io/v1beta1", "kind": "ResourceClaim", "metadata": {"name": "c", "namespace": "shop"}, "spec": {"devices": {"requests": [{"name": "r", "deviceClassName": "gpu"}]}}}`)
 	e, _ := s.EventsOf(s.Pods.Get("shop", "web")).Latest("Failed")
-	class := s.DeviceClaims.Get("shop", "c").Spec.Devices.Requests[0].Exactly.DeviceClassName
+	class := s.ResourceClaims.Get("shop", "c").Spec.Devices.Requests[0].Exactly.DeviceClassName
 	if got := fmt.Sprintln(e.Message, e.Count, s.Taken.Hour(), s.Deployments.Names("shop"), class); got != "it broke 7 10 [old] gpu\n" {
 		t.Errorf("got %s", got)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/paste"
 	"github.com/whystuck/whystuck/internal/source/saved"
@@ -43,7 +44,7 @@ func (l *loader) withSaved(others *snapshot.Snapshot) (*snapshot.Snapshot, error
 
 // Evictions returns the steps of evictions in audit logs and controllers' logs, to lay over other evidence.
 func Evictions(s *snapshot.Snapshot) snapshot.Overlay {
-	o := snapshot.Overlay{Origins: map[snapshot.Object]string{}}
+	o := snapshot.Overlay{Origins: map[kube.Object]string{}}
 	for _, event := range s.AllEvents("") {
 		if event.Reason == message.Audit || event.Reason == message.Eviction {
 			o.Put, o.Origins[event.Object] = append(o.Put, event.Object), s.SourceOfEvent(event)

@@ -156,7 +156,7 @@ func (d *Decoder) decode(sift func(*sifted) bool, read unmarshal) *corev1.Pod {
 	}
 	result := *shared
 	result.ObjectMeta, result.Spec.Affinity = family.ObjectMeta, family.Spec.Affinity
-	if read(s[0], &result) != nil || !snapshot.Untroubled(&result) {
+	if read(s[0], &result) != nil || !snapshot.IsHealthy(&result) {
 		return nil
 	}
 	return &result

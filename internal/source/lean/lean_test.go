@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // random fills every field that a pod has, in this release of Kubernetes and in those to come.
@@ -56,7 +57,7 @@ func TestItGivesWhatTheSnapshotWouldKeep(t *testing.T) {
 		for range 2 {
 			for want, got := range map[*corev1.Pod]*corev1.Pod{&fromJSON: text.JSON(asJSON), &fromProtobuf: binary.Protobuf(asProtobuf)} {
 				switch {
-				case (got != nil) != snapshot.Untroubled(want):
+				case (got != nil) != snapshot.IsHealthy(want):
 					t.Fatalf("seed %d: only a healthy pod is to be decoded, and got %v", seed, got)
 				case got != nil && !equality.Semantic.DeepEqual(snapshot.Adopt(want), snapshot.Adopt(got)):
 					t.Fatalf("seed %d: %s", seed, cmp.Diff(want, got))
@@ -110,7 +111,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(asProtobuf)
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		for _, pod := range []*corev1.Pod{new(Decoder).JSON(encoded), new(Decoder).Protobuf(encoded)} {
-			if pod != nil && !snapshot.Ready(pod) {
+			if pod != nil && !kube.PodReady(pod) {
 				t.Errorf("it has decoded a pod that is not ready: %v", pod)
 			}
 		}

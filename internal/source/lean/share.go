@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // amounts holds one of each list of requests or limits. A cluster has few that differ, and each takes 700 bytes.
@@ -22,7 +23,7 @@ func (a *amounts) share(lists ...*corev1.ResourceList) {
 			continue
 		}
 		var key []byte
-		for _, name := range snapshot.ResourceNames(*list) {
+		for _, name := range kube.ResourceNames(*list) {
 			amount := (*list)[name]
 			key = append(append(append(append(key, name...), 0), amount.String()...), 0)
 		}
@@ -58,15 +59,15 @@ func (a *amounts) sharePod(pod *corev1.Pod) {
 }
 
 // ShareTemplate makes a workload's template share its requests and limits with what was decoded before. Other objects stay as they are.
-func (d *Decoder) ShareTemplate(object snapshot.Object) {
-	if w, ok := snapshot.WorkloadOf(object); ok {
+func (d *Decoder) ShareTemplate(object kube.Object) {
+	if w, ok := kube.WorkloadOf(object); ok {
 		d.amounts.shareSpec(&w.Template.Spec)
 	}
 }
 
 // Share returns an object that was decoded in full as one that shares what it can with those before it.
-func (d *Decoder) Share(object snapshot.Object) snapshot.Object {
-	if whole, ok := object.(*corev1.Pod); ok && snapshot.Untroubled(whole) {
+func (d *Decoder) Share(object kube.Object) kube.Object {
+	if whole, ok := object.(*corev1.Pod); ok && snapshot.IsHealthy(whole) {
 		if message, err := whole.Marshal(); err == nil {
 			if shared := d.Protobuf(message); shared != nil {
 				return shared

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/source/dump"
 )
@@ -83,7 +83,7 @@ func (c *Cluster) custom(ctx context.Context, builder *snapshot.Builder, need sn
 }
 
 // Resolve gives the targets of custom types their kind and version, whichever of kubectl's names for the type was used.
-func (c *Cluster) Resolve(ctx context.Context, targets []rule.Target) ([]rule.Target, error) {
+func (c *Cluster) Resolve(ctx context.Context, targets []scope.Target) ([]scope.Target, error) {
 	var silent []string
 	served := sync.OnceValues(func() ([]*metav1.APIResourceList, error) {
 		if err := c.LogIn(ctx); err != nil {

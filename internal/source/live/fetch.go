@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/source/lean"
@@ -158,7 +159,7 @@ func (r reading) list(ctx context.Context) (err error) {
 	type name struct{ namespace, name string }
 	for range restarts {
 		listed := map[name]bool{}
-		_, err = r.pages(ctx, func(o snapshot.Object, from snapshot.Provenance) {
+		_, err = r.pages(ctx, func(o kube.Object, from snapshot.Provenance) {
 			r.builder.Add(o, from)
 			listed[name{o.GetNamespace(), o.GetName()}] = true
 		})
@@ -166,7 +167,7 @@ func (r reading) list(ctx context.Context) (err error) {
 			continue
 		}
 		if err == nil && r.need.Selector == "" {
-			r.builder.Retain(r.need.Kind, func(o snapshot.Object) bool {
+			r.builder.Retain(r.need.Kind, func(o kube.Object) bool {
 				return listed[name{o.GetNamespace(), o.GetName()}] || (r.need.Namespace != "" && o.GetNamespace() != r.need.Namespace)
 			})
 			r.builder.Cover(r.need.Kind, r.need.Namespace, snapshot.Complete)
@@ -177,7 +178,7 @@ func (r reading) list(ctx context.Context) (err error) {
 }
 
 // pages reads a list, and asks for each page before it decodes the one before.
-func (r reading) pages(ctx context.Context, take func(snapshot.Object, snapshot.Provenance)) (resourceVersion string, _ error) {
+func (r reading) pages(ctx context.Context, take func(kube.Object, snapshot.Provenance)) (resourceVersion string, _ error) {
 	ask := func(token string) func() rest.Result {
 		request := r.request(acceptMetadataList).Param("limit", strconv.Itoa(pageSize))
 		if r.need.Selector != "" {
@@ -205,7 +206,7 @@ func (r reading) pages(ctx context.Context, take func(snapshot.Object, snapshot.
 }
 
 // items hands over the objects of a page.
-type items = func(take func(snapshot.Object, snapshot.Provenance)) error
+type items = func(take func(kube.Object, snapshot.Provenance)) error
 
 func (r reading) open(result rest.Result, decoder *lean.Decoder) (metav1.ListInterface, items, error) {
 	// The quick way passes over the values of healthy pods, which a saved file has to know in order to mask them.
@@ -213,7 +214,7 @@ func (r reading) open(result rest.Result, decoder *lean.Decoder) (metav1.ListInt
 		if pods, err := splitPods(answer); err != nil {
 			return nil, nil, err
 		} else if pods != nil {
-			return &pods.ListMeta, func(take func(snapshot.Object, snapshot.Provenance)) error { return pods.each(decoder, take) }, nil
+			return &pods.ListMeta, func(take func(kube.Object, snapshot.Provenance)) error { return pods.each(decoder, take) }, nil
 		}
 	}
 	page, err := result.Get()
@@ -221,7 +222,7 @@ func (r reading) open(result rest.Result, decoder *lean.Decoder) (metav1.ListInt
 		return nil, nil, err
 	}
 	list, err := meta.ListAccessor(page)
-	return list, func(take func(snapshot.Object, snapshot.Provenance)) error {
+	return list, func(take func(kube.Object, snapshot.Provenance)) error {
 		// Each item is copied out, so that what is kept of one does not keep its whole page alive.
 		return meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 			object, from, err := r.typed(item)
@@ -235,15 +236,15 @@ func (r reading) open(result rest.Result, decoder *lean.Decoder) (metav1.ListInt
 }
 
 // typed gives an item the type that the snapshot has for its kind.
-func (r reading) typed(item runtime.Object) (_ snapshot.Object, from snapshot.Provenance, _ error) {
-	object, ok := item.(snapshot.Object)
+func (r reading) typed(item runtime.Object) (_ kube.Object, from snapshot.Provenance, _ error) {
+	object, ok := item.(kube.Object)
 	switch partial, metadata := item.(*metav1.PartialObjectMetadata); {
 	case !ok:
 		return nil, from, fmt.Errorf("the server answered with a %T", item)
 	case metadata && r.need.Kind == snapshot.Secrets:
-		object, from.Unshown = &corev1.Secret{ObjectMeta: partial.ObjectMeta}, snapshot.Keys
+		object, from.Unknown = &corev1.Secret{ObjectMeta: partial.ObjectMeta}, snapshot.Keys
 	case metadata:
-		object, from.Unshown = &corev1.ConfigMap{ObjectMeta: partial.ObjectMeta}, snapshot.Keys
+		object, from.Unknown = &corev1.ConfigMap{ObjectMeta: partial.ObjectMeta}, snapshot.Keys
 	case snapshot.ResourceOf(object) != r.resource:
 		older, err := dump.Object([]byte(kubectl.JSON(item)), metav1.TypeMeta{APIVersion: path.Join(r.resource.Group, r.version), Kind: r.resource.Name})
 		if err != nil {

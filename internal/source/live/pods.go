@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/lean"
 )
 
@@ -47,7 +48,7 @@ func splitPods(answer []byte) (*podPage, error) {
 	return page, nil
 }
 
-func (p *podPage) each(d *lean.Decoder, take func(snapshot.Object, snapshot.Provenance)) error {
+func (p *podPage) each(d *lean.Decoder, take func(kube.Object, snapshot.Provenance)) error {
 	for _, item := range p.items {
 		pod := d.Protobuf(item)
 		if pod == nil {

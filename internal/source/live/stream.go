@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/lean"
 )
 
@@ -46,7 +47,7 @@ func (c *Cluster) Stream(kind snapshot.Kind, namespace string) *Stream {
 // List returns the objects, and the version from which to watch them.
 func (s *Stream) List(ctx context.Context) (objects []*snapshot.Kept, resourceVersion string, err error) {
 	for _, s.version = range s.resource.Versions {
-		resourceVersion, err = s.pages(ctx, func(o snapshot.Object, from snapshot.Provenance) { objects = append(objects, snapshot.Keep(o, from)) })
+		resourceVersion, err = s.pages(ctx, func(o kube.Object, from snapshot.Provenance) { objects = append(objects, snapshot.Keep(o, from)) })
 		if !apierrors.IsNotFound(err) {
 			return objects, resourceVersion, err
 		}

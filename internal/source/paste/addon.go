@@ -11,6 +11,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
@@ -19,7 +20,7 @@ import (
 func (c *command) addOn() *snapshot.Resource { return snapshot.AddOnCalled(c.kind()) }
 
 // typeOf returns the resource of a built-in object or an add-on's, or nil.
-func typeOf(object snapshot.Object) *snapshot.Resource {
+func typeOf(object kube.Object) *snapshot.Resource {
 	return cmp.Or(snapshot.ResourceOf(object), snapshot.AddOnOf(object))
 }
 
@@ -62,7 +63,7 @@ func (s *scanner) addOnRow(l line) bool {
 }
 
 // addOnFromRow takes the cells between the name and the age. It is false if they say nothing that a rule reads.
-func addOnFromRow(object snapshot.Object, columns, cells []string) bool {
+func addOnFromRow(object kube.Object, columns, cells []string) bool {
 	names := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !objectName().MatchString(cell) })
 	holds := func(conditionType string) addon.Conditions {
 		return addon.Conditions{{Type: conditionType, Status: metav1.ConditionTrue}}
@@ -113,7 +114,7 @@ func addOnFromRow(object snapshot.Object, columns, cells []string) bool {
 // mentionWorkload makes a record of a Kueue Workload or a Volcano PodGroup of which only its events tell.
 func (j *joining) mentionWorkload(e *event) {
 	about, workloads := e.InvolvedObject, snapshot.KueueWorkloads.AddOn()
-	var object snapshot.Object
+	var object kube.Object
 	switch {
 	case about.Kind == workloads.Name && slices.Contains(message.KueueSteps, e.Reason):
 		object = workloads.Blank()
@@ -144,13 +145,13 @@ func (s *scanner) queued(e *event) bool {
 }
 
 // settled is true of an add-on's object that no longer waits.
-func settled(object snapshot.Object) bool {
+func settled(object kube.Object) bool {
 	p, ok := object.(addon.Progressing)
 	return ok && p.Settled()
 }
 
 // keepAddOnState restores from an earlier sighting what a later one in the same state did not show.
-func keepAddOnState(object, earlier snapshot.Object) {
+func keepAddOnState(object, earlier kube.Object) {
 	if snapshot.AddOnOf(object) == nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -149,7 +150,7 @@ func (c *candidates) note(r *record) {
 			return
 		}
 	case *corev1.Node:
-		if snapshot.NodeCondition(o, corev1.NodeReady).Status != corev1.ConditionTrue {
+		if kube.NodeCondition(o, corev1.NodeReady).Status != corev1.ConditionTrue {
 			c.byKind[unreadyNodes] = append(c.byKind[unreadyNodes], r)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -33,7 +34,7 @@ func (s *scanner) clockLine(l line) string {
 			break
 		}
 		if t, err := time.Parse(layout, strings.Join(strings.Fields(l.text), " ")); err == nil && !relative(t) {
-			s.clock = snapshot.Newest(s.clock, t)
+			s.clock = kube.Newest(s.clock, t)
 			return "the time"
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // present stands for the moment of the paste until that is known. An age is
@@ -74,7 +74,7 @@ func optional(t metav1.Time) *metav1.Time {
 var timeType = reflect.TypeFor[time.Time]()
 
 // eachTime visits every time in an object that is set.
-func eachTime(object snapshot.Object, visit func(*time.Time)) {
+func eachTime(object kube.Object, visit func(*time.Time)) {
 	walkTimes(reflect.ValueOf(object), visit)
 }
 
@@ -110,14 +110,14 @@ func (w window) known() bool { return !w.from.IsZero() }
 
 // and narrows the window by another. Where the two disagree, the later holds.
 func (w window) and(other window) window {
-	w.from = snapshot.Newest(w.from, other.from)
-	w.until = snapshot.Newest(w.from, snapshot.Oldest(w.until, other.until))
+	w.from = kube.Newest(w.from, other.from)
+	w.until = kube.Newest(w.from, kube.Oldest(w.until, other.until))
 	return w
 }
 
 // nearest returns the time within the window that is closest to t.
 func (w window) nearest(t time.Time) time.Time {
-	return snapshot.Newest(w.from, snapshot.Oldest(t, w.until))
+	return kube.Newest(w.from, kube.Oldest(t, w.until))
 }
 
 // anchor places a paste by one instant that it gives both as a date and as an age, in either order.

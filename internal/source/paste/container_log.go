@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -166,7 +167,7 @@ type logOwners struct {
 }
 
 func (o *logOwners) add(pod *corev1.Pod) {
-	if o.byName[pod.Name] = pod; snapshot.Ready(pod) || pod.Status.Phase == corev1.PodSucceeded {
+	if o.byName[pod.Name] = pod; kube.PodReady(pod) || pod.Status.Phase == corev1.PodSucceeded {
 		return
 	}
 	o.byName[stemOf(pod.Name)], o.unready = pod, append(o.unready, pod)
@@ -218,7 +219,7 @@ func (j *joining) emitLogs() {
 func (j *joining) emitLog(pasted *pastedLog, pod *corev1.Pod) {
 	log := pasted.Log
 	log.Namespace, log.Pod, log.Origin = pod.Namespace, pod.Name, pasted.String()
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 
 		mayBeMeant := pasted.Container == "" && !c.Init || c.Name == ""
 		onlyOne := !c.Init && len(pod.Spec.Containers) == 1

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -54,11 +54,11 @@ func (s *scanner) customEvent(l line, row cells) string {
 	}
 	e := &event{place: s.place(), Event: &corev1.Event{Reason: row["REASON"], Type: row["TYPE"], Count: number(row["COUNT"]), FirstTimestamp: ago(row["FIRST SEEN"])}}
 	for _, column := range []string{"TIME", "LAST SEEN", "LASTSEEN", "AGE", "UPDATED"} {
-		e.LastTimestamp = metav1.NewTime(snapshot.Newest(e.LastTimestamp.Time, ago(row[column]).Time))
+		e.LastTimestamp = metav1.NewTime(kube.Newest(e.LastTimestamp.Time, ago(row[column]).Time))
 	}
 	kind, name, qualified := strings.Cut(strings.Replace(phrase.Or(row["OBJECT"], row["NAME"]+row["POD"]), ": ", "/", 1), "/")
 	if !qualified {
-		kind, name = phrase.Or(row["KIND"], message.Bearer(e.Reason)), eventName().ReplaceAllString(kind, "")
+		kind, name = phrase.Or(row["KIND"], message.InvolvedKind(e.Reason)), eventName().ReplaceAllString(kind, "")
 	}
 	e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.listed = row["NAMESPACE"], kindCalled(kind), name, name != ""
 	if e.Message = row["MESSAGE"]; s.eventColumns == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // field is a key of `kubectl describe` with its value, and the lines below it that continue that.
@@ -77,7 +78,7 @@ type description struct {
 	volumes []*describedVolume
 	events  []*event
 	// addOn is set if the object is an add-on's, which is read whole.
-	addOn snapshot.Object
+	addOn kube.Object
 	// cut is true if lines were left out.
 	cut bool
 

@@ -133,7 +133,7 @@ func (d *description) kindByValues() string {
 		return "Pod"
 	}
 	for _, e := range d.events {
-		if kind := message.Bearer(e.Reason); kind != "" {
+		if kind := message.InvolvedKind(e.Reason); kind != "" {
 			return kind
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -23,7 +24,7 @@ func (d *description) sightings() []*sighting {
 		return []*sighting{s}
 	}
 	kind := d.kind()
-	var object snapshot.Object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
+	var object kube.Object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
 	namespaced := d.top.get("Namespace") != ""
 	if resource := snapshot.ResourceFor("", kind); resource != nil && !d.top.has("API Version") {
 		object, namespaced = resource.New(), resource.Namespaced
@@ -54,7 +55,7 @@ func (d *description) sightings() []*sighting {
 			o.DeletionTimestamp, s.unshown = &deleted, s.unshown&^snapshot.Status
 		}
 	default:
-		if w, isWorkload := snapshot.WorkloadOf(object); isWorkload {
+		if w, isWorkload := kube.WorkloadOf(object); isWorkload {
 			d.podSpec(s, &w.Template.Spec)
 			w.Template.Labels = pairs(d.template["Labels"].lines())
 			d.workload(s)
@@ -92,7 +93,7 @@ func (d *description) metadata(s *sighting) {
 	}
 }
 
-func setOwner(object snapshot.Object, kind, name string) {
+func setOwner(object kube.Object, kind, name string) {
 	owner := metav1.OwnerReference{Kind: kind, Name: name, Controller: ptr.To(true)}
 	if r := snapshot.ResourceFor("", kind); r != nil {
 		owner.APIVersion = strings.TrimPrefix(r.Group+"/v1", "/")
@@ -127,7 +128,7 @@ func (d *description) conditions(key string) (conditions []metav1.Condition, hea
 		condition := metav1.Condition{Type: m[1], Status: metav1.ConditionStatus(m[2]), Reason: m[4], Message: m[5]}
 		for _, text := range describedDate().FindAllString(m[3], 2) {
 			condition.LastTransitionTime = date(text)
-			heartbeat.Time = snapshot.Newest(heartbeat.Time, condition.LastTransitionTime.Time)
+			heartbeat.Time = kube.Newest(heartbeat.Time, condition.LastTransitionTime.Time)
 		}
 		conditions = append(conditions, condition)
 	}
@@ -210,7 +211,7 @@ func (d *description) claim(s *sighting, claim *corev1.PersistentVolumeClaim) {
 		claim.Spec.VolumeMode = ptr.To(corev1.PersistentVolumeMode(mode))
 	}
 	if s.users = append(d.top["Used By"].lines(), d.top["Mounted By"].lines()...); d.top.has("StorageClass") {
-		s.unshown &^= snapshot.Class
+		s.unshown &^= snapshot.StorageClassName
 	}
 	if d.top.has("Status") {
 		s.unshown &^= snapshot.Status
@@ -222,7 +223,7 @@ var termLine = pattern(`^(Term \d+: +)?([\w./-]+) (in|notin) \[(.*)\]$`)
 func (d *description) volume(s *sighting, volume *corev1.PersistentVolume) {
 	setVolume(volume, d.top.get("Status"), d.top.get("Claim"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"), d.top.get("VolumeMode"))
 	if s.unshown &^= snapshot.Status; d.top.has("StorageClass") {
-		s.unshown &^= snapshot.Class
+		s.unshown &^= snapshot.StorageClassName
 	}
 	var terms []corev1.NodeSelectorTerm
 	for _, text := range d.top["Node Affinity"].lines() {
@@ -262,7 +263,7 @@ func (d *description) namespace(s *sighting, ns *corev1.Namespace) (within []*si
 	for _, c := range conditions {
 		ns.Status.Conditions = append(ns.Status.Conditions, corev1.NamespaceCondition{Type: corev1.NamespaceConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message})
 	}
-	add := func(object snapshot.Object, name string) {
+	add := func(object kube.Object, name string) {
 		object.SetNamespace(ns.Name)
 		object.SetName(name)
 		within = append(within, &sighting{object: object, form: described, unshown: snapshot.Everything &^ snapshot.Status, place: d.place})

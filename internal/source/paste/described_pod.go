@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -71,13 +72,13 @@ func (d *description) phase(s *sighting, pod *corev1.Pod) {
 	if started || pod.Spec.NodeName != "" || pod.Status.Phase != corev1.PodPending {
 		setCondition(pod, corev1.PodScheduled, true)
 	}
-	if snapshot.PodCondition(pod, corev1.PodReady).Status == "" && started {
+	if kube.PodCondition(pod, corev1.PodReady).Status == "" && started {
 		statuses := pod.Status.ContainerStatuses
 		s.readyGuessed = !slices.ContainsFunc(d.containers, func(c *describedContainer) bool { return c.has("Ready") })
 		setCondition(pod, corev1.PodReady, len(statuses) > 0 && !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
 	}
 	// That it is Pending or Running says too little: the rest of its state may follow from its events.
-	if started || snapshot.Finished(pod) || pod.DeletionTimestamp != nil || d.top.has("Conditions") || (d.top.has("Node") && !snapshot.Bound(pod)) {
+	if started || kube.PodFinished(pod) || pod.DeletionTimestamp != nil || d.top.has("Conditions") || (d.top.has("Node") && !kube.PodScheduled(pod)) {
 		s.unshown &^= snapshot.Status
 	}
 	// describe leaves out an empty list of conditions, which shows only if what follows it is there.
@@ -88,9 +89,9 @@ func (d *description) phase(s *sighting, pod *corev1.Pod) {
 
 // markSidecars tells sidecars, which describe lists as init containers, by their probes or by what runs beside them.
 func markSidecars(pod *corev1.Pod) {
-	initialized := snapshot.PodCondition(pod, corev1.PodInitialized).Status == corev1.ConditionTrue || pod.Status.Phase == corev1.PodRunning
+	initialized := kube.PodCondition(pod, corev1.PodInitialized).Status == corev1.ConditionTrue || pod.Status.Phase == corev1.PodRunning
 	laterStarted := false
-	for _, c := range slices.Backward(snapshot.Containers(pod)) {
+	for _, c := range slices.Backward(kube.Containers(pod)) {
 		ongoing := c.Status.State.Running != nil || c.Waiting().Reason == "CrashLoopBackOff"
 		if c.Init && (c.ReadinessProbe != nil || c.LivenessProbe != nil || c.StartupProbe != nil || (ongoing && laterStarted) || (ongoing && initialized && c.Status.Ready)) {
 			c.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways)
@@ -106,10 +107,10 @@ func (c *describedContainer) status() (corev1.ContainerStatus, bool) {
 	// Where that line is cut, a container that runs after an exit may well be unready.
 	status.Ready = c.get("Ready") == "True" || (!c.has("Ready") && status.State.Running != nil && !c.has("Last State"))
 	if !c.has("Restart Count") && c.has("Last State") {
-		status.RestartCount = snapshot.UnknownRestarts
+		status.RestartCount = kube.UnknownRestarts
 	}
 	if status.RestartCount > 0 && !status.Ready && status.State.Running != nil && !c.has("Last State") {
-		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: snapshot.UnknownExitCode}
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: kube.UnknownExitCode}
 	}
 	if !c.has("State") && c.has("Last State") {
 		status.State = waitingFor("CrashLoopBackOff")
@@ -129,7 +130,7 @@ func (c *describedContainer) state(key string) (state corev1.ContainerState) {
 			StartedAt: date(f.get("Started")), FinishedAt: date(f.get("Finished")),
 		}
 		if !f.has("Exit Code") && f.get("Reason") != "Completed" {
-			state.Terminated.ExitCode = snapshot.UnknownExitCode
+			state.Terminated.ExitCode = kube.UnknownExitCode
 		}
 	}
 	return state

@@ -13,33 +13,34 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // align finds the moment of the paste, and turns every date into an age as of it.
 // It returns zero if the texts have ages only.
 func (j *joining) align() (moment time.Time) {
 	var newest time.Time
-	j.eachObject(func(object snapshot.Object, _ *record) {
-		newest = snapshot.Newest(newest, snapshot.LastChange(object, relative))
+	j.eachObject(func(object kube.Object, _ *record) {
+		newest = kube.Newest(newest, snapshot.LastChange(object, relative))
 	})
 	for _, r := range j.records {
 		changed := snapshot.LastChange(r.object, relative)
-		r.deletionAged = relative(snapshot.TimeOf(r.object.GetDeletionTimestamp()))
+		r.deletionAged = relative(kube.TimeOf(r.object.GetDeletionTimestamp()))
 		if pod, ok := r.object.(*corev1.Pod); ok {
 			r.moment = r.moment.and(momentOf(pod, r.events))
 			// A restart leaves events, so with none shown even the last lies that far back.
-			if r.unshown&snapshot.OwnEvents == 0 && r.form == described && len(r.events) == 0 && snapshot.Ready(pod) && !changed.IsZero() && !r.moment.known() {
-				moment = snapshot.Newest(moment, changed.Add(eventsLast))
+			if r.unshown&snapshot.OwnEvents == 0 && r.form == described && len(r.events) == 0 && kube.PodReady(pod) && !changed.IsZero() && !r.moment.known() {
+				moment = kube.Newest(moment, changed.Add(eventsLast))
 			}
 		}
 		r.adrift = !r.moment.known() && j.clock.IsZero() && !changed.IsZero() && !changed.Before(newest) && r.file != ""
 		if r.moment.known() {
 			r.moment = r.moment.and(window{from: changed})
 		}
-		moment = snapshot.Newest(moment, r.moment.from)
+		moment = kube.Newest(moment, r.moment.from)
 	}
-	moment, j.newest = snapshot.Newest(moment, newest, j.clock), newest
-	j.eachObject(func(object snapshot.Object, r *record) {
+	moment, j.newest = kube.Newest(moment, newest, j.clock), newest
+	j.eachObject(func(object kube.Object, r *record) {
 		// A piece that was copied earlier than the rest is taken as it stood then.
 		own := moment
 		if r != nil && r.moment.known() && r.form != whole {
@@ -59,7 +60,7 @@ func (j *joining) align() (moment time.Time) {
 // momentOf matches the dates in a pod's status with the ages of the events that report the same.
 func momentOf(pod *corev1.Pod, events []*event) (moment window) {
 	if scheduled := latest(events, "Scheduled"); scheduled != nil {
-		moment = anchor(snapshot.TimeOf(pod.Status.StartTime), scheduled.LastTimestamp.Time)
+		moment = anchor(kube.TimeOf(pod.Status.StartTime), scheduled.LastTimestamp.Time)
 	} else if len(events) > 0 && pod.Status.StartTime != nil {
 		first := slices.MinFunc(events, func(a, b *event) int {
 			return cmp.Or(a.FirstTimestamp.Time, present).Compare(cmp.Or(b.FirstTimestamp.Time, present))
@@ -69,7 +70,7 @@ func momentOf(pod *corev1.Pod, events []*event) (moment window) {
 			moment = window{anchor(pod.Status.StartTime.Time, first.FirstTimestamp.Time).from, present}
 		}
 	}
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		for _, e := range events[max(0, len(events)-50):] {
 			if running := c.Status.State.Running; running != nil && e.Reason == "Started" && e.container() == c.Name && max(e.Count, 1) == c.Status.RestartCount+1 {
 				moment = moment.and(anchor(running.StartedAt.Time, e.LastTimestamp.Time))
@@ -80,7 +81,7 @@ func momentOf(pod *corev1.Pod, events []*event) (moment window) {
 }
 
 // eachObject visits every object, and every event with the record that it belongs to, if any.
-func (j *joining) eachObject(visit func(snapshot.Object, *record)) {
+func (j *joining) eachObject(visit func(kube.Object, *record)) {
 	for _, r := range j.records {
 		visit(r.object, r)
 		for _, e := range r.events {
@@ -105,7 +106,7 @@ func (j *joining) emit(moment time.Time) {
 	if !onlyDates {
 		j.builder.TakenAt(moment)
 	}
-	j.eachObject(func(object snapshot.Object, _ *record) {
+	j.eachObject(func(object kube.Object, _ *record) {
 		eachTime(object, func(t *time.Time) {
 			if relative(*t) {
 				*t = moment.Add(t.Sub(present))
@@ -124,7 +125,7 @@ func (j *joining) emit(moment time.Time) {
 			e.InvolvedObject.FieldPath = "spec.containers{" + name + "}"
 		}
 		e.Name, e.Namespace, e.ResourceVersion = fmt.Sprintf("%09d", serial), cmp.Or(e.Namespace, j.fallback), cmp.Or(e.ResourceVersion, strconv.Itoa(serial))
-		j.builder.Add(e.Event, snapshot.Provenance{Origin: e.place.String()})
+		j.builder.Add(e.Event, e.provenance())
 	}
 	for _, r := range j.records {
 		for _, e := range r.events {
@@ -138,7 +139,7 @@ func (j *joining) emit(moment time.Time) {
 		}
 		j.builder.Conceal(r.environment)
 		if !r.gone && (r.form != mentioned || keptWhenMentioned(r)) {
-			j.builder.Add(r.object, snapshot.Provenance{Origin: r.String(), Unshown: r.unshown, PodsListed: r.occupancy != nil})
+			j.builder.Add(r.object, r.provenance())
 		}
 	}
 	for _, e := range j.loose {
@@ -149,6 +150,14 @@ func (j *joining) emit(moment time.Time) {
 		emitEvent(e)
 	}
 	j.emitCoverage()
+}
+
+func (r *record) provenance() snapshot.Provenance {
+	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unshown, PodsListed: r.occupancy != nil}
+	if r.form != whole || r.object.GetResourceVersion() == "" && known.Origin != "" {
+		known.Inferred = snapshot.Everything &^ r.unshown
+	}
+	return known
 }
 
 // keptWhenMentioned is false for a node that is only a name, which would pass for one of the cluster's.
@@ -164,11 +173,11 @@ func (j *joining) emitRejection(e *event) {
 	if manifest := j.find(about.Kind, e.Namespace, about.Name); manifest != nil {
 		if pod, ok := manifest.object.(*corev1.Pod); ok {
 			template.Spec = pod.Spec
-		} else if w, ok := snapshot.WorkloadOf(manifest.object); ok {
+		} else if w, ok := kube.WorkloadOf(manifest.object); ok {
 			template = w.Template
 		}
 	}
-	j.builder.Reject(object, template, snapshot.Provenance{Origin: e.place.String(), Unshown: snapshot.Everything})
+	j.builder.Reject(object, template, snapshot.Provenance{Origin: e.place.String(), Unknown: snapshot.Everything})
 }
 
 func (j *joining) emitCoverage() {
@@ -192,4 +201,11 @@ func (j *joining) emitCoverage() {
 			j.builder.Lack(resource.Kind, "", a.name)
 		}
 	}
+}
+
+func (e *event) provenance() snapshot.Provenance {
+	if e.file == "" {
+		return snapshot.Provenance{}
+	}
+	return snapshot.Provenance{Origin: e.place.String(), Inferred: snapshot.Metadata | snapshot.Times}
 }

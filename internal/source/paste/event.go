@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -69,7 +70,7 @@ func parseEvent(text string) (*corev1.Event, bool) {
 	// With nothing before its type and nothing but a message after its reason, only a known reason tells a row from a sentence.
 	bare := strings.HasPrefix(text, e.Type)
 	afterReason(e, t)
-	if bare && e.LastTimestamp.IsZero() && e.Source.Component == "" && e.InvolvedObject.Name == "" && message.Bearer(e.Reason) == "" && e.Reason != "FailedCreate" {
+	if bare && e.LastTimestamp.IsZero() && e.Source.Component == "" && e.InvolvedObject.Name == "" && message.InvolvedKind(e.Reason) == "" && e.Reason != "FailedCreate" {
 		return nil, false
 	}
 	if m := wideTail().FindStringSubmatch(t.rest[max(0, len(t.rest)-400):]); m != nil {
@@ -99,8 +100,8 @@ func takeAge(e *corev1.Event, t *tokens) bool {
 	}
 	// Old tables have two ages, in either order.
 	seen := ago(m[1])
-	e.FirstTimestamp = metav1.NewTime(snapshot.Oldest(e.FirstTimestamp.Time, seen.Time, ago(m[3]).Time))
-	e.LastTimestamp = metav1.NewTime(snapshot.Newest(e.LastTimestamp.Time, seen.Time))
+	e.FirstTimestamp = metav1.NewTime(kube.Oldest(e.FirstTimestamp.Time, seen.Time, ago(m[3]).Time))
+	e.LastTimestamp = metav1.NewTime(kube.Newest(e.LastTimestamp.Time, seen.Time))
 	e.Count = max(e.Count, number(m[2]))
 	return true
 }
@@ -209,8 +210,8 @@ func afterReason(e *corev1.Event, t *tokens) {
 	listed := e.InvolvedObject.Kind == "" && (takeObject(e, t) || (agedBefore && takeKind(e, t)))
 	if cell := takeRedactedColumn(t); cell != "" {
 		// In a list of events that column is the object, and in a description the source.
-		if about := &e.InvolvedObject; agedBefore && about.Name == "" && message.Bearer(e.Reason) != "" {
-			about.Kind, about.Name = message.Bearer(e.Reason), cell
+		if about := &e.InvolvedObject; agedBefore && about.Name == "" && message.InvolvedKind(e.Reason) != "" {
+			about.Kind, about.Name = message.InvolvedKind(e.Reason), cell
 		}
 		return
 	}

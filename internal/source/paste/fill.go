@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
@@ -43,7 +43,7 @@ var roots = map[string]string{
 }
 
 // fill is true if the lines gave the object at least two values, or one if they are known to be of it.
-func fill(object snapshot.Object, lines []line, known bool) bool {
+func fill(object kube.Object, lines []line, known bool) bool {
 	f := &filler{indented: !flat(lines), skipDeeper: -1}
 	f.push(reflect.ValueOf(object).Elem(), -9)
 	f.enter(lines[0])

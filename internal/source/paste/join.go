@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 )
 
@@ -49,7 +50,7 @@ type record struct {
 	gone bool
 }
 
-func kindOf(object snapshot.Object) string { return snapshot.RefOf(object).Kind }
+func kindOf(object kube.Object) string { return snapshot.RefOf(object).Kind }
 
 func (j *joining) find(kind, namespace, name string) *record {
 	if r := snapshot.ResourceFor("", kind); r != nil && !r.Namespaced {
@@ -138,7 +139,7 @@ func (r *record) merge(later *sighting) {
 }
 
 // completeFromRow gives a pod whose description was filtered the readiness and the time of the last restart that its row has.
-func completeFromRow(object, row snapshot.Object) {
+func completeFromRow(object, row kube.Object) {
 	pod, isPod := object.(*corev1.Pod)
 	if !isPod || len(row.(*corev1.Pod).Status.ContainerStatuses) == 0 {
 		return
@@ -156,27 +157,27 @@ func completeFromRow(object, row snapshot.Object) {
 }
 
 // created is when a pod started, or failing that when an object was made.
-func created(object snapshot.Object) time.Time {
+func created(object kube.Object) time.Time {
 	if pod, ok := object.(*corev1.Pod); ok && pod.CreationTimestamp.IsZero() {
-		scheduled, initialized := snapshot.PodCondition(pod, corev1.PodScheduled), snapshot.PodCondition(pod, corev1.PodInitialized)
-		return snapshot.Oldest(snapshot.TimeOf(pod.Status.StartTime), scheduled.LastTransitionTime.Time, initialized.LastTransitionTime.Time)
+		scheduled, initialized := kube.PodCondition(pod, corev1.PodScheduled), kube.PodCondition(pod, corev1.PodInitialized)
+		return kube.Oldest(kube.TimeOf(pod.Status.StartTime), scheduled.LastTransitionTime.Time, initialized.LastTransitionTime.Time)
 	}
 	return object.GetCreationTimestamp().Time
 }
 
 // lastRestart is when a pod's container last ended, if another sighting counts as many restarts and so means the same end.
-func lastRestart(object, other snapshot.Object) (at time.Time) {
+func lastRestart(object, other kube.Object) (at time.Time) {
 	pod, isPod := object.(*corev1.Pod)
 	if !isPod {
 		return at
 	}
 	var surplus int32
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		if surplus += c.Status.RestartCount; c.Status.LastTerminationState.Terminated != nil {
-			at = snapshot.Newest(at, c.Status.LastTerminationState.Terminated.FinishedAt.Time)
+			at = kube.Newest(at, c.Status.LastTerminationState.Terminated.FinishedAt.Time)
 		}
 	}
-	for _, c := range snapshot.Containers(other.(*corev1.Pod)) {
+	for _, c := range kube.Containers(other.(*corev1.Pod)) {
 		surplus -= c.Status.RestartCount
 	}
 	// A row that does not say when dates the restart to the pod's creation.
@@ -196,25 +197,25 @@ func (r *record) keepsState(later *sighting) bool {
 		return later.form < r.stateForm && was.Settled() == settled(later.object)
 	case *corev1.Pod:
 		now := later.object.(*corev1.Pod)
-		return later.form < r.stateForm && (stageOf(was).agrees(stageOf(now)) || (now.Status.Phase == corev1.PodPending && !snapshot.Bound(now) && was.Status.Phase == corev1.PodPending))
+		return later.form < r.stateForm && (stageOf(was).agrees(stageOf(now)) || (now.Status.Phase == corev1.PodPending && !kube.PodScheduled(now) && was.Status.Phase == corev1.PodPending))
 	case *corev1.Node:
 		isReady := func(n *corev1.Node) bool {
-			return snapshot.NodeCondition(n, corev1.NodeReady).Status == corev1.ConditionTrue
+			return kube.NodeCondition(n, corev1.NodeReady).Status == corev1.ConditionTrue
 		}
 		return later.form < r.stateForm && isReady(was) == isReady(later.object.(*corev1.Node))
 	}
 	return later.readyGuessed && !r.readyGuessed && sameCount(r.object, later.object)
 }
 
-func sameCount(a, b snapshot.Object) bool {
-	x, _ := snapshot.WorkloadOf(a)
-	y, _ := snapshot.WorkloadOf(b)
+func sameCount(a, b kube.Object) bool {
+	x, _ := kube.WorkloadOf(a)
+	y, _ := kube.WorkloadOf(b)
 	return x.Existing == y.Existing
 }
 
 // combine fills the gaps of base from other, and gives it the state of newer. Newer and older are the same two objects.
-func combine(base, other, newer, older snapshot.Object) {
-	status := func(o snapshot.Object) reflect.Value { return reflect.ValueOf(o).Elem().FieldByName("Status") }
+func combine(base, other, newer, older kube.Object) {
+	status := func(o kube.Object) reflect.Value { return reflect.ValueOf(o).Elem().FieldByName("Status") }
 	state := reflect.Value{}
 	if status(newer).IsValid() {
 		state = reflect.New(status(newer).Type()).Elem()
@@ -225,7 +226,7 @@ func combine(base, other, newer, older snapshot.Object) {
 		deleted = known
 	}
 	keepSpecOfState(base, newer)
-	previous := older.DeepCopyObject().(snapshot.Object)
+	previous := older.DeepCopyObject().(kube.Object)
 	fillGaps(reflect.ValueOf(base).Elem(), reflect.ValueOf(other).Elem())
 	if state.IsValid() {
 		status(base).Set(state)
@@ -235,13 +236,13 @@ func combine(base, other, newer, older snapshot.Object) {
 	keepAddOnState(base, previous)
 }
 
-func hasState(object snapshot.Object) bool {
+func hasState(object kube.Object) bool {
 	pod, isPod := object.(*corev1.Pod)
 	return !isPod || pod.Status.Phase != ""
 }
 
 // keepSpecOfState gives base the parts of a spec that a row reports as state.
-func keepSpecOfState(base, newer snapshot.Object) {
+func keepSpecOfState(base, newer kube.Object) {
 	switch n := newer.(type) {
 	case *corev1.Pod:
 		if n.Spec.NodeName != "" {
@@ -257,7 +258,7 @@ func keepSpecOfState(base, newer snapshot.Object) {
 }
 
 // keepLasting restores from an earlier state what a later one could not show.
-func keepLasting(object, earlier snapshot.Object) {
+func keepLasting(object, earlier kube.Object) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		was := earlier.(*corev1.Pod)

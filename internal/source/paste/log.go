@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/audit"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -51,7 +51,7 @@ type loggedEvent struct {
 func (s *scanner) dateLogs() {
 	var newest time.Time
 	for _, e := range s.logged {
-		newest = snapshot.Newest(newest, e.at)
+		newest = kube.Newest(newest, e.at)
 	}
 	for _, e := range s.logged {
 		e.LastTimestamp = metav1.NewTime(present.Add(e.at.Sub(newest)))

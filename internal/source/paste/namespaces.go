@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -52,7 +53,7 @@ func (j *joining) identify() {
 }
 
 // nameFromRefusal returns the name that a ReplicaSet or a Deployment must have, given that of the pod which its conditions say was refused.
-func nameFromRefusal(object snapshot.Object) string {
+func nameFromRefusal(object kube.Object) string {
 	var texts []string
 	switch o := object.(type) {
 	case *appsv1.ReplicaSet:
@@ -66,7 +67,7 @@ func nameFromRefusal(object snapshot.Object) string {
 	}
 	said := message.Subject(message.Rejected, strings.Join(texts, " "))
 	set, _ := parent(said.Name)
-	if kindCalled(said.Kind) != "Pod" || snapshot.TemplateHash(set) == "" {
+	if kindCalled(said.Kind) != "Pod" || kube.TemplateHash(set) == "" {
 		return ""
 	}
 	if _, isDeployment := object.(*appsv1.Deployment); isDeployment {
@@ -158,8 +159,8 @@ func (j *joining) noteReferences(known map[[2]string]string) {
 		if !ok || pod.Namespace == "" {
 			continue
 		}
-		for _, use := range snapshot.ClaimsOf(pod) {
-			note("PersistentVolumeClaim", use.Claim, pod.Namespace)
+		for _, use := range kube.PVCsOf(pod) {
+			note("PersistentVolumeClaim", use.PVC, pod.Namespace)
 		}
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			note(owner.Kind, owner.Name, pod.Namespace)

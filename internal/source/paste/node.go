@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -38,7 +39,7 @@ func (d *description) node(s *sighting, node *corev1.Node) {
 		}
 	}
 	conditions, heartbeat := d.conditions("Conditions")
-	heartbeat.Time = snapshot.Newest(heartbeat.Time, date(d.top.get("RenewTime")).Time)
+	heartbeat.Time = kube.Newest(heartbeat.Time, date(d.top.get("RenewTime")).Time)
 	for _, c := range conditions {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
 			Type: corev1.NodeConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message,
@@ -55,7 +56,7 @@ func (d *description) node(s *sighting, node *corev1.Node) {
 		}
 	}
 	if a := node.Status.Allocatable; !a.Cpu().IsZero() && !a.Memory().IsZero() && !a.Pods().IsZero() {
-		s.unshown &^= snapshot.Room
+		s.unshown &^= snapshot.Allocatable
 	}
 	if d.top.has("Non-terminated Pods", "Allocated resources") {
 		s.occupancy = d.occupancy()
@@ -102,7 +103,7 @@ func (j *joining) seat(node *record, seated []*corev1.Pod) {
 			r = j.add(&sighting{object: listed, form: mentioned, unshown: snapshot.Everything, place: node.place})
 		}
 		pod := r.object.(*corev1.Pod)
-		if r.unshown&snapshot.ContainerSpecs != 0 && len(pod.Spec.Containers) <= 1 && len(snapshot.Requests(pod)) == 0 {
+		if r.unshown&snapshot.ContainerSpecs != 0 && len(pod.Spec.Containers) <= 1 && len(kube.Requests(pod)) == 0 {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{})[:1]
 			pod.Spec.Containers[0].Resources = listed.Spec.Containers[0].Resources
 		}
@@ -112,7 +113,7 @@ func (j *joining) seat(node *record, seated []*corev1.Pod) {
 	}
 	rest := o.requested.DeepCopy()
 	for _, pod := range seated {
-		for resource, amount := range snapshot.Requests(pod) {
+		for resource, amount := range kube.Requests(pod) {
 			if left, counted := rest[resource]; counted {
 				left.Sub(amount)
 				rest[resource] = left
@@ -139,7 +140,7 @@ func (j *joining) settleNodes() {
 	unready := false
 	for _, r := range j.of("Pod") {
 		pod := r.object.(*corev1.Pod)
-		if !snapshot.Finished(pod) {
+		if !kube.PodFinished(pod) {
 			seated[pod.Spec.NodeName] = append(seated[pod.Spec.NodeName], pod)
 		}
 		for _, e := range r.events {
@@ -186,14 +187,14 @@ func taintByConditions(node *corev1.Node) {
 	add := func(key string) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 	}
-	switch snapshot.NodeCondition(node, corev1.NodeReady).Status {
+	switch kube.NodeCondition(node, corev1.NodeReady).Status {
 	case corev1.ConditionFalse:
 		add(corev1.TaintNodeNotReady)
 	case corev1.ConditionUnknown:
 		add(corev1.TaintNodeUnreachable)
 	}
 	for _, pressure := range [][2]string{{"DiskPressure", corev1.TaintNodeDiskPressure}, {"MemoryPressure", corev1.TaintNodeMemoryPressure}, {"PIDPressure", corev1.TaintNodePIDPressure}} {
-		if snapshot.NodeCondition(node, corev1.NodeConditionType(pressure[0])).Status == corev1.ConditionTrue {
+		if kube.NodeCondition(node, corev1.NodeConditionType(pressure[0])).Status == corev1.ConditionTrue {
 			add(pressure[1])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -59,13 +60,13 @@ func (j *joining) inferOwners() {
 		}
 		switch owner := metav1.GetControllerOfNoCopy(pod); {
 		case owner == nil:
-		case owner.Kind == "ReplicaSet" && snapshot.TemplateHash(owner.Name) != "" && r.file != "":
-			metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, snapshot.TemplateHash(owner.Name))
+		case owner.Kind == "ReplicaSet" && kube.TemplateHash(owner.Name) != "" && r.file != "":
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, kube.TemplateHash(owner.Name))
 		case owner.Kind == "Job":
 			if pod.Spec.RestartPolicy == "" {
 				pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
 			}
-			if snapshot.ScheduledJob(owner.Name) {
+			if kube.ScheduledJob(owner.Name) {
 				j.mention("Job", pod.Namespace, owner.Name, r.place)
 			}
 		}
@@ -74,9 +75,9 @@ func (j *joining) inferOwners() {
 	for _, r := range slices.Concat(j.of("ReplicaSet"), j.of("Job")) {
 		switch stem, _ := parent(r.object.GetName()); {
 		case len(r.object.GetOwnerReferences()) > 0 || r.form == whole:
-		case kindOf(r.object) == "Job" && snapshot.ScheduledJob(r.object.GetName()):
+		case kindOf(r.object) == "Job" && kube.ScheduledJob(r.object.GetName()):
 			setOwner(r.object, "CronJob", stem)
-		case kindOf(r.object) == "ReplicaSet" && snapshot.TemplateHash(r.object.GetName()) != "":
+		case kindOf(r.object) == "ReplicaSet" && kube.TemplateHash(r.object.GetName()) != "":
 			setOwner(r.object, "Deployment", stem)
 		}
 	}
@@ -97,9 +98,9 @@ func (j *joining) controllerKind(pod *corev1.Pod, siblings int) string {
 	switch known := j.knownController(pod.Namespace, stem); {
 	case known != "":
 		return known
-	case len(last) == 5 && snapshot.ScheduledJob(stem):
+	case len(last) == 5 && kube.ScheduledJob(stem):
 		return "Job"
-	case len(last) == 5 && (snapshot.TemplateHash(stem) != "" || j.find("Deployment", pod.Namespace, deployment) != nil):
+	case len(last) == 5 && (kube.TemplateHash(stem) != "" || j.find("Deployment", pod.Namespace, deployment) != nil):
 		return "ReplicaSet"
 	case ordinal().MatchString(pod.Name) && (last == "0" || j.find("Pod", pod.Namespace, stem+"-0") != nil):
 		return "StatefulSet"
@@ -123,7 +124,7 @@ func (j *joining) placeRejections() {
 			stem = ""
 		}
 		kind := j.knownController(e.Namespace, stem)
-		if kind == "" && snapshot.TemplateHash(stem) != "" {
+		if kind == "" && kube.TemplateHash(stem) != "" {
 			kind = "ReplicaSet"
 		}
 		target := j.mention(kind, e.Namespace, stem, e.place)
@@ -148,7 +149,7 @@ func (j *joining) placeRejections() {
 func (j *joining) soleShort() *record {
 	for _, kind := range []string{"ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job"} {
 		short := slices.DeleteFunc(slices.Clone(j.of(kind)[:min(len(j.of(kind)), 100)]), func(r *record) bool {
-			w, _ := snapshot.WorkloadOf(r.object)
+			w, _ := kube.WorkloadOf(r.object)
 			return w.Existing >= w.Desired && (w.Desired > 0 || kind != "DaemonSet")
 		})
 		if len(short) == 1 {
@@ -170,11 +171,11 @@ func (j *joining) settleWorkloads() {
 	refused := map[[2]string]time.Time{}
 	for _, r := range j.of("ReplicaSet") {
 		if sortEvents(r.events); latest(r.events, "FailedCreate") != nil {
-			refused[deploymentOf(r)] = snapshot.Newest(refused[deploymentOf(r)], latest(r.events, "FailedCreate").LastTimestamp.Time)
+			refused[deploymentOf(r)] = kube.Newest(refused[deploymentOf(r)], latest(r.events, "FailedCreate").LastTimestamp.Time)
 		}
 	}
 	for _, r := range j.records {
-		w, ok := snapshot.WorkloadOf(r.object)
+		w, ok := kube.WorkloadOf(r.object)
 		if !ok {
 			continue
 		}
@@ -207,7 +208,7 @@ func settleJob(r *record, job *batchv1.Job, pods []*corev1.Pod) {
 		return
 	}
 	for _, pod := range pods {
-		if r.stateForm != described && !snapshot.Finished(pod) {
+		if r.stateForm != described && !kube.PodFinished(pod) {
 			job.Status.Active++
 		} else if r.stateForm != described && pod.Status.Phase == corev1.PodFailed {
 			job.Status.Failed++
@@ -234,17 +235,17 @@ func (j *joining) refusalPassed(r *record, pods []*corev1.Pod) bool {
 	if owner := metav1.GetControllerOfNoCopy(r.object); owner != nil {
 		if parent := j.find(owner.Kind, r.object.GetNamespace(), owner.Name); parent != nil && parent.unshown&snapshot.Status == 0 {
 			if d, ok := parent.object.(*appsv1.Deployment); ok {
-				w, _ := snapshot.WorkloadOf(d)
+				w, _ := kube.WorkloadOf(d)
 				return d.Status.UpdatedReplicas >= w.Desired
 			}
 		}
 	}
 	var made time.Time
 	for _, pod := range pods {
-		made = snapshot.Newest(made, pod.CreationTimestamp.Time)
+		made = kube.Newest(made, pod.CreationTimestamp.Time)
 	}
 	if success := latest(r.events, "SuccessfulCreate"); success != nil && kindOf(r.object) != "StatefulSet" {
-		made = snapshot.Newest(made, success.LastTimestamp.Time)
+		made = kube.Newest(made, success.LastTimestamp.Time)
 	}
 	failed := failure.LastTimestamp.Time
 	// Ages are rounded. A quota lets some pods through and then stops the rest; any other refusal stops all.

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/audit"
 )
@@ -80,7 +81,7 @@ const (
 // sighting is one appearance of an object. Its name and namespace are empty if the text does not give them.
 type sighting struct {
 	place
-	object  snapshot.Object
+	object  kube.Object
 	form    form
 	unshown snapshot.Field
 	// inContext is true if the command above it asked about the context's own namespace.

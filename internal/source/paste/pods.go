@@ -13,6 +13,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -38,7 +39,7 @@ func (j *joining) settlePods() {
 			fresh = true
 		}
 		if key := [2]string{r.object.GetNamespace(), stemOf(r.object.GetName())}; r.object.GetDeletionTimestamp() == nil {
-			youngest[key] = snapshot.Newest(youngest[key], r.object.GetCreationTimestamp().Time)
+			youngest[key] = kube.Newest(youngest[key], r.object.GetCreationTimestamp().Time)
 		}
 	}
 	for _, r := range j.of("Pod") {
@@ -102,7 +103,7 @@ func (j *joining) template(pod *corev1.Pod) (best *record) {
 		if r == nil {
 			continue
 		}
-		if w, ok := snapshot.WorkloadOf(r.object); ok && (best == nil || r.form > best.form) && (len(w.Template.Spec.Containers) > 0 || w.Template.Spec.PriorityClassName != "") {
+		if w, ok := kube.WorkloadOf(r.object); ok && (best == nil || r.form > best.form) && (len(w.Template.Spec.Containers) > 0 || w.Template.Spec.PriorityClassName != "") {
 			best = r
 		}
 	}
@@ -113,10 +114,10 @@ func (j *joining) template(pod *corev1.Pod) (best *record) {
 func (j *joining) borrowSpec(r *record, pod *corev1.Pod) {
 	from := j.template(pod)
 	// A ready pod may be of an older revision.
-	if from == nil || r.unshown&snapshot.Spec == 0 || (snapshot.Ready(pod) && kindOf(from.object) == "Deployment" && r.form == described) {
+	if from == nil || r.unshown&snapshot.Spec == 0 || (kube.PodReady(pod) && kindOf(from.object) == "Deployment" && r.form == described) {
 		return
 	}
-	w, _ := snapshot.WorkloadOf(from.object)
+	w, _ := kube.WorkloadOf(from.object)
 	template := w.Template.DeepCopy()
 	if r.unshown&snapshot.ContainerSpecs != 0 && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name != "" }) {
 		pod.Spec.Containers = nil
@@ -149,15 +150,15 @@ func settleState(r *record, pod *corev1.Pod, worst *event) {
 	switch {
 	case len(r.events) == 0:
 	case r.unshown&snapshot.Status != 0 && pod.DeletionTimestamp == nil, r.stateForm == inRow && (further || was == unbound && scheduled != nil && worst == nil):
-		if inferState(pod, r.events); pod.Status.Phase != "" && len(pod.Status.ContainerStatuses) > 0 || snapshot.Finished(pod) {
+		if inferState(pod, r.events); pod.Status.Phase != "" && len(pod.Status.ContainerStatuses) > 0 || kube.PodFinished(pod) {
 			r.unshown &^= snapshot.Status
 		}
 	}
 	// A list shows how an evicted pod's container ended, and only the event why.
-	if e := latest(r.events, "Evicted"); e != nil && !isEviction(e) && snapshot.Finished(pod) && pod.Status.Message == "" {
+	if e := latest(r.events, "Evicted"); e != nil && !isEviction(e) && kube.PodFinished(pod) && pod.Status.Message == "" {
 		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, e.Reason, e.Message
 	}
-	if scheduled != nil && snapshot.Bound(pod) {
+	if scheduled != nil && kube.PodScheduled(pod) {
 		pod.Spec.NodeName = cmp.Or(pod.Spec.NodeName, message.Subject(scheduled.Reason, scheduled.Message).Node)
 	}
 	if was == unbound && r.stateForm == inRow && len(r.events) == 0 && r.unshown&snapshot.OwnEvents == 0 {
@@ -187,7 +188,7 @@ func nameContainers(r *record, pod *corev1.Pod) {
 	}
 	matchContainers(pod)
 	unhealthy := latest(r.events, "Unhealthy")
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
 		if i >= 0 && r.stateForm != whole && !c.Status.Ready && unhealthy != nil && message.Probe(unhealthy.Message).Kind == message.Startup && (c.StartupProbe != nil || r.unshown&snapshot.ContainerSpecs != 0) {
 			pod.Status.ContainerStatuses[i].Started = ptr.To(false)
@@ -205,11 +206,11 @@ func settleTimes(r *record, pod *corev1.Pod) {
 	}
 	made := created(pod)
 	for _, e := range r.events {
-		made = snapshot.Oldest(made, e.FirstTimestamp.Time, e.LastTimestamp.Time)
+		made = kube.Oldest(made, e.FirstTimestamp.Time, e.LastTimestamp.Time)
 	}
 	undated := len(r.events) > 0 && !slices.ContainsFunc(r.events, func(e *event) bool { return !e.LastTimestamp.IsZero() && !e.alone })
 	switch {
-	case r.unshown&snapshot.OwnEvents == 0 && len(r.events) == 0 && snapshot.Bound(pod) && pod.CreationTimestamp.IsZero() && present.Sub(made) < time.Minute && pod.Spec.NodeName != "":
+	case r.unshown&snapshot.OwnEvents == 0 && len(r.events) == 0 && kube.PodScheduled(pod) && pod.CreationTimestamp.IsZero() && present.Sub(made) < time.Minute && pod.Spec.NodeName != "":
 		// Even its Scheduled event has expired.
 		made = present.Add(-eventsLast)
 		pod.Status.StartTime = nil
@@ -222,7 +223,7 @@ func settleTimes(r *record, pod *corev1.Pod) {
 	if !made.IsZero() && (!undated || r.form != described) && !pod.CreationTimestamp.IsZero() && (len(r.events) > 0 && !undated || r.moment.known() || r.form == inRow) {
 		r.unshown &^= snapshot.Age
 	}
-	if scheduled := latest(r.events, "Scheduled"); scheduled != nil && snapshot.Bound(pod) {
+	if scheduled := latest(r.events, "Scheduled"); scheduled != nil && kube.PodScheduled(pod) {
 		setCondition(pod, corev1.PodScheduled, true).LastTransitionTime = scheduled.LastTimestamp
 	}
 	if stageOf(pod) == unready {
@@ -242,7 +243,7 @@ func settleTimes(r *record, pod *corev1.Pod) {
 func (j *joining) linkClaims() {
 	link := func(r *record, claim string) {
 		pod := r.object.(*corev1.Pod)
-		if r.unshown&snapshot.PodVolumes != 0 && len(pod.Spec.Volumes) < 20 && !slices.ContainsFunc(snapshot.ClaimsOf(pod), func(u snapshot.ClaimUse) bool { return u.Claim == claim }) {
+		if r.unshown&snapshot.PodVolumes != 0 && len(pod.Spec.Volumes) < 20 && !slices.ContainsFunc(kube.PVCsOf(pod), func(u kube.PVCUse) bool { return u.PVC == claim }) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}})
 		}
 	}
@@ -271,7 +272,7 @@ func (j *joining) linkClaims() {
 	}
 	for _, r := range j.of("Pod") {
 		pod := r.object.(*corev1.Pod)
-		if !r.gone && stageOf(pod) == unbound && len(snapshot.ClaimsOf(pod)) == 0 && waitsForClaim(r, pod) {
+		if !r.gone && stageOf(pod) == unbound && len(kube.PVCsOf(pod)) == 0 && waitsForClaim(r, pod) {
 			if claim := nearest(unclaimed[pod.Namespace], &sighting{place: r.place, object: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: pod.Name}}}}}); claim != nil {
 				link(r, claim.object.GetName())
 			}
@@ -281,7 +282,7 @@ func (j *joining) linkClaims() {
 
 // waitsForClaim is true if the scheduler blames a claim, or nothing says what it blames.
 func waitsForClaim(r *record, pod *corev1.Pod) bool {
-	text := snapshot.PodCondition(pod, corev1.PodScheduled).Message
+	text := kube.PodCondition(pod, corev1.PodScheduled).Message
 	if refusal := latest(r.events, "FailedScheduling"); refusal != nil {
 		text = refusal.Message
 	}

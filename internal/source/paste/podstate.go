@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -54,13 +55,13 @@ func stageOf(pod *corev1.Pod) stage {
 		return completed
 	case pod.Status.Phase == corev1.PodFailed:
 		return failed
-	case snapshot.Ready(pod):
+	case kube.PodReady(pod):
 		return ready
-	case !snapshot.Bound(pod) && pod.Status.Phase == corev1.PodPending:
+	case !kube.PodScheduled(pod) && pod.Status.Phase == corev1.PodPending:
 		return unbound
 	}
 	found := unknownStage
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		switch reason, exit := c.Waiting().Reason, c.Status.State.Terminated; {
 		case slices.Contains(pullReasons, reason):
 			return pulling
@@ -150,7 +151,7 @@ func podFromRow(s *sighting, pod *corev1.Pod, row cells) {
 			last = pod.CreationTimestamp
 		}
 		status.RestartCount = number(m[1])
-		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: snapshot.UnknownExitCode, FinishedAt: last}
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: kube.UnknownExitCode, FinishedAt: last}
 	}
 	word := phrase.Or(row["STATUS"], row["PHASE"])
 	if word == "" {
@@ -158,7 +159,7 @@ func podFromRow(s *sighting, pod *corev1.Pod, row cells) {
 		return
 	}
 	setStatus(pod, word, status)
-	if open, gates := fraction(row["READINESS GATES"]); open < gates && snapshot.Ready(pod) {
+	if open, gates := fraction(row["READINESS GATES"]); open < gates && kube.PodReady(pod) {
 		pod.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: snapshot.Unnamed}}
 		setCondition(pod, corev1.ContainersReady, true)
 		setCondition(pod, corev1.PodReady, false)
@@ -208,7 +209,7 @@ func setStatus(pod *corev1.Pod, word string, status corev1.ContainerStatus) {
 
 // setExit records how a container has just ended, and returns the phase of a pod that shows that.
 func setExit(status *corev1.ContainerStatus, reason string) corev1.PodPhase {
-	exit := &corev1.ContainerStateTerminated{Reason: reason, ExitCode: snapshot.UnknownExitCode}
+	exit := &corev1.ContainerStateTerminated{Reason: reason, ExitCode: kube.UnknownExitCode}
 	if code, given := strings.CutPrefix(reason, "ExitCode:"); given {
 		exit.Reason, exit.ExitCode = "Error", number(code)
 	}

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -54,7 +55,7 @@ func parseProjection(text string) projection {
 }
 
 // setPath puts a value, as JSON, YAML or plain text, at a path in an object. It is false if there is no such field.
-func setPath(object snapshot.Object, path, value string) bool {
+func setPath(object kube.Object, path, value string) bool {
 	// The way to a field that has no value must not be made either: an empty waiting state would say that a container waits.
 	if value == "" {
 		return false
@@ -153,7 +154,7 @@ func settable(value reflect.Value) reflect.Value {
 }
 
 // blank returns an empty object of the kind that the command is about, or nil.
-func (c *command) blank() snapshot.Object {
+func (c *command) blank() kube.Object {
 	resource := cmp.Or(snapshot.ResourceFor("", c.kind()), c.addOn())
 	if resource == nil || c.verb != "get" {
 		return nil
@@ -164,7 +165,7 @@ func (c *command) blank() snapshot.Object {
 }
 
 // partial makes a sighting of an object of which only some fields were printed.
-func partial(object snapshot.Object, at place) *sighting {
+func partial(object kube.Object, at place) *sighting {
 	s := &sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: at}
 	if len(object.GetLabels()) > 0 {
 		s.unshown &^= snapshot.Labels
@@ -179,8 +180,8 @@ func partial(object snapshot.Object, at place) *sighting {
 				c.Ready = c.Ready || (c.State.Waiting == nil && c.State.Terminated == nil && o.Status.Phase == corev1.PodRunning)
 			}
 			completeStatus(s, o)
-			untold := len(o.Status.Conditions) == 0 || (o.Status.Phase == corev1.PodRunning && snapshot.PodCondition(o, corev1.PodReady).Status == "")
-			if len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) == 0 && untold && !snapshot.Finished(o) {
+			untold := len(o.Status.Conditions) == 0 || (o.Status.Phase == corev1.PodRunning && kube.PodCondition(o, corev1.PodReady).Status == "")
+			if len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) == 0 && untold && !kube.PodFinished(o) {
 				s.form, s.unshown = inRow, s.unshown|snapshot.Status
 			}
 		}
@@ -283,7 +284,7 @@ func (s *scanner) chosenEvent(e *corev1.Event) bool {
 		return false
 	}
 	about := &e.InvolvedObject
-	if about.Kind = phrase.Or(about.Kind, message.Bearer(e.Reason)); about.Kind == "" && message.PodNamed(about.Name) != "" {
+	if about.Kind = phrase.Or(about.Kind, message.InvolvedKind(e.Reason)); about.Kind == "" && message.PodNamed(about.Name) != "" {
 		about.Kind = "Pod"
 	}
 	read := fromDump(e, s.place())

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 const (
@@ -44,7 +44,7 @@ func isAmbiguous(name string) bool {
 }
 
 // repeats is true if the table has had a row of that name, and this one is plainly of another object. A watch prints one object many times.
-func (t *table) repeats(object snapshot.Object, c *command) bool {
+func (t *table) repeats(object kube.Object, c *command) bool {
 	id, created := identityOf(object), object.GetCreationTimestamp().Time
 	before, listed := t.created[id]
 	if t.created == nil {
@@ -59,7 +59,7 @@ func (t *table) repeats(object snapshot.Object, c *command) bool {
 	return printsEachOnce || muchOlder || isRedacted(id.namespace)
 }
 
-func identityOf(object snapshot.Object) identity {
+func identityOf(object kube.Object) identity {
 	return identity{kindOf(object), object.GetNamespace(), object.GetName()}
 }
 
@@ -120,7 +120,7 @@ func roughStage(s *sighting) stage {
 	case *corev1.Pod:
 		return stageOfSighting(s)
 	case *corev1.Node:
-		well = snapshot.NodeCondition(o, corev1.NodeReady).Status == corev1.ConditionTrue
+		well = kube.NodeCondition(o, corev1.NodeReady).Status == corev1.ConditionTrue
 	case *corev1.PersistentVolumeClaim:
 		well = o.Status.Phase == corev1.ClaimBound
 	default:

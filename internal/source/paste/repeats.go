@@ -3,7 +3,7 @@ package paste
 import (
 	"slices"
 
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // manyEvents is more than an API server usually has about one pod. A journal has a line for each try.
@@ -31,7 +31,7 @@ func countRepeats(events []*event) []*event {
 		key := failure{e.Reason, e.InvolvedObject.FieldPath, runtimeID().ReplaceAllString(e.Message, "")}
 		if later := latest[key]; later != nil {
 			later.Count = max(later.Count, 1) + max(e.Count, 1)
-			later.FirstTimestamp.Time = snapshot.Oldest(later.FirstTimestamp.Time, e.FirstTimestamp.Time)
+			later.FirstTimestamp.Time = kube.Oldest(later.FirstTimestamp.Time, e.FirstTimestamp.Time)
 			continue
 		}
 		latest[key], kept = e, append(kept, e)

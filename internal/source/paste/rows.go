@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -53,7 +54,7 @@ func fromRow(kind string, row cells) *sighting {
 	case *corev1.PersistentVolume:
 		setVolume(o, row["STATUS"], row["CLAIM"], row["STORAGECLASS"], row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"], row["VOLUMEMODE"])
 		if row.has("STORAGECLASS") {
-			s.unshown &^= snapshot.Class
+			s.unshown &^= snapshot.StorageClassName
 		}
 	case *storagev1.StorageClass:
 		setClass(o, row["PROVISIONER"], row["VOLUMEBINDINGMODE"], isDefault)
@@ -142,7 +143,7 @@ func claimFromRow(s *sighting, claim *corev1.PersistentVolumeClaim, row cells) {
 		return
 	}
 	if row.has("STORAGECLASS") {
-		s.unshown &^= snapshot.Class
+		s.unshown &^= snapshot.StorageClassName
 	}
 	setClaim(claim, row["STATUS"], volume, class, row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"])
 }
@@ -167,7 +168,7 @@ func setClaim(claim *corev1.PersistentVolumeClaim, status, volume, class, capaci
 var terminating = pattern(`^Terminating(?: \((?:lasts (\S+)|since (.*)|expires .*)\))?`)
 
 // setTerminating marks the object as deleted if its status says so. The time is zero if that is not given.
-func setTerminating(object snapshot.Object, status string) bool {
+func setTerminating(object kube.Object, status string) bool {
 	m := terminating().FindStringSubmatch(status)
 	if m != nil {
 		object.SetDeletionTimestamp(ptr.To(ago(m[1] + m[2])))
@@ -267,7 +268,7 @@ func setEndpoints(slice *discoveryv1.EndpointSlice, service, addresses string) {
 	}
 }
 
-func otherFromRow(object snapshot.Object, row cells) {
+func otherFromRow(object kube.Object, row cells) {
 	switch o := object.(type) {
 	case *corev1.Namespace:
 		o.Status.Phase = corev1.NamespacePhase(row["STATUS"])

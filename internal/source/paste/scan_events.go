@@ -36,7 +36,7 @@ func (s *scanner) eventRow(l line) string {
 
 // relayed turns an operator's event that quotes a component's message into the event which that would be.
 func (s *scanner) relayed(e *event) *event {
-	if e.Type != corev1.EventTypeWarning || message.Bearer(e.Reason) != "" || e.Reason == "FailedCreate" || snapshot.ResourceFor("", e.InvolvedObject.Kind) != nil || s.queued(e) {
+	if e.Type != corev1.EventTypeWarning || message.InvolvedKind(e.Reason) != "" || e.Reason == "FailedCreate" || snapshot.ResourceFor("", e.InvolvedObject.Kind) != nil || s.queued(e) {
 		return e
 	}
 	said, found := message.Recognise(e.Message)
@@ -97,7 +97,7 @@ func (s *scanner) addEvent(e *event) {
 
 // bears is true unless events with that reason are never about that kind.
 func bears(kind, reason string) bool {
-	bearer := message.Bearer(reason)
+	bearer := message.InvolvedKind(reason)
 	if reason == "FailedCreate" {
 		return kind != "Pod" && kind != "Node" && kind != "PersistentVolumeClaim"
 	}

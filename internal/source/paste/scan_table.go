@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 func (s *scanner) header(l line) string {
@@ -105,7 +106,7 @@ func (s *scanner) addRow(kind string, row cells) {
 			seen.object.SetLabels(s.command.selected())
 		}
 		// A watch shows a pod's last moments and then simply stops mentioning it.
-		if pod, ok := seen.object.(*corev1.Pod); ok && s.command.watching && pod.DeletionTimestamp != nil && !snapshot.Ready(pod) {
+		if pod, ok := seen.object.(*corev1.Pod); ok && s.command.watching && pod.DeletionTimestamp != nil && !kube.PodReady(pod) {
 			pod.DeletionTimestamp, pod.Status.Phase = nil, corev1.PodSucceeded
 		}
 		seen.place, seen.repeated = s.place(), s.table != nil && s.table.repeats(seen.object, s.command)

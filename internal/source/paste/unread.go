@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -29,7 +30,7 @@ var (
 func showsTrouble(text string) bool {
 	text = text[:min(len(text), 400)]
 	if strings.Contains(text, corev1.EventTypeWarning) {
-		if m := warningCells().FindStringSubmatch(text); m != nil && (message.Bearer(m[1]) != "" || m[1] == "FailedCreate") {
+		if m := warningCells().FindStringSubmatch(text); m != nil && (message.InvolvedKind(m[1]) != "" || m[1] == "FailedCreate") {
 			return true
 		}
 	}
@@ -90,7 +91,7 @@ func (r *Reader) reportUnread(builder *snapshot.Builder) {
 func (j *joining) reportStateless() {
 	for _, r := range j.of("Pod") {
 		pod := r.object.(*corev1.Pod)
-		unready := r.form == inRow && snapshot.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
+		unready := r.form == inRow && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
 		if (r.form == described || unready) && pod.Status.Phase == "" && len(r.events) == 0 {
 			j.builder.Damaged(r.String(), "it shows a pod, and not its state")
 		}

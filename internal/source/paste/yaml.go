@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/source/dump"
@@ -284,7 +285,7 @@ var fragmentKinds = [][2]string{
 }
 
 // lenient returns nil if the lines do not show what kind of object they are of.
-func (s *scanner) lenient(lines []line) snapshot.Object {
+func (s *scanner) lenient(lines []line) kube.Object {
 	body, kind := string(text(lines)), ""
 	for i, l := range lines {
 		// An owner has a kind too, but only an object's own comes before its metadata.
@@ -333,10 +334,10 @@ func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*sighting) {
 }
 
 // wholeSighting judges by what an object has how much of it was shown.
-func wholeSighting(object snapshot.Object, from snapshot.Provenance, at place) *sighting {
-	s := &sighting{object: object, form: whole, unshown: from.Unshown, place: at}
+func wholeSighting(object kube.Object, from snapshot.Provenance, at place) *sighting {
+	s := &sighting{object: object, form: whole, unshown: from.Unknown, place: at}
 	var spec *corev1.PodSpec
-	if w, ok := snapshot.WorkloadOf(object); ok {
+	if w, ok := kube.WorkloadOf(object); ok {
 		spec = &w.Template.Spec
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
@@ -368,19 +369,19 @@ func wholeSighting(object snapshot.Object, from snapshot.Provenance, at place) *
 func completeStatus(s *sighting, pod *corev1.Pod) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if len(statuses) > 0 {
-		if matchContainers(pod); !snapshot.Bound(pod) {
+		if matchContainers(pod); !kube.PodScheduled(pod) {
 			setCondition(pod, corev1.PodScheduled, true)
 		}
-		if snapshot.PodCondition(pod, corev1.PodReady).Status == "" {
+		if kube.PodCondition(pod, corev1.PodReady).Status == "" {
 			setCondition(pod, corev1.PodReady, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
 		}
 	}
-	for _, gate := range message.ClosedGates(snapshot.PodCondition(pod, corev1.PodReady).Message) {
+	for _, gate := range message.ClosedGates(kube.PodCondition(pod, corev1.PodReady).Message) {
 		if s.unshown&snapshot.Spec != 0 {
 			pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(gate)})
 		}
 	}
-	up := snapshot.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+	up := kube.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 	if up {
 		setCondition(pod, corev1.PodScheduled, true)
 	}
@@ -394,7 +395,7 @@ func completeStatus(s *sighting, pod *corev1.Pod) {
 		pod.Status.Phase = corev1.PodPending
 	}
 	// Conditions alone do not show what a bound pod's containers are doing.
-	if len(statuses) == 0 && !up && snapshot.Bound(pod) && !snapshot.Ready(pod) && !snapshot.Finished(pod) && s.unshown&snapshot.Spec != 0 {
+	if len(statuses) == 0 && !up && kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && s.unshown&snapshot.Spec != 0 {
 		s.unshown |= snapshot.Status
 	}
 }

@@ -16,6 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/limit"
 	"github.com/whystuck/whystuck/internal/source/dump"
 )
@@ -152,7 +153,7 @@ func (v values) end() error {
 	}
 }
 
-func decode(text []byte, into snapshot.Object) error {
+func decode(text []byte, into kube.Object) error {
 	if err := limit.Values(text); err != nil {
 		return err
 	}

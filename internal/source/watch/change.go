@@ -11,6 +11,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -56,7 +57,7 @@ func (s *Source) Concern(findings []finding.Finding) {
 }
 
 // changed is told of every change. One of old and now is nil if the object is new or gone.
-func (s *Source) changed(kind snapshot.Kind, old, now snapshot.Object) {
+func (s *Source) changed(kind snapshot.Kind, old, now kube.Object) {
 	object := now
 	if now == nil {
 		object = old
@@ -88,7 +89,7 @@ func (s *Source) noteDisruption(e *corev1.Event) bool {
 }
 
 // matters is false of the changes that a healthy cluster is full of. They are taken into account all the same, at the next routine judgement.
-func (s *Source) matters(kind snapshot.Kind, ref finding.Ref, old, now snapshot.Object) bool {
+func (s *Source) matters(kind snapshot.Kind, ref finding.Ref, old, now kube.Object) bool {
 	judged := s.namespaces[0] == "" || slices.Contains(s.namespaces, ref.Namespace)
 	switch kind {
 	case snapshot.Events:
@@ -109,23 +110,23 @@ func (s *Source) matters(kind snapshot.Kind, ref finding.Ref, old, now snapshot.
 
 // showsFault is true of a pod that has a sign of being stuck at once, or that has stopped being ready for no reason.
 func showsFault(before, pod *corev1.Pod) bool {
-	if pod.Status.Phase == corev1.PodFailed || snapshot.PodCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
+	if pod.Status.Phase == corev1.PodFailed || kube.PodCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
 		return true
 	}
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
 		return false
 	}
-	if before != nil && ((snapshot.Ready(before) && !snapshot.Ready(pod)) || restarts(pod) > restarts(before)) {
+	if before != nil && ((kube.PodReady(before) && !kube.PodReady(pod)) || restarts(pod) > restarts(before)) {
 		return true
 	}
-	return slices.ContainsFunc(snapshot.Containers(pod), func(c snapshot.Container) bool {
+	return slices.ContainsFunc(kube.Containers(pod), func(c kube.Container) bool {
 		ended := c.Status.State.Terminated
 		return (ended != nil && ended.ExitCode != 0) || !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.Waiting().Reason)
 	})
 }
 
 func restarts(pod *corev1.Pod) (n int32) {
-	for _, c := range snapshot.Containers(pod) {
+	for _, c := range kube.Containers(pod) {
 		n += c.Status.RestartCount
 	}
 	return n
@@ -138,7 +139,7 @@ func sameNode(a, b *corev1.Node) bool {
 }
 
 // refused is true of a ReplicaSet that cannot create its pods. Other controllers say so only in a warning.
-func refused(workload snapshot.Object) bool {
+func refused(workload kube.Object) bool {
 	set, ok := workload.(*appsv1.ReplicaSet)
 	return ok && len(set.Status.Conditions) > 0
 }

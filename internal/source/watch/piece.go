@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/live"
 )
 
@@ -73,7 +74,7 @@ func (s *Source) expirePieces() {
 }
 
 // outdate is told of a change to an object, after which what was fetched of it no longer holds.
-func (s *Source) outdate(kind snapshot.Kind, object snapshot.Object, gone bool) {
+func (s *Source) outdate(kind snapshot.Kind, object kube.Object, gone bool) {
 	need := snapshot.One(kind, object.GetNamespace(), object.GetName())
 	delete(s.pieces, need)
 	need.Keys = true

@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/live"
 )
 
@@ -53,7 +54,7 @@ func (s *Source) view(remembered []*corev1.Event) (view View) {
 		case !f.forbidden():
 			builder.Damaged(list.String(), why)
 			view.Stale = append(view.Stale, finding.Unchecked{What: list.String(), Why: why})
-			recovering = recovering || time.Since(snapshot.Newest(f.broke, s.blind)) < recovery
+			recovering = recovering || time.Since(kube.Newest(f.broke, s.blind)) < recovery
 			s.failNarrower(builder, list, why)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/live"
 )
 
@@ -153,21 +154,21 @@ func TestASecretGivesItsKeyNamesAndItsValuesAreMasked(t *testing.T) {
 
 func TestOnlyChangesThatMayAlterADiagnosisSignal(t *testing.T) {
 	const ready, starting = `conditions: [{type: Ready, status: "True"}]`, `containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]`
-	decode := func(object snapshot.Object, name, status string) snapshot.Object {
+	decode := func(object kube.Object, name, status string) kube.Object {
 		if err := yaml.Unmarshal(fmt.Appendf(nil, `{metadata: {namespace: shop, name: %s}, spec: {containers: [{name: app}]}, status: {%s}}`, name, status), object); err != nil {
 			t.Fatal(err)
 		}
 		return object
 	}
-	pod := func(name, status string) snapshot.Object { return decode(&corev1.Pod{}, name, status) }
-	node := func(condition string) snapshot.Object {
+	pod := func(name, status string) kube.Object { return decode(&corev1.Pod{}, name, status) }
+	node := func(condition string) kube.Object {
 		return decode(&corev1.Node{}, "a", "conditions: [{type: Ready, "+condition+"}]")
 	}
 	warning := &corev1.Event{Type: corev1.EventTypeWarning}
 	warning.Namespace = "shop"
 	for _, test := range []struct {
 		name     string
-		old, now snapshot.Object
+		old, now kube.Object
 		signals  bool
 	}{
 		{"a pod starts", nil, pod("web", starting), false},

@@ -9,8 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/whystuck/whystuck/internal/text/redact"
@@ -116,38 +114,4 @@ func Quote(message string) string {
 // OneLine joins a message's lines and drops its full stop.
 func OneLine(message string) string {
 	return strings.TrimRight(strings.Join(strings.Fields(message), " "), ".")
-}
-
-// Units converts a quantity to what the scheduler counts in: millicores for CPU, else whole units.
-func Units(name corev1.ResourceName, q resource.Quantity) int64 {
-	if name == corev1.ResourceCPU {
-		return q.MilliValue()
-	}
-	return q.Value()
-}
-
-// Amount words a number of the scheduler's units of a resource: "600m", "1536Mi", "2".
-func Amount(name corev1.ResourceName, units int64) string {
-	switch {
-	case name == corev1.ResourceCPU:
-		return resource.NewMilliQuantity(units, resource.DecimalSI).String()
-	case name == corev1.ResourceMemory, name == corev1.ResourceEphemeralStorage, name == corev1.ResourceStorage,
-		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
-		return bytes(units)
-	}
-	return strconv.FormatInt(units, 10)
-}
-
-// bytes is exact for the amounts that people write, and rounds those that nodes report.
-func bytes(n int64) string {
-	const mi, gi = 1 << 20, 1 << 30
-	switch {
-	case n < mi || n%gi == 0 || (n%mi == 0 && n < 10*gi):
-		return resource.NewQuantity(n, resource.BinarySI).String()
-	case n%1_000_000 == 0:
-		return resource.NewQuantity(n, resource.DecimalSI).String()
-	case n < 10*gi:
-		return fmt.Sprintf("%.0fMi", float64(n)/mi)
-	}
-	return fmt.Sprintf("%.1fGi", float64(n)/gi)
 }

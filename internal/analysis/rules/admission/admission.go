@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -29,21 +30,21 @@ var Reads = []snapshot.Kind{
 }
 
 // Refused finds workloads that lack pods because the API server refuses to create them.
-var Refused = rule.Rule[snapshot.Workload]{
-	Name:    "refused",
-	Reads:   Reads,
-	Applies: func(w snapshot.Workload) bool { return !w.Resting || unreported(w) },
-	Judge:   judge,
+var Refused = rule.Rule[kube.Workload]{
+	Name:     "refused",
+	Reads:    Reads,
+	Applies:  func(w kube.Workload) bool { return !w.Idle || unreported(w) },
+	Diagnose: judge,
 }
 
 // unreported is true of a DaemonSet that seems to want no pods only because
 // the controller of older releases writes no status for as long as it fails.
-func unreported(w snapshot.Workload) bool {
+func unreported(w kube.Workload) bool {
 	ds, ok := w.Object.(*appsv1.DaemonSet)
 	return ok && ds.DeletionTimestamp == nil && (ds.Status.ObservedGeneration == 0 || ds.Status.ObservedGeneration < ds.Generation)
 }
 
-func judge(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
+func judge(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	if !lacksPods(p, w) {
 		return nil
 	}
@@ -69,24 +70,24 @@ func judge(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
 		return v
 	}
 	v := p.Verdict(cause.Unexplained, last.since)
-	v.Unsure(finding.Confirmed)
+	v.MarkVague(finding.Confirmed)
 	v.LastResort = true
-	v.Sum("the API server refuses to create its pods, and the evidence does not say why")
+	v.SetSummary("the API server refuses to create its pods, and the evidence does not say why")
 	v.Cite(w.Object, "has the condition %s", last.condition)
-	v.Ask(p.Kubectl.Command(w.Ref.Namespace, "get", "events", "--field-selector=reason=FailedCreate"))
-	v.Advise(finding.Safe, "read the refusal in its conditions, which describe does not print").Run(p.Kubectl.On("get", w.Ref, "-o", "jsonpath={.status.conditions}"))
+	v.ToConfirm(p.Kubectl.Command(w.Ref.Namespace, "get", "events", "--field-selector=reason=FailedCreate"))
+	v.AddFix(finding.Safe, "read the refusal in its conditions, which describe does not print").WithCommands(p.Kubectl.On("get", w.Ref, "-o", "jsonpath={.status.conditions}"))
 	return v
 }
 
 // lacksPods is true if the controller should be creating something now.
-func lacksPods(p *rule.Pass, w snapshot.Workload) bool {
+func lacksPods(p *rule.Pass, w kube.Workload) bool {
 	switch o := w.Object.(type) {
 	case *batchv1.CronJob:
 		return Overdue(p, o)
 	case *appsv1.Deployment:
 		// Its ReplicaSet has the fresher word.
 		short := slices.ContainsFunc(replicaSetsOf(p, w.Ref), func(rs *appsv1.ReplicaSet) bool {
-			owned, _ := snapshot.WorkloadOf(rs)
+			owned, _ := kube.WorkloadOf(rs)
 			_, told := p.EventsOf(rs).Latest("FailedCreate")
 			return owned.Existing < owned.Desired && (told || p.Shows(rs, snapshot.ContainerSpecs))
 		})
@@ -124,7 +125,7 @@ func Overdue(p *rule.Pass, job *batchv1.CronJob) bool {
 		spec = "TZ=" + *job.Spec.TimeZone + " " + spec
 	}
 	schedule, err := parseSchedule(spec)
-	last := snapshot.Newest(job.CreationTimestamp.Time, snapshot.TimeOf(job.Status.LastScheduleTime))
+	last := kube.Newest(job.CreationTimestamp.Time, kube.TimeOf(job.Status.LastScheduleTime))
 	return err != nil || schedule.Next(last.UTC()).Before(p.Now)
 }
 
@@ -139,10 +140,10 @@ func parseSchedule(spec string) (schedule cron.Schedule, err error) {
 }
 
 // waitsItsTurn is true if the controller holds back on purpose, so that a pod which would be refused proves nothing.
-func waitsItsTurn(p *rule.Pass, w snapshot.Workload) bool {
+func waitsItsTurn(p *rule.Pass, w kube.Workload) bool {
 	switch o := w.Object.(type) {
 	case *appsv1.StatefulSet:
-		unready := slices.ContainsFunc(p.PodsOf(w.Ref), func(pod *corev1.Pod) bool { return !snapshot.Ready(pod) })
+		unready := slices.ContainsFunc(p.PodsOf(w.Ref), func(pod *corev1.Pod) bool { return !kube.PodReady(pod) })
 		return o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && (unready || w.Ready < w.Existing)
 	case *appsv1.DaemonSet:
 		return w.Existing >= w.Desired
@@ -155,7 +156,7 @@ func waitsItsTurn(p *rule.Pass, w snapshot.Workload) bool {
 }
 
 // replayed looks for a refusal that the pod would meet now, other than one of the cause that has passed.
-func replayed(p *rule.Pass, w snapshot.Workload, pod *corev1.Pod, last word, passed cause.Code) *rule.Verdict {
+func replayed(p *rule.Pass, w kube.Workload, pod *corev1.Pod, last word, passed cause.Code) *rule.Verdict {
 	if len(pod.Spec.Containers) == 0 || !p.Shows(w.Object, snapshot.ContainerSpecs) {
 		return nil
 	}
@@ -168,11 +169,11 @@ func replayed(p *rule.Pass, w snapshot.Workload, pod *corev1.Pod, last word, pas
 			continue
 		}
 		if v := next.explain(); v != nil {
-			v.AtMost(finding.Likely)
+			v.LimitConfidence(finding.Likely)
 			v.Cite(w.Object, "its pod template, replayed against the present: %s", text)
 			// A controller that has not complained may simply not have tried yet.
 			if last.text == "" && p.Coverage(snapshot.Events, w.Ref.Namespace) >= snapshot.Listed && next.Cause != cause.NamespaceTerminating {
-				v.Allow(10*time.Second, "its controller has not created its pods yet")
+				v.AllowTime(10*time.Second, "its controller has not created its pods yet")
 			}
 			return v
 		}
@@ -180,24 +181,24 @@ func replayed(p *rule.Pass, w snapshot.Workload, pod *corev1.Pod, last word, pas
 	return nil
 }
 
-func backOff(p *rule.Pass, w snapshot.Workload, passed *inquiry) *rule.Verdict {
+func backOff(p *rule.Pass, w kube.Workload, passed *inquiry) *rule.Verdict {
 	if waitsItsTurn(p, w) && w.Ref.Kind != "Job" {
 		return nil
 	}
 	v := p.Verdict(cause.ControllerBackOff, passed.word.since)
 	v.Confidence, v.Severity, v.LastResort = finding.Likely, finding.Warning, true
-	v.Allow(time.Minute, "what refused its pods has passed, and its controller will try again")
-	v.Sum("what refused its pods has passed (%s), but the controller has not tried again", passed.mended)
-	v.Say("%s has %d of %s. A controller that keeps failing waits up to 1,000 s between tries, and only a change to the workload wakes it", w.Ref, w.Existing, phrase.Count(w.Desired, "pod"))
+	v.AllowTime(time.Minute, "what refused its pods has passed, and its controller will try again")
+	v.SetSummary("what refused its pods has passed (%s), but the controller has not tried again", passed.mended)
+	v.AddDetail("%s has %d of %s. A controller that keeps failing waits up to 1,000 s between tries, and only a change to the workload wakes it", w.Ref, w.Existing, phrase.Count(w.Desired, "pod"))
 	passed.word.cite(v, w.Object)
-	v.Advise(finding.Safe, "wake the controller with a harmless change").Is(finding.WakeController).Run(Nudge(p, w.Ref))
+	v.AddFix(finding.Safe, "wake the controller with a harmless change").WithAction(finding.WakeController).WithCommands(Nudge(p, w.Ref))
 	return v
 }
 
 // Outlasted explains the refusal that kept a Job from having any pod until its deadline. It is nil if there was none, or it has passed.
-func Outlasted(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
+func Outlasted(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	job, ok := w.Object.(*batchv1.Job)
-	if !ok || snapshot.JobOutcome(job).Reason != batchv1.JobReasonDeadlineExceeded || hadPods(p, job) {
+	if !ok || kube.JobOutcome(job).Reason != batchv1.JobReasonDeadlineExceeded || hadPods(p, job) {
 		return nil
 	}
 	last := lastWord(p, w)
@@ -209,9 +210,9 @@ func Outlasted(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
 		return nil
 	}
 	if p.Pasted(job) {
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
-	v.Say("Job %s passed its deadline meanwhile, and a failed Job never restarts, so run it again once that is mended", job.Name)
+	v.AddDetail("Job %s passed its deadline meanwhile, and a failed Job never restarts, so run it again once that is mended", job.Name)
 	// No change finishes this Job, so there is nothing for a replay to verify.
 	for i := range v.Fixes {
 		v.Fixes[i].Actions = nil
@@ -227,7 +228,7 @@ func hadPods(p *rule.Pass, job *batchv1.Job) bool {
 }
 
 // Foresee explains a refusal that a workload, or its pod, would meet if it were applied.
-func Foresee(p *rule.Pass, w snapshot.Workload, refusal string) *rule.Verdict {
+func Foresee(p *rule.Pass, w kube.Workload, refusal string) *rule.Verdict {
 	q := newInquiry(p, w, admit.PodFrom(w), word{text: refusal, fresh: true})
 	v := q.explain()
 	if v != nil {
@@ -245,7 +246,7 @@ func Nudge(p *rule.Pass, workload finding.Ref) string {
 type inquiry struct {
 	*rule.Pass
 	message.Refusal
-	workload snapshot.Workload
+	workload kube.Workload
 	// pod is the one that is refused, as far as it is known.
 	pod    *corev1.Pod
 	author finding.Ref
@@ -254,8 +255,8 @@ type inquiry struct {
 	mended string
 }
 
-func newInquiry(p *rule.Pass, w snapshot.Workload, pod *corev1.Pod, last word) *inquiry {
-	return &inquiry{Pass: p, Refusal: message.Admission(last.text), workload: w, pod: pod, author: p.Author(w.Object), word: last}
+func newInquiry(p *rule.Pass, w kube.Workload, pod *corev1.Pod, last word) *inquiry {
+	return &inquiry{Pass: p, Refusal: message.Admission(last.text), workload: w, pod: pod, author: p.WorkloadRef(w.Object), word: last}
 }
 
 // explain checks the refusal against the present. It returns nil if that has passed.
@@ -284,8 +285,8 @@ func (q *inquiry) explain() *rule.Verdict {
 	case cause.InvalidManifest:
 		q.invalid(v)
 	default:
-		v.Sum("the API server refuses to create its %s: %s", q.Object, phrase.Quote(q.Detail))
-		v.Advise(finding.Safe, "read the refusal in full").Run(q.Kubectl.On("describe", q.workload.Ref))
+		v.SetSummary("the API server refuses to create its %s: %s", q.Object, phrase.Quote(q.Detail))
+		v.AddFix(finding.Safe, "read the refusal in full").WithCommands(q.Kubectl.On("describe", q.workload.Ref))
 	}
 	if q.word.fresh {
 		return v
@@ -295,7 +296,7 @@ func (q *inquiry) explain() *rule.Verdict {
 	}
 	// A fragment that shows no counts has these by default.
 	if w := q.workload; w.Existing < w.Desired && q.Shows(w.Object, snapshot.Status) && (w.Desired > 1 || !q.Pasted(w.Object)) {
-		v.Say("%s has %d of %s", w.Ref, w.Existing, phrase.Count(w.Desired, "pod"))
+		v.AddDetail("%s has %d of %s", w.Ref, w.Existing, phrase.Count(w.Desired, "pod"))
 	}
 	return v
 }
@@ -304,7 +305,7 @@ func (q *inquiry) namespace() string { return q.workload.Ref.Namespace }
 
 // triesAgain is false of a bare pod and of a Job that has ended, for which no controller can be woken.
 func (q *inquiry) triesAgain() bool {
-	return q.workload.Ref.Kind != "Pod" && (q.workload.Ref.Kind != "Job" || !q.workload.Resting)
+	return q.workload.Ref.Kind != "Pod" && (q.workload.Ref.Kind != "Job" || !q.workload.Idle)
 }
 
 // thenNudge returns the commands followed by a nudge, for a change that the controller does not notice.

@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
@@ -31,17 +32,17 @@ func (q *inquiry) limitRange(v *rule.Verdict) {
 		v.Culprit = snapshot.RefOf(ranges[max(blamed, 0)])
 		which = fmt.Sprintf("LimitRange %q", v.Culprit.Name)
 	} else {
-		v.Ask(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
+		v.ToConfirm(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
 	}
-	v.Sum("its %s are outside %s: %s", q.Object, which, phrase.Quote(q.Detail))
+	v.SetSummary("its %s are outside %s: %s", q.Object, which, phrase.Quote(q.Detail))
 	own, injected := q.offenders(v, blamed >= 0)
 	if injected != "" {
-		v.Advise(finding.Restarts, "have the webhook give %s requests and limits within those bounds, in its own settings or by the pod annotations that it reads", injected)
+		v.AddFix(finding.Restarts, "have the webhook give %s requests and limits within those bounds, in its own settings or by the pod annotations that it reads", injected)
 	}
 	if own != "" || injected == "" {
-		v.Advise(finding.Restarts, "bring the requests and limits of %s within those bounds", q.author).Is(finding.SetResources)
+		v.AddFix(finding.Restarts, "bring the requests and limits of %s within those bounds", q.author).WithAction(finding.SetResources)
 	}
-	v.AdviseWeakening("widen %s", which)
+	v.AddWeakeningFix("widen %s", which)
 }
 
 // offenders names the containers that the LimitRanges refuse: the template's own, and those that a webhook adds.
@@ -50,41 +51,41 @@ func (q *inquiry) offenders(v *rule.Verdict, boundsStand bool) (own, injected st
 	if q.Object != "pods" || len(q.pod.Spec.Containers) == 0 || !q.Shows(q.workload.Object, snapshot.Spec) {
 		return "", ""
 	}
-	own, injected = q.outOfBounds(snapshot.Containers(q.pod)), q.outOfBounds(q.injectedContainers())
+	own, injected = q.outOfBounds(kube.Containers(q.pod)), q.outOfBounds(q.injectedContainers())
 	replayed := message.ContainerLimits(strings.Join(admit.Limit(q.Snapshot, q.pod).Refusals, "\n"))
 	unexplained := slices.ContainsFunc(message.ContainerLimits(q.Detail), func(clause string) bool { return !slices.Contains(replayed, clause) })
 	if own != "" {
-		v.Say("the template is out of bounds in %s", own)
+		v.AddDetail("the template is out of bounds in %s", own)
 	}
 	switch {
 	case injected != "":
-		v.Say("its existing pods show that a webhook adds %s, which is out of bounds, so no change to the template's own containers is enough", injected)
+		v.AddDetail("its existing pods show that a webhook adds %s, which is out of bounds, so no change to the template's own containers is enough", injected)
 	case unexplained && boundsStand:
 		injected = "the container that it adds"
-		v.Say("the template does not have all the figures that are refused, so a webhook probably adds a container with them")
+		v.AddDetail("the template does not have all the figures that are refused, so a webhook probably adds a container with them")
 	}
 	v.NoSearch = injected != ""
 	return own, injected
 }
 
 // injectedContainers returns those of an existing pod that were not in the template that it was made from.
-func (q *inquiry) injectedContainers() []snapshot.Container {
+func (q *inquiry) injectedContainers() []kube.Container {
 	for _, pod := range q.PodsUnder(q.author) {
 		lineage := q.Snapshot.Lineage(pod)
-		owner, known := snapshot.WorkloadOf(lineage[min(1, len(lineage)-1)].Object)
+		owner, known := kube.WorkloadOf(lineage[min(1, len(lineage)-1)].Object)
 		if !known || !q.Shows(owner.Object, snapshot.Spec) || !rollout.Current(q.Snapshot, owner.Object, pod) {
 			continue
 		}
-		written := snapshot.Containers(&corev1.Pod{Spec: owner.Template.Spec})
-		return slices.DeleteFunc(snapshot.Containers(pod), func(c snapshot.Container) bool {
-			return slices.ContainsFunc(written, func(own snapshot.Container) bool { return own.Name == c.Name })
+		written := kube.Containers(&corev1.Pod{Spec: owner.Template.Spec})
+		return slices.DeleteFunc(kube.Containers(pod), func(c kube.Container) bool {
+			return slices.ContainsFunc(written, func(own kube.Container) bool { return own.Name == c.Name })
 		})
 	}
 	return nil
 }
 
 // outOfBounds lists those of the containers that the LimitRanges refuse one by one.
-func (q *inquiry) outOfBounds(containers []snapshot.Container) string {
+func (q *inquiry) outOfBounds(containers []kube.Container) string {
 	var titles []string
 	for _, c := range containers {
 		alone := &corev1.Pod{ObjectMeta: q.pod.ObjectMeta, Spec: corev1.PodSpec{Containers: []corev1.Container{*c.Container}}}
@@ -112,7 +113,7 @@ func hasBound(limits *corev1.LimitRange, bounds []resource.Quantity) bool {
 func (q *inquiry) defaultedLimit(v *rule.Verdict) bool {
 	name := corev1.ResourceName(q.Resource)
 	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
-	ownLimit := slices.ContainsFunc(snapshot.Containers(q.pod), func(c snapshot.Container) bool {
+	ownLimit := slices.ContainsFunc(kube.Containers(q.pod), func(c kube.Container) bool {
 		limit, set := c.Resources.Limits[name]
 		return set && limit.Cmp(c.Resources.Requests[name]) < 0
 	})
@@ -129,14 +130,14 @@ func (q *inquiry) defaultedLimit(v *rule.Verdict) bool {
 		return false
 	}
 	v.Cause, v.Culprit = cause.LimitRangeViolation, snapshot.RefOf(limits)
-	v.Sum("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s", name, limit.String(), limits.Name, phrase.Quote(q.Detail))
+	v.SetSummary("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s", name, limit.String(), limits.Name, phrase.Quote(q.Detail))
 	v.Cite(limits, "default %s limit: %s", name, limit.String())
 	own, injected := q.offenders(v, stands)
 	if injected != "" {
-		v.Advise(finding.Restarts, "have the webhook give %s its own %s limit, at least as large as its request", injected, name)
+		v.AddFix(finding.Restarts, "have the webhook give %s its own %s limit, at least as large as its request", injected, name)
 	}
 	if own != "" || injected == "" {
-		v.Advise(finding.Restarts, "give %s of %s its own %s limit, at least as large as its request", phrase.Or(own, "that container"), q.author, name).Is(finding.SetResources)
+		v.AddFix(finding.Restarts, "give %s of %s its own %s limit, at least as large as its request", phrase.Or(own, "that container"), q.author, name).WithAction(finding.SetResources)
 	}
 	return true
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
@@ -19,11 +19,11 @@ import (
 
 func (q *inquiry) security(v *rule.Verdict) {
 	if q.Sign != message.SecurityStandard {
-		v.Sum("its pods are refused because %s", q.Means)
+		v.SetSummary("its pods are refused because %s", q.Means)
 		if q.Detail != "" {
-			v.Say("what they object to: %s", phrase.Clip(q.Detail, 700))
+			v.AddDetail("what they object to: %s", phrase.Clip(q.Detail, 700))
 		}
-		v.Advise(finding.Restarts, "in %s, %s", q.author, q.Remedy)
+		v.AddFix(finding.Restarts, "in %s, %s", q.author, q.Remedy)
 		return
 	}
 	level, violations := q.Name, q.Detail
@@ -41,111 +41,111 @@ func (q *inquiry) security(v *rule.Verdict) {
 			level, violations = enforced.String(), now
 		}
 	}
-	v.Sum("namespace %s enforces Pod Security level %q, which its pods do not meet", q.namespace(), level)
-	v.Say("what the level forbids: %s", phrase.Clip(violations, 900))
-	v.Advise(finding.Restarts, "change those fields in %s", q.author).Is(finding.SetSecurityContext)
-	v.AdviseWeakening("if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, which weakens every pod there", psaapi.EnforceLevelLabel, q.namespace()).Is(finding.LowerPodSecurity)
+	v.SetSummary("namespace %s enforces Pod Security level %q, which its pods do not meet", q.namespace(), level)
+	v.AddDetail("what the level forbids: %s", phrase.Clip(violations, 900))
+	v.AddFix(finding.Restarts, "change those fields in %s", q.author).WithAction(finding.SetSecurityContext)
+	v.AddWeakeningFix("if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, which weakens every pod there", psaapi.EnforceLevelLabel, q.namespace()).WithAction(finding.LowerPodSecurity)
 }
 
 func (q *inquiry) forbidden(v *rule.Verdict) {
 	if q.Name == "" {
-		v.Sum("its controller may not create its %s: %s", q.Object, phrase.Quote(q.Detail))
-		v.Advise(finding.Safe, "let the controller of %s update that object's finalizers subresource", q.author)
+		v.SetSummary("its controller may not create its %s: %s", q.Object, phrase.Quote(q.Detail))
+		v.AddFix(finding.Safe, "let the controller of %s update that object's finalizers subresource", q.author)
 		return
 	}
 	namespace := q.namespace()
 	if q.Namespace != "" {
 		namespace = q.Namespace
 	}
-	v.Share(finding.Ref{Kind: "User", Name: q.Name})
+	v.SetSharedCulprit(finding.Ref{Kind: "User", Name: q.Name})
 	who := "--user=" + q.Name
 	if account, found := strings.CutPrefix(q.Name, "system:serviceaccount:"); found {
 		who = "--serviceaccount=" + account
 		accountNamespace, name, _ := strings.Cut(account, ":")
-		v.Share(finding.Ref{Kind: "ServiceAccount", Namespace: accountNamespace, Name: name})
+		v.SetSharedCulprit(finding.Ref{Kind: "ServiceAccount", Namespace: accountNamespace, Name: name})
 	}
-	v.Sum("%s may not %s %s in namespace %s", v.Culprit, q.Key, q.Resource, namespace)
+	v.SetSummary("%s may not %s %s in namespace %s", v.Culprit, q.Key, q.Resource, namespace)
 	if absent := message.AbsentRoles(q.word.text); len(absent) > 0 {
-		v.Say("it is bound to %s, which %s not exist", phrase.List(absent, 4), phrase.Plural(len(absent), "does", "do"))
-		v.Advise(finding.Safe, "restore %s%s", phrase.Plural(len(absent), "", "the one that gave that right, of "), phrase.List(absent, 4))
+		v.AddDetail("it is bound to %s, which %s not exist", phrase.List(absent, 4), phrase.Plural(len(absent), "does", "do"))
+		v.AddFix(finding.Safe, "restore %s%s", phrase.Plural(len(absent), "", "the one that gave that right, of "), phrase.List(absent, 4))
 	}
 	role := q.Key + "-" + strings.ReplaceAll(q.Resource, "/", "-")
-	v.Advise(finding.Safe, "check that it is meant to %s %s here, and whether its Role or RoleBinding was changed", q.Key, q.Resource).Run(q.Kubectl.Command(namespace, "get", "rolebindings", "-o", "wide"))
-	v.AdviseWeakening("grant it that right; it may need more than this first one").Run(q.thenNudge(
+	v.AddFix(finding.Safe, "check that it is meant to %s %s here, and whether its Role or RoleBinding was changed", q.Key, q.Resource).WithCommands(q.Kubectl.Command(namespace, "get", "rolebindings", "-o", "wide"))
+	v.AddWeakeningFix("grant it that right; it may need more than this first one").WithCommands(q.thenNudge(
 		q.Kubectl.Command(namespace, "create", "role", role, "--verb="+q.Key, "--resource="+q.Resource),
 		q.Kubectl.Command(namespace, "create", "rolebinding", role, "--role="+role, who))...)
-	v.Ask(q.Kubectl.Command(namespace, "auth", "can-i", "--list", "--as="+q.Name))
+	v.ToConfirm(q.Kubectl.Command(namespace, "auth", "can-i", "--list", "--as="+q.Name))
 }
 
 func (q *inquiry) serviceAccount(v *rule.Verdict) {
-	accounts := snapshot.Names(rule.Browse(q.Pass, &q.ServiceAccounts, q.namespace()))
+	accounts := kube.Names(rule.ListOptional(q.Pass, &q.ServiceAccounts, q.namespace()))
 	if rule.Get(q.Pass, &q.ServiceAccounts, q.namespace(), q.Name) != nil {
 		q.mended = fmt.Sprintf("ServiceAccount %q exists now", q.Name)
 		return
 	}
-	v.Share(finding.Ref{Kind: "ServiceAccount", Namespace: q.namespace(), Name: q.Name})
-	v.Sum("ServiceAccount %q does not exist in namespace %s", q.Name, q.namespace())
+	v.SetSharedCulprit(finding.Ref{Kind: "ServiceAccount", Namespace: q.namespace(), Name: q.Name})
+	v.SetSummary("ServiceAccount %q does not exist in namespace %s", q.Name, q.namespace())
 	if meant, found := nearmiss.Find(q.Name, accounts); found {
-		v.Say("there is one called %q", meant)
-		v.Advise(finding.Restarts, "set serviceAccountName: %s in %s", meant, q.author).Is(finding.CorrectName)
+		v.AddDetail("there is one called %q", meant)
+		v.AddFix(finding.Restarts, "set serviceAccountName: %s in %s", meant, q.author).WithAction(finding.CorrectName)
 	}
 	if q.Name == "default" {
-		v.Say("kube-controller-manager makes that account in every new namespace within seconds")
-		v.Allow(q.Thresholds.Unscheduled, "its namespace is new and has no default ServiceAccount yet")
+		v.AddDetail("kube-controller-manager makes that account in every new namespace within seconds")
+		v.AllowTime(q.Thresholds.Unscheduled, "its namespace is new and has no default ServiceAccount yet")
 	}
-	v.Advise(finding.Safe, "create it, with whatever roles the program needs").Is(finding.CreateObject).Run(q.thenNudge(q.Kubectl.Create("serviceaccount", q.namespace(), q.Name))...)
+	v.AddFix(finding.Safe, "create it, with whatever roles the program needs").WithAction(finding.CreateObject).WithCommands(q.thenNudge(q.Kubectl.Create("serviceaccount", q.namespace(), q.Name))...)
 }
 
 func (q *inquiry) class(v *rule.Verdict) {
 	var names []string
 	meant, field := "", "priorityClassName"
 	if q.Kind == "PriorityClass" {
-		names = snapshot.Names(rule.List(q.Pass, &q.PriorityClasses, ""))
+		names = kube.Names(rule.List(q.Pass, &q.PriorityClasses, ""))
 	} else {
 		field = "runtimeClassName"
 		for _, class := range rule.List(q.Pass, &q.RuntimeClasses, "") {
 			if names = append(names, class.Name); class.Handler == q.Name {
 				meant = class.Name
-				v.Say("%s is the handler of RuntimeClass %q; a pod names the class, not the handler", q.Name, meant)
+				v.AddDetail("%s is the handler of RuntimeClass %q; a pod names the class, not the handler", q.Name, meant)
 			}
 		}
 	}
-	v.Share(finding.Ref{Kind: q.Kind, Name: q.Name})
+	v.SetSharedCulprit(finding.Ref{Kind: q.Kind, Name: q.Name})
 	if q.Find(v.Culprit) != nil {
 		q.mended = fmt.Sprintf("%s %q exists now", q.Kind, q.Name)
 		return
 	}
-	v.Sum("%s %q does not exist", q.Kind, q.Name)
+	v.SetSummary("%s %q does not exist", q.Kind, q.Name)
 	if len(names) > 0 {
-		v.Say("the cluster has %s", phrase.List(names, 8))
+		v.AddDetail("the cluster has %s", phrase.List(names, 8))
 	}
 	if meant == "" {
 		meant, _ = nearmiss.Find(q.Name, names)
 	}
 	if meant != "" {
-		v.Advise(finding.Restarts, "set %s: %s in %s", field, meant, q.author).Is(finding.CorrectName)
+		v.AddFix(finding.Restarts, "set %s: %s in %s", field, meant, q.author).WithAction(finding.CorrectName)
 	}
-	v.Advise(finding.Safe, "create %s %q", q.Kind, q.Name).Is(finding.CreateObject)
+	v.AddFix(finding.Safe, "create %s %q", q.Kind, q.Name).WithAction(finding.CreateObject)
 	if q.Kind == "RuntimeClass" {
-		v.AdviseWeakening("remove %s from %s, which loses whatever isolation that runtime gives", field, q.author).Is(finding.RemoveClass)
+		v.AddWeakeningFix("remove %s from %s, which loses whatever isolation that runtime gives", field, q.author).WithAction(finding.RemoveClass)
 		return
 	}
-	v.Advise(finding.Restarts, "remove %s from %s", field, q.author).Is(finding.RemoveClass)
+	v.AddFix(finding.Restarts, "remove %s from %s", field, q.author).WithAction(finding.RemoveClass)
 }
 
 func (q *inquiry) terminating(v *rule.Verdict) {
-	v.Share(finding.Ref{Kind: "Namespace", Name: q.Name})
+	v.SetSharedCulprit(finding.Ref{Kind: "Namespace", Name: q.Name})
 	ns := rule.Get(q.Pass, &q.Namespaces, "", q.Name)
 	if ns != nil && ns.Status.Phase == corev1.NamespaceActive {
 		q.mended = fmt.Sprintf("namespace %s is active again", q.Name)
 		return
 	}
-	v.Sum("namespace %s is being deleted, so nothing new can be created in it", q.Name)
+	v.SetSummary("namespace %s is being deleted, so nothing new can be created in it", q.Name)
 	if ns != nil && ns.DeletionTimestamp != nil {
 		v.Cite(ns, "deleted%s", q.Ago(ns.DeletionTimestamp.Time))
 	}
 	v.Behind = []finding.Ref{v.Culprit}
-	v.Advise(finding.Safe, "a deletion cannot be undone: wait until %s is gone and create it again, or use another namespace", q.Name)
-	v.Advise(finding.Safe, "if it does not go within minutes, its conditions say what holds it")
-	v.Ask(q.Kubectl.On("get", v.Culprit, "-o", "yaml"))
+	v.AddFix(finding.Safe, "a deletion cannot be undone: wait until %s is gone and create it again, or use another namespace", q.Name)
+	v.AddFix(finding.Safe, "if it does not go within minutes, its conditions say what holds it")
+	v.ToConfirm(q.Kubectl.On("get", v.Culprit, "-o", "yaml"))
 }

@@ -15,20 +15,21 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // webhook is what the two kinds of webhook have in common.
 type webhook struct {
-	configuration snapshot.Object
+	configuration kube.Object
 	service       *admissionv1.ServiceReference
 	ignored       bool
 }
 
 // findWebhook returns the webhook that the refusal names. It sets mended if there is none any more.
 func (q *inquiry) findWebhook() (hook webhook) {
-	note := func(configuration snapshot.Object, name string, client admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
+	note := func(configuration kube.Object, name string, client admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
 		// Two configurations may use one name, and then the one that can block is meant.
 		if name == q.Name && (hook.configuration == nil || hook.ignored) {
 			hook = webhook{configuration, client.Service, ptr.Deref(policy, admissionv1.Fail) == admissionv1.Ignore}
@@ -62,34 +63,34 @@ func (q *inquiry) denied(v *rule.Verdict) {
 		what = "request"
 	}
 	if q.Sign == message.PolicyDenied {
-		v.Share(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: q.Name})
-		binding := rule.Peek(q.Pass, &q.PolicyBindings, "", q.Key)
+		v.SetSharedCulprit(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: q.Name})
+		binding := rule.GetOptional(q.Pass, &q.PolicyBindings, "", q.Key)
 		gone := q.Key != "" && q.PolicyBindings.Presence("", q.Key) == snapshot.Missing
 		if gone || (binding != nil && q.Shows(binding, snapshot.Spec) && !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)) {
 			q.mended = fmt.Sprintf("policy %q no longer denies", q.Name)
 		}
-		v.Sum("ValidatingAdmissionPolicy %q denies the %s", q.Name, what)
+		v.SetSummary("ValidatingAdmissionPolicy %q denies the %s", q.Name, what)
 	} else {
-		v.Share(finding.Ref{Kind: "Webhook", Name: q.Name})
+		v.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: q.Name})
 		if hook := q.findWebhook(); hook.configuration != nil {
 			v.Cite(hook.configuration, "has webhook %s", q.Name)
 		}
-		v.Sum("admission webhook %q denies the %s", q.Name, what)
+		v.SetSummary("admission webhook %q denies the %s", q.Name, what)
 	}
 	if reason != "" {
-		v.Say("its reason for %s: %s", q.author, reason)
+		v.AddDetail("its reason for %s: %s", q.author, reason)
 	}
-	v.Advise(finding.Restarts, "change %s as the reason says", q.author)
+	v.AddFix(finding.Restarts, "change %s as the reason says", q.author)
 	if e := q.word.event; !q.word.fresh && q.triesAgain() && q.Shows(q.workload.Object, snapshot.Status) && (e == nil || (!e.Last.IsZero() && !q.Within(time.Minute, e.Last))) {
-		v.AtMost(finding.Likely)
-		v.Say("whether it would still deny them cannot be read, and the controller waits up to 1,000 s between tries")
-		v.Advise(finding.Safe, "if the rule has changed since, wake the controller").Run(Nudge(q.Pass, q.workload.Ref))
+		v.LimitConfidence(finding.Likely)
+		v.AddDetail("whether it would still deny them cannot be read, and the controller waits up to 1,000 s between tries")
+		v.AddFix(finding.Safe, "if the rule has changed since, wake the controller").WithCommands(Nudge(q.Pass, q.workload.Ref))
 	}
-	v.Advise(finding.Safe, "ask the owners of %s for an exception for namespace %s", q.Name, q.namespace())
+	v.AddFix(finding.Safe, "ask the owners of %s for an exception for namespace %s", q.Name, q.namespace())
 }
 
 func (q *inquiry) unreachable(v *rule.Verdict) {
-	v.Share(finding.Ref{Kind: "Webhook", Name: q.Name})
+	v.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: q.Name})
 	hook := q.findWebhook()
 	if hook.ignored {
 		q.mended = fmt.Sprintf("webhook %q has failurePolicy Ignore now", q.Name)
@@ -109,24 +110,24 @@ func (q *inquiry) unreachable(v *rule.Verdict) {
 		case serving && q.Sign == message.NoBackend && !q.Pasted(q.workload.Object):
 			q.mended = fmt.Sprintf("%s has a ready endpoint now", service)
 		default:
-			v.Say("it is served by %s", service)
+			v.AddDetail("it is served by %s", service)
 		}
 	}
-	v.Sum("admission webhook %q cannot be called, and so refuses every request: %s", q.Name, why)
+	v.SetSummary("admission webhook %q cannot be called, and so refuses every request: %s", q.Name, why)
 	if q.Sign == message.NoBackend && service.Namespace == q.namespace() && namedAlike(q.author, service.Name) {
-		v.Say("%s seems to be what serves it, and then it cannot come back by itself", q.author)
+		v.AddDetail("%s seems to be what serves it, and then it cannot come back by itself", q.author)
 	}
-	v.Advise(finding.Safe, "mend webhook %s: %s", q.Name, remedy)
+	v.AddFix(finding.Safe, "mend webhook %s: %s", q.Name, remedy)
 	if q.Sign == message.NoBackend && service.Namespace != "" {
-		v.AdviseWeakening("if it refuses its own pods, leave namespace %s out with its namespaceSelector", service.Namespace)
+		v.AddWeakeningFix("if it refuses its own pods, leave namespace %s out with its namespaceSelector", service.Namespace)
 	}
 	if hook.configuration == nil {
-		v.Ask(q.Kubectl.Command("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "yaml"))
+		v.ToConfirm(q.Kubectl.Command("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "yaml"))
 		return
 	}
 	v.Cite(hook.configuration, "webhook %s has failurePolicy Fail", q.Name)
-	v.AdviseWeakening("if what served it was uninstalled, remove its configuration; requests then pass unchecked").
-		Run(q.thenNudge(q.Kubectl.On("delete", snapshot.RefOf(hook.configuration)))...)
+	v.AddWeakeningFix("if what served it was uninstalled, remove its configuration; requests then pass unchecked").
+		WithCommands(q.thenNudge(q.Kubectl.On("delete", snapshot.RefOf(hook.configuration)))...)
 }
 
 // backend follows a webhook's Service to its pods. It returns what is wrong there, or whether it is known to serve.
@@ -137,7 +138,7 @@ func (q *inquiry) backend(v *rule.Verdict, ref finding.Ref, port int32) (fault, 
 		return fmt.Sprintf("its %s does not exist", ref), "reinstall what serves it", false
 	case service == nil || service.Spec.Type == corev1.ServiceTypeExternalName:
 		q.namesakes(v, ref)
-		v.Ask(q.Kubectl.On("describe", ref))
+		v.ToConfirm(q.Kubectl.On("describe", ref))
 		return "", "", false
 	case port != 0 && len(service.Spec.Ports) > 0 && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port }):
 		return fmt.Sprintf("it calls port %d, and its %s has port %d", port, ref, service.Spec.Ports[0].Port), "make the two ports agree", false
@@ -171,8 +172,8 @@ func (q *inquiry) backend(v *rule.Verdict, ref finding.Ref, port int32) (fault, 
 func (q *inquiry) namesakes(v *rule.Verdict, service finding.Ref) {
 	stem, _, _ := strings.Cut(service.Name, "-")
 	for _, pod := range q.Pods.In(service.Namespace) {
-		if strings.HasPrefix(pod.Name, stem) && !snapshot.Ready(pod) && !snapshot.Finished(pod) {
-			v.Say("pod %s, which may be what serves it, is not ready", pod.Name)
+		if strings.HasPrefix(pod.Name, stem) && !kube.PodReady(pod) && !kube.PodFinished(pod) {
+			v.AddDetail("pod %s, which may be what serves it, is not ready", pod.Name)
 			return
 		}
 	}
@@ -181,25 +182,25 @@ func (q *inquiry) namesakes(v *rule.Verdict, service finding.Ref) {
 func (q *inquiry) backingPods(v *rule.Verdict, service *corev1.Service) (remedy string) {
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	var unready []string
-	for _, pod := range rule.Browse(q.Pass, &q.Pods, service.Namespace) {
-		if selector.Matches(labels.Set(pod.Labels)) && !snapshot.Ready(pod) && !snapshot.Finished(pod) {
+	for _, pod := range rule.ListOptional(q.Pass, &q.Pods, service.Namespace) {
+		if selector.Matches(labels.Set(pod.Labels)) && !kube.PodReady(pod) && !kube.PodFinished(pod) {
 			unready = append(unready, pod.Name)
 			v.Behind = append(v.Behind, snapshot.RefOf(pod))
 		}
 	}
 	if len(unready) > 0 {
-		v.Say("the Service selects %s, which %s not ready", phrase.List(unready, 3), phrase.Plural(len(unready), "is", "are"))
+		v.AddDetail("the Service selects %s, which %s not ready", phrase.List(unready, 3), phrase.Plural(len(unready), "is", "are"))
 		return fmt.Sprintf("find why %s in namespace %s is not ready", unready[0], service.Namespace)
 	}
 	mayMatch := func(pod *corev1.Pod) bool {
-		return !q.Shows(pod, snapshot.Labels) || (!snapshot.Finished(pod) && selector.Matches(labels.Set(pod.Labels)))
+		return !q.Shows(pod, snapshot.Labels) || (!kube.PodFinished(pod) && selector.Matches(labels.Set(pod.Labels)))
 	}
 	if q.Pods.Known(service.Namespace) && !slices.ContainsFunc(q.Pods.In(service.Namespace), mayMatch) {
-		v.Say("the Service selects %s, and no pod in namespace %s has those labels", selector, service.Namespace)
+		v.AddDetail("the Service selects %s, and no pod in namespace %s has those labels", selector, service.Namespace)
 	}
 	if service.Namespace == q.namespace() && selector.Matches(labels.Set(q.pod.Labels)) {
-		v.Say("%s is itself what serves the webhook, so the webhook blocks its own return", q.author)
-		v.AdviseWeakening("exempt namespace %s with a namespaceSelector, so that the webhook's own pods can start", service.Namespace)
+		v.AddDetail("%s is itself what serves the webhook, so the webhook blocks its own return", q.author)
+		v.AddWeakeningFix("exempt namespace %s with a namespaceSelector, so that the webhook's own pods can start", service.Namespace)
 		return "agree with its owners on how its own pods get past it"
 	}
 	return fmt.Sprintf("bring back the pods with %s in namespace %s", selector, service.Namespace)

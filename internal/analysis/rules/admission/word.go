@@ -8,6 +8,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -22,7 +23,7 @@ type word struct {
 	fresh bool
 }
 
-func (w word) cite(v *rule.Verdict, workload snapshot.Object) {
+func (w word) cite(v *rule.Verdict, workload kube.Object) {
 	switch {
 	case w.event != nil:
 		v.CiteEvent(*w.event)
@@ -33,7 +34,7 @@ func (w word) cite(v *rule.Verdict, workload snapshot.Object) {
 
 // failure reads the condition in which a controller keeps its refusal. It outlives
 // the events, but its message is that of the first failure and is never renewed.
-func failure(w snapshot.Workload) word {
+func failure(w kube.Workload) word {
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
 		for _, c := range o.Status.Conditions {
@@ -61,7 +62,7 @@ func failure(w snapshot.Workload) word {
 // sameBatch is how far apart the successes and failures of one attempt may be.
 const sameBatch = 2 * time.Second
 
-func lastWord(p *rule.Pass, w snapshot.Workload) word {
+func lastWord(p *rule.Pass, w kube.Workload) word {
 	standing, events := failure(w), p.Events(w.Object)
 	success, _ := events.Latest("SuccessfulCreate")
 	failures := events.Where(func(e snapshot.Event) bool {
@@ -74,7 +75,7 @@ func lastWord(p *rule.Pass, w snapshot.Workload) word {
 	latest := failures[len(failures)-1]
 	since := standing.since
 	for _, e := range failures {
-		since = snapshot.Oldest(since, e.First)
+		since = kube.Oldest(since, e.First)
 	}
 	return word{text: latest.Message, since: since, event: &latest}
 }

@@ -4,165 +4,106 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-const (
-	secret    = "Secret"
-	configMap = "ConfigMap"
-)
-
-// Reference is a pod's demand for a ConfigMap or a Secret, and for a key of it if Key is set.
-type Reference struct {
-	Kind, Namespace, Name, Key string
-	// Volume or Container is where the pod makes it.
-	Volume, Container string
-}
-
-func (r Reference) kind() snapshot.Kind {
-	if r.Kind == secret {
-		return snapshot.Secrets
-	}
-	return snapshot.ConfigMaps
-}
-
-func (r Reference) ref() finding.Ref {
-	return finding.Ref{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
-}
-
-// Keys returns the object's key names, if they are known.
-func (r Reference) Keys(s *snapshot.Snapshot) ([]string, bool) {
-	switch object := s.Find(r.ref()).(type) {
-	case *corev1.Secret:
-		return slices.Sorted(maps.Keys(object.Data)), s.Shows(object, snapshot.Keys)
-	case *corev1.ConfigMap:
-		return slices.Sorted(maps.Keys(object.Data)), s.Shows(object, snapshot.Keys)
-	}
-	return nil, false
-}
-
-// Need asks for the object, and for its keys if one of them is meant.
-func (r Reference) Need() snapshot.Need {
-	return snapshot.Need{Kind: r.kind(), Namespace: r.Namespace, Name: r.Name, Keys: r.Key != "", Optional: true}
-}
-
 // Presence asks for the object, and says whether it, and the key if there is one, exists.
-func (r Reference) Presence(p *rule.Pass) snapshot.Presence {
+func Presence(p *rule.Pass, r kube.ConfigReference) snapshot.Presence {
 	if r.Name != "" {
-		p.Want(r.Need())
+		p.Want(snapshot.NeedConfig(r))
 	}
-	return r.In(p.Snapshot)
-}
-
-// In is Presence for evidence that has been gathered.
-func (r Reference) In(s *snapshot.Snapshot) snapshot.Presence {
-	if r.Name == "" {
-		return snapshot.Unknown
-	}
-	presence := s.Presence(r.kind(), r.Namespace, r.Name)
-	if presence != snapshot.Present || r.Key == "" {
-		return presence
-	}
-	switch keys, known := r.Keys(s); {
-	case !known:
-		return snapshot.Unknown
-	case !slices.Contains(keys, r.Key):
-		return snapshot.Missing
-	}
-	return snapshot.Present
+	return p.ConfigPresence(r)
 }
 
 // Satisfied is true if what is asked for is known to exist.
-func (r Reference) Satisfied(p *rule.Pass) bool { return r.Presence(p) == snapshot.Present }
+func Satisfied(p *rule.Pass, r kube.ConfigReference) bool { return Presence(p, r) == snapshot.Present }
 
 // Explain words a verdict about a reference that is not satisfied.
-func (r Reference) Explain(p *rule.Pass, v *rule.Verdict, author finding.Ref) {
+func Explain(p *rule.Pass, v *rule.Verdict, r kube.ConfigReference, author finding.Ref) {
 	v.Cause = cause.ConfigMissing
-	v.Share(r.ref())
+	v.SetSharedCulprit(r.Ref())
 	object := fmt.Sprintf("%s %q", r.Kind, r.Name)
 	if r.Name == "" {
 		object = fmt.Sprintf("the %s behind volume %q", r.Kind, r.Volume)
 	}
-	if r.Presence(p); r.Key == "" || (r.Name != "" && p.Presence(r.kind(), r.Namespace, r.Name) == snapshot.Missing) {
-		r.missingObject(p, v, object, author)
+	if Presence(p, r); r.Key == "" || (r.Name != "" && p.Presence(snapshot.NeedConfig(r).Kind, r.Namespace, r.Name) == snapshot.Missing) {
+		missingObject(p, v, r, object, author)
 	} else {
-		r.missingKey(p, v, object, author)
+		missingKey(p, v, r, object, author)
 	}
 	switch {
 	case r.Volume != "":
-		v.Say("%s mounts it as volume %q", author, r.Volume)
+		v.AddDetail("%s mounts it as volume %q", author, r.Volume)
 	case r.Container != "":
-		v.Say("%s needs it for the environment of container %q", author, r.Container)
+		v.AddDetail("%s needs it for the environment of container %q", author, r.Container)
 	}
-	v.Say("the kubelet keeps trying, so there is no need to restart the pod")
+	v.AddDetail("the kubelet keeps trying, so there is no need to restart the pod")
 }
 
 // MentionOthers names those of the references that are missing too, since the kubelet stops at the first.
-func (r Reference) MentionOthers(p *rule.Pass, v *rule.Verdict, refs []Reference) {
+func MentionOthers(p *rule.Pass, v *rule.Verdict, r kube.ConfigReference, refs []kube.ConfigReference) {
 	var others []string
 	for _, other := range refs {
 		name := fmt.Sprintf("%s %q", other.Kind, other.Name)
-		if other.ref() != r.ref() && !slices.Contains(others, name) && other.Presence(p) == snapshot.Missing {
+		if other.Ref() != r.Ref() && !slices.Contains(others, name) && Presence(p, other) == snapshot.Missing {
 			others = append(others, name)
 		}
 	}
 	if len(others) > 0 {
-		v.Say("it also lacks %s, or a key there", phrase.List(others, 4))
+		v.AddDetail("it also lacks %s, or a key there", phrase.List(others, 4))
 	}
 }
 
-func (r Reference) missingObject(p *rule.Pass, v *rule.Verdict, object string, author finding.Ref) {
-	v.Sum("%s does not exist in namespace %s", object, r.Namespace)
+func missingObject(p *rule.Pass, v *rule.Verdict, r kube.ConfigReference, object string, author finding.Ref) {
+	v.SetSummary("%s does not exist in namespace %s", object, r.Namespace)
 	if r.Published() != nil {
-		r.unpublished(p, v)
+		unpublished(p, v, r)
 		return
 	}
-	p.Want(snapshot.List(r.kind(), r.Namespace).IfAvailable())
+	p.Want(snapshot.List(snapshot.NeedConfig(r).Kind, r.Namespace).IfAvailable())
 	names, elsewhere := p.ConfigMaps.Names(r.Namespace), NamespaceWith(p.ConfigMaps.All(), r.Name)
-	if r.Kind == secret {
+	if r.Kind == kube.SecretKind {
 		names, elsewhere = p.Secrets.Names(r.Namespace), NamespaceWith(p.Secrets.All(), r.Name)
 	}
 	if meant, slip := nearmiss.Find(r.Name, names); slip {
-		v.Say("there is one called %q", meant)
-		v.Advise(finding.Restarts, "refer to %q in %s", meant, author).Is(finding.CorrectName)
+		v.AddDetail("there is one called %q", meant)
+		v.AddFix(finding.Restarts, "refer to %q in %s", meant, author).WithAction(finding.CorrectName)
 	}
 	if elsewhere != "" {
-		v.Say("namespace %s has one of that name, but a pod can use only those of its own", elsewhere)
+		v.AddDetail("namespace %s has one of that name, but a pod can use only those of its own", elsewhere)
 	}
-	v.Advise(finding.Safe, "create %s in namespace %s, or find why whatever should make it has not", object, r.Namespace)
+	v.AddFix(finding.Safe, "create %s in namespace %s, or find why whatever should make it has not", object, r.Namespace)
 }
 
 // NamespaceWith returns a namespace that has an object of that name, or nothing.
-func NamespaceWith[T snapshot.Object](objects []T, name string) string {
+func NamespaceWith[T kube.Object](objects []T, name string) string {
 	if i := slices.IndexFunc(objects, func(o T) bool { return o.GetName() == name }); i >= 0 {
 		return objects[i].GetNamespace()
 	}
 	return ""
 }
 
-func (r Reference) missingKey(p *rule.Pass, v *rule.Verdict, object string, author finding.Ref) {
+func missingKey(p *rule.Pass, v *rule.Verdict, r kube.ConfigReference, object string, author finding.Ref) {
 	v.Variant = r.Key
-	v.Sum("%s has no key %q", object, r.Key)
-	switch keys, known := r.Keys(p.Snapshot); {
+	v.SetSummary("%s has no key %q", object, r.Key)
+	switch keys, known := p.ConfigKeys(r); {
 	case !known:
-		v.Ask(p.Kubectl.On("describe", r.ref()))
+		v.ToConfirm(p.Kubectl.On("describe", r.Ref()))
 	case len(keys) == 0:
-		v.Say("it has no keys at all")
+		v.AddDetail("it has no keys at all")
 	default:
-		v.Say("it has %s", phrase.List(keys, 10))
+		v.AddDetail("it has %s", phrase.List(keys, 10))
 		if meant, slip := nearmiss.Find(r.Key, keys); slip {
-			v.Advise(finding.Restarts, "refer to key %q in %s", meant, author).Is(finding.CorrectName)
+			v.AddFix(finding.Restarts, "refer to key %q in %s", meant, author).WithAction(finding.CorrectName)
 		}
 	}
-	v.Advise(finding.Safe, "add key %q to %s, or correct the reference in %s", r.Key, object, author)
+	v.AddFix(finding.Safe, "add key %q to %s, or correct the reference in %s", r.Key, object, author)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -22,26 +23,26 @@ var Failing = rule.Rule[*corev1.Pod]{
 	Reads: Reads,
 	Applies: func(pod *corev1.Pod) bool {
 		restarted := func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }
-		return snapshot.Bound(pod) && (!snapshot.Ready(pod) ||
+		return kube.PodScheduled(pod) && (!kube.PodReady(pod) ||
 			slices.ContainsFunc(pod.Status.ContainerStatuses, restarted) || slices.ContainsFunc(pod.Status.InitContainerStatuses, restarted))
 	},
-	Judge: judge,
+	Diagnose: judge,
 }
 
 // inquiry is the judging of one container.
 type inquiry struct {
 	*rule.Pass
 	pod    *corev1.Pod
-	c      snapshot.Container
+	c      kube.Container
 	author finding.Ref
 }
 
-func (q inquiry) events() snapshot.History { return q.Events(q.pod).About(q.c.Name) }
+func (q inquiry) events() snapshot.EventList { return q.Events(q.pod).About(q.c.Name) }
 
 func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	var verdicts []*rule.Verdict
-	author := p.Author(pod)
-	for _, c := range snapshot.Containers(pod) {
+	author := p.WorkloadRef(pod)
+	for _, c := range kube.Containers(pod) {
 		if v := (inquiry{p, pod, c, author}).judge(); v != nil {
 			verdicts = append(verdicts, v)
 		}
@@ -65,7 +66,7 @@ func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	lead := verdicts[0]
 	for _, other := range verdicts[1:] {
 		if other.Due() && other.Summary != lead.Summary {
-			lead.Say("besides that: %s", phrase.Lower(other.Summary))
+			lead.AddDetail("besides that: %s", phrase.Lower(other.Summary))
 		}
 	}
 	return lead
@@ -101,16 +102,16 @@ func (q inquiry) judge() *rule.Verdict {
 
 // start begins a verdict that dates from when the pod stopped being ready, or was bound.
 func (q inquiry) start(code cause.Code) *rule.Verdict {
-	since := snapshot.BoundAt(q.pod)
-	if ready := snapshot.PodCondition(q.pod, corev1.ContainersReady); ready.Status == corev1.ConditionFalse {
-		since = snapshot.Newest(since, ready.LastTransitionTime.Time)
+	since := kube.ScheduledAt(q.pod)
+	if ready := kube.PodCondition(q.pod, corev1.ContainersReady); ready.Status == corev1.ConditionFalse {
+		since = kube.Newest(since, ready.LastTransitionTime.Time)
 	}
 	return q.Verdict(code, since)
 }
 
 // readinessIsDated is true if the evidence says when the pod's containers stopped being ready. Its age does not.
 func (q inquiry) readinessIsDated() bool {
-	return !snapshot.PodCondition(q.pod, corev1.ContainersReady).LastTransitionTime.Time.IsZero()
+	return !kube.PodCondition(q.pod, corev1.ContainersReady).LastTransitionTime.Time.IsZero()
 }
 
 func (q inquiry) logsCommand(previous bool) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -38,7 +39,7 @@ func (q inquiry) endsAgain(exit *corev1.ContainerStateTerminated) bool {
 	}
 	if !q.Within(q.Thresholds.Restart, exit.FinishedAt.Time) || (q.c.Init && exit.ExitCode == 0) {
 		// A row does not say when the last restart was, and a back-off or a kill that goes on does.
-		return exit.ExitCode == snapshot.UnknownExitCode && q.backsOffOrIsKilled()
+		return exit.ExitCode == kube.UnknownExitCode && q.backsOffOrIsKilled()
 	}
 	if status.RestartCount >= 2 {
 		return true
@@ -50,24 +51,24 @@ func (q inquiry) endsAgain(exit *corev1.ContainerStateTerminated) bool {
 // restarting explains a container that the kubelet has to start again and again.
 func (q inquiry) restarting() *rule.Verdict {
 	v := q.ended(q.c.LastExit(), q.c.Status.State.Terminated == nil)
-	if n := q.c.Status.RestartCount; n > 0 && n != snapshot.UnknownRestarts {
-		v.Say("it has been restarted %s", phrase.Count(n, "time"))
+	if n := q.c.Status.RestartCount; n > 0 && n != kube.UnknownRestarts {
+		v.AddDetail("it has been restarted %s", phrase.Count(n, "time"))
 	}
 	if !q.readinessIsDated() && q.averageRun() > steadyRun {
 		// The pod is too old to have looped all its life, and nothing says when that began.
 		v.Since = time.Time{}
 	}
 	if first, found := q.events().Latest("BackOff"); found {
-		v.Since = snapshot.Oldest(v.Since, first.First)
+		v.Since = kube.Oldest(v.Since, first.First)
 	}
 	if q.c.Status.Ready && q.c.Status.State.Running != nil {
 		if q.betweenEnds() {
-			v.Say("it counts as ready for the moments that it runs")
+			v.AddDetail("it counts as ready for the moments that it runs")
 		} else {
 			v.Severity = finding.Warning
-			v.Say("it is ready at the moment")
+			v.AddDetail("it is ready at the moment")
 		}
-		if exit := q.c.LastExit(); exit != nil && snapshot.Ready(q.pod) {
+		if exit := q.c.LastExit(); exit != nil && kube.PodReady(q.pod) {
 			v.Since = exit.FinishedAt.Time
 		}
 	}
@@ -85,8 +86,8 @@ func (q inquiry) betweenEnds() bool {
 
 // Ended explains the container that made a finished pod fail. It returns nil if none did.
 func Ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-	var failed *snapshot.Container
-	for _, c := range snapshot.Containers(pod) {
+	var failed *kube.Container
+	for _, c := range kube.Containers(pod) {
 		exit := c.Status.State.Terminated
 		// The first to fail is the cause; sidecars are stopped after it.
 		if exit != nil && (exit.ExitCode != 0 || exit.Reason == "OOMKilled") && !lostWithNode(exit) &&
@@ -97,7 +98,7 @@ func Ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if failed == nil {
 		return nil
 	}
-	v := inquiry{p, pod, *failed, p.Author(pod)}.ended(failed.Status.State.Terminated, false)
+	v := inquiry{p, pod, *failed, p.WorkloadRef(pod)}.ended(failed.Status.State.Terminated, false)
 	v.Since = failed.Status.State.Terminated.FinishedAt.Time
 	return v
 }
@@ -117,8 +118,8 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 		q.outOfMemory(v, exit)
 		return v
 	}
-	log, logged := q.Output(q.pod, q.c, previous)
-	if fact, neverRan := message.LastWords(log.Lines); neverRan && logged {
+	log, logged := q.ContainerLog(q.pod, q.c, previous)
+	if fact, neverRan := message.StartFailureInLog(log.Lines); neverRan && logged {
 		v.CiteLog(log, 1)
 		q.explainFailure(v, fact, "started")
 		return v
@@ -136,19 +137,19 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 		complaint = message.Complaint(strings.Split(strings.TrimSpace(q.MaskOutput(exit.Message)), "\n"))
 	}
 	if complaint != "" {
-		v.Say("its log says: %s", phrase.Quote(complaint))
+		v.AddDetail("its log says: %s", phrase.Quote(complaint))
 	} else {
-		v.Ask(q.logsCommand(previous))
+		v.ToConfirm(q.logsCommand(previous))
 	}
 	if exit == nil || exit.ExitCode != 0 {
-		v.Advise(finding.Safe, "mend what its log complains of; if a rollout brought this, undo it").Run(q.logsCommand(previous))
+		v.AddFix(finding.Safe, "mend what its log complains of; if a rollout brought this, undo it").WithCommands(q.logsCommand(previous))
 	}
 	return v
 }
 
 // endedAgo says nothing of an exit that is only known to be no older than its pod.
 func (q inquiry) endedAgo(exit *corev1.ContainerStateTerminated) string {
-	if exit.ExitCode == snapshot.UnknownExitCode && exit.FinishedAt.Equal(&q.pod.CreationTimestamp) {
+	if exit.ExitCode == kube.UnknownExitCode && exit.FinishedAt.Equal(&q.pod.CreationTimestamp) {
 		return ""
 	}
 	return q.Ago(exit.FinishedAt.Time)
@@ -162,7 +163,7 @@ func (q inquiry) failedToStart(exit *corev1.ContainerStateTerminated) (failure, 
 	e, found := q.lastFailure()
 	started, _ := q.events().Latest("Started")
 	switch {
-	case found && (refused || ((exit == nil || exit.ExitCode == snapshot.UnknownExitCode && exit.Reason != "OOMKilled") && !started.Last.After(e.Last))):
+	case found && (refused || ((exit == nil || exit.ExitCode == kube.UnknownExitCode && exit.Reason != "OOMKilled") && !started.Last.After(e.Last))):
 	case found && e.Reason == "FailedPostStartHook" && (exit == nil || exit.Reason != "OOMKilled") && q.Current(e):
 	case refused:
 		return failure{reason: exit.Reason}, true
@@ -181,7 +182,7 @@ func lifetime(exit *corev1.ContainerStateTerminated) (time.Duration, bool) {
 
 func describeExit(exit *corev1.ContainerStateTerminated) string {
 	text := phrase.Or(exit.Reason, "how is not shown")
-	if exit.ExitCode != snapshot.UnknownExitCode {
+	if exit.ExitCode != kube.UnknownExitCode {
 		text += fmt.Sprintf(", exit code %d", exit.ExitCode)
 	}
 	if lived, known := lifetime(exit); known {
@@ -202,7 +203,7 @@ var exitCodes = map[int32]string{
 
 func (q inquiry) crashed(v *rule.Verdict, exit *corev1.ContainerStateTerminated) {
 	verb := "keeps exiting"
-	if snapshot.Finished(q.pod) {
+	if kube.PodFinished(q.pod) {
 		verb = "exited"
 	}
 	after := ""
@@ -213,22 +214,22 @@ func (q inquiry) crashed(v *rule.Verdict, exit *corev1.ContainerStateTerminated)
 		}
 	}
 	switch {
-	case exit == nil || exit.ExitCode == snapshot.UnknownExitCode:
-		v.Unsure(finding.Likely)
-		v.Sum("%s %s", q.c.Title(), verb)
-		v.Say("how it ends is not in the evidence; a back-off looks the same for a crash, a kill for memory and a failing probe")
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	case exit == nil || exit.ExitCode == kube.UnknownExitCode:
+		v.MarkVague(finding.Likely)
+		v.SetSummary("%s %s", q.c.Title(), verb)
+		v.AddDetail("how it ends is not in the evidence; a back-off looks the same for a crash, a kill for memory and a failing probe")
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	case lostWithNode(exit):
-		v.Unsure(finding.Possible)
-		v.Sum("%s is in a back-off, and its runtime does not know how it last ended", q.c.Title())
-		v.Say("that is how a container ends when its node reboots or its runtime restarts, so exit code %d is not the program's own", exit.ExitCode)
+		v.MarkVague(finding.Possible)
+		v.SetSummary("%s is in a back-off, and its runtime does not know how it last ended", q.c.Title())
+		v.AddDetail("that is how a container ends when its node reboots or its runtime restarts, so exit code %d is not the program's own", exit.ExitCode)
 	case exit.ExitCode == 0:
-		v.Sum("%s finishes with exit code 0%s, and a pod of this kind is restarted whenever it ends", q.c.Title(), after)
-		v.Advise(finding.Restarts, "keep the program of %s in the foreground, or run it as a Job if it is meant to finish", q.author)
+		v.SetSummary("%s finishes with exit code 0%s, and a pod of this kind is restarted whenever it ends", q.c.Title(), after)
+		v.AddFix(finding.Restarts, "keep the program of %s in the foreground, or run it as a Job if it is meant to finish", q.author)
 	default:
-		v.Sum("%s %s with code %d%s", q.c.Title(), verb, exit.ExitCode, after)
+		v.SetSummary("%s %s with code %d%s", q.c.Title(), verb, exit.ExitCode, after)
 		if meaning := exitCodes[exit.ExitCode]; meaning != "" {
-			v.Say("%s", meaning)
+			v.AddDetail("%s", meaning)
 		}
 	}
 }
@@ -241,19 +242,19 @@ func (q inquiry) outOfMemory(v *rule.Verdict, exit *corev1.ContainerStateTermina
 	}
 	switch {
 	case !limit.IsZero():
-		v.Sum("%s is killed for using more than its memory limit of %s", q.c.Title(), limit)
-		v.Advise(finding.Restarts, "raise the memory limit of %s in %s above %s, or make the program use less", q.c.Title(), q.author, limit).Is(finding.SetResources)
+		v.SetSummary("%s is killed for using more than its memory limit of %s", q.c.Title(), limit)
+		v.AddFix(finding.Restarts, "raise the memory limit of %s in %s above %s, or make the program use less", q.c.Title(), q.author, limit).WithAction(finding.SetResources)
 	case q.Shows(q.pod, snapshot.ContainerSpecs) && q.c.Name != "":
-		v.Sum("%s is killed for memory; it has no limit, so its node ran out", q.c.Title())
-		v.Advise(finding.Restarts, "request as much memory as it uses in %s, so that it gets a node with that much free", q.author)
+		v.SetSummary("%s is killed for memory; it has no limit, so its node ran out", q.c.Title())
+		v.AddFix(finding.Restarts, "request as much memory as it uses in %s, so that it gets a node with that much free", q.author)
 	default:
-		v.Sum("%s is killed for using too much memory", q.c.Title())
-		v.Advise(finding.Restarts, "raise the memory limit of %s in %s, or make the program use less", q.c.Title(), q.author)
+		v.SetSummary("%s is killed for using too much memory", q.c.Title())
+		v.AddFix(finding.Restarts, "raise the memory limit of %s in %s, or make the program use less", q.c.Title(), q.author)
 	}
 	switch lived, known := lifetime(exit); {
 	case known && lived < time.Minute:
-		v.Say("it lasted %s, so it needs more just to start", phrase.Duration(lived))
+		v.AddDetail("it lasted %s, so it needs more just to start", phrase.Duration(lived))
 	case known:
-		v.Say("it lasted %s, so its use grows with load or over time", phrase.Duration(lived))
+		v.AddDetail("it lasted %s, so its use grows with load or over time", phrase.Duration(lived))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -59,7 +60,7 @@ func (q inquiry) probeKilled(v *rule.Verdict, exit *corev1.ContainerStateTermina
 	if probe != nil && timed && lived < patience(probe)-time.Second {
 		return false
 	}
-	signalled := exit == nil || slices.Contains([]int32{0, 137, 143, snapshot.UnknownExitCode}, exit.ExitCode)
+	signalled := exit == nil || slices.Contains([]int32{0, 137, 143, kube.UnknownExitCode}, exit.ExitCode)
 	switch {
 	// Events are throttled, so that the last kill may have none of its own.
 	case killed && (signalled || !kill.Last.Before(exit.StartedAt.Time) || (probe != nil && timed && q.onSchedule(probe, lived))):
@@ -68,24 +69,24 @@ func (q inquiry) probeKilled(v *rule.Verdict, exit *corev1.ContainerStateTermina
 		v.Confidence = finding.Likely
 	case !q.SawEventsOf(q.pod) && probe != nil && timed && (exit.ExitCode == 137 || exit.ExitCode == 143) && q.onSchedule(probe, lived):
 		v.Confidence = finding.Possible
-		v.Say("its events were not seen, but it lives just as long as that probe allows and then ends by a signal")
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.AddDetail("its events were not seen, but it lives just as long as that probe allows and then ends by a signal")
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	default:
 		return false
 	}
 	v.Cause = cause.ProbeKilled
 	q.explainProbe(v, kind, failure, "keeps killing "+q.c.Title())
 	if probe != nil {
-		v.Say("the probe gives it about %s (a delay of %ds, then %d failures %ds apart)",
+		v.AddDetail("the probe gives it about %s (a delay of %ds, then %d failures %ds apart)",
 			phrase.Duration(patience(probe)+seconds(probe.PeriodSeconds)), probe.InitialDelaySeconds, probe.FailureThreshold, probe.PeriodSeconds)
 	}
 	if exit != nil && exit.ExitCode == 137 {
-		v.Say("exit code 137 is that kill, not a lack of memory")
+		v.AddDetail("exit code 137 is that kill, not a lack of memory")
 	}
 	if kind == message.Startup {
-		v.Advise(finding.Restarts, "if it only starts slowly, raise the failureThreshold of that probe in %s", q.author).Is(finding.SetProbe)
+		v.AddFix(finding.Restarts, "if it only starts slowly, raise the failureThreshold of that probe in %s", q.author).WithAction(finding.SetProbe)
 	} else {
-		v.Advise(finding.Restarts, "if it only starts slowly, give %s a startupProbe with a large enough failureThreshold", q.author).Is(finding.SetProbe)
+		v.AddFix(finding.Restarts, "if it only starts slowly, give %s a startupProbe with a large enough failureThreshold", q.author).WithAction(finding.SetProbe)
 	}
 	return true
 }
@@ -116,24 +117,24 @@ func describeProbe(probe *corev1.Probe) (text string, port *intstr.IntOrString) 
 func (q inquiry) explainProbe(v *rule.Verdict, kind string, failure snapshot.Event, effect string) {
 	how, port := describeProbe(q.probe(kind))
 	fact := message.Probe(failure.Message)
-	v.Sum("the %s probe%s %s", kind, how, effect)
+	v.SetSummary("the %s probe%s %s", kind, how, effect)
 	if failure.Reason != "" {
 		v.CiteEvent(failure)
 	}
 	if fact.Means != "" {
-		v.Sum("the %s probe%s %s: %s", kind, how, effect, fact.Means)
+		v.SetSummary("the %s probe%s %s: %s", kind, how, effect, fact.Means)
 	}
 	if fact.Detail != "" {
-		v.Say("the probe gets: %s", phrase.Quote(q.MaskOutput(fact.Detail)))
+		v.AddDetail("the probe gets: %s", phrase.Quote(q.MaskOutput(fact.Detail)))
 	}
 	declared := make([]string, len(q.c.Ports))
 	for i, p := range q.c.Ports {
 		declared[i] = phrase.Number(p.ContainerPort)
 	}
 	if port != nil && port.Type == intstr.Int && len(declared) > 0 && !slices.Contains(declared, port.String()) && (fact.Sign != "" || fact.Means == "") {
-		v.Say("the container declares port %s, not %s", phrase.List(declared, 4), port)
+		v.AddDetail("the container declares port %s, not %s", phrase.List(declared, 4), port)
 	}
-	v.Advise(finding.Restarts, "in %s, %s", q.author, phrase.Or(fact.Remedy, "mend what the "+kind+" probe finds, which the container's log may name, or the probe if it tests the wrong thing"))
+	v.AddFix(finding.Restarts, "in %s, %s", q.author, phrase.Or(fact.Remedy, "mend what the "+kind+" probe finds, which the container's log may name, or the probe if it tests the wrong thing"))
 }
 
 func (q inquiry) unready() *rule.Verdict {
@@ -148,7 +149,7 @@ func (q inquiry) unready() *rule.Verdict {
 		return nil
 	}
 	v := q.start(cause.ReadinessFailing)
-	v.Since = snapshot.Newest(v.Since, started, q.c.LastExitTime())
+	v.Since = kube.Newest(v.Since, started, q.c.LastExitTime())
 	if v.Since.IsZero() {
 		v.Since = failure.First
 	}
@@ -169,7 +170,7 @@ func (q inquiry) unready() *rule.Verdict {
 			grace = max(grace, patience(probe)+2*seconds(probe.PeriodSeconds))
 		}
 	}
-	v.Allow(grace, "%s runs and has not passed its %s probe yet", q.c.Title(), kind)
+	v.AllowTime(grace, "%s runs and has not passed its %s probe yet", q.c.Title(), kind)
 	if q.Within(q.Thresholds.UnreadyWarning, v.Since) {
 		v.Severity = finding.Warning
 	}
@@ -180,46 +181,46 @@ func (q inquiry) unready() *rule.Verdict {
 	v.Cite(q.pod, "%s is running and not ready%s", q.c.Title(), q.For(v.Since))
 	q.explainProbe(v, kind, failure, "keeps "+q.c.Title()+" unready")
 	if !failed {
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 		v.Vague = probe == nil
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
-	v.Say("an unready pod gets no traffic from Services")
-	v.Ask(q.logsCommand(false))
+	v.AddDetail("an unready pod gets no traffic from Services")
+	v.ToConfirm(q.logsCommand(false))
 	return v
 }
 
 func readinessGate(p *rule.Pass, pod *corev1.Pod, author finding.Ref) *rule.Verdict {
-	containers := snapshot.PodCondition(pod, corev1.ContainersReady)
-	if containers.Status != corev1.ConditionTrue || snapshot.Ready(pod) {
+	containers := kube.PodCondition(pod, corev1.ContainersReady)
+	if containers.Status != corev1.ConditionTrue || kube.PodReady(pod) {
 		return nil
 	}
 	for _, gate := range pod.Spec.ReadinessGates {
-		condition := snapshot.PodCondition(pod, gate.ConditionType)
+		condition := kube.PodCondition(pod, gate.ConditionType)
 		if condition.Status == corev1.ConditionTrue {
 			continue
 		}
-		v := p.Verdict(cause.ReadinessFailing, snapshot.Newest(containers.LastTransitionTime.Time, snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time))
-		v.Allow(p.Thresholds.Unready, "readiness gate %s has not opened yet", gate.ConditionType)
+		v := p.Verdict(cause.ReadinessFailing, kube.Newest(containers.LastTransitionTime.Time, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time))
+		v.AllowTime(p.Thresholds.Unready, "readiness gate %s has not opened yet", gate.ConditionType)
 		if p.Within(p.Thresholds.UnreadyWarning, v.Since) {
 			v.Severity = finding.Warning
 		}
-		v.Sum("its containers are ready, but readiness gate %s is not", gate.ConditionType)
+		v.SetSummary("its containers are ready, but readiness gate %s is not", gate.ConditionType)
 		if gate.ConditionType == snapshot.Unnamed {
-			v.Unsure(finding.Confirmed)
-			v.Sum("its containers are ready, but a readiness gate is not")
+			v.MarkVague(finding.Confirmed)
+			v.SetSummary("its containers are ready, but a readiness gate is not")
 			v.Cite(pod, "has a readiness gate that is not open")
-			v.Advise(finding.Safe, "find the gate in the pod's conditions, and check the controller that sets it").Run(p.Kubectl.On("describe", snapshot.RefOf(pod)))
+			v.AddFix(finding.Safe, "find the gate in the pod's conditions, and check the controller that sets it").WithCommands(p.Kubectl.On("describe", snapshot.RefOf(pod)))
 			return v
 		}
 		v.Cite(pod, "condition %s is %s", gate.ConditionType, phrase.Or(string(condition.Status), "not True"))
 		if condition.Status == "" && p.Shows(pod, snapshot.Conditions) {
-			v.Say("nothing has ever set that condition, so its controller may not be running")
+			v.AddDetail("nothing has ever set that condition, so its controller may not be running")
 		} else if why := phrase.Or(condition.Message, condition.Reason); why != "" {
-			v.Say("its controller says: %s", phrase.Quote(why))
+			v.AddDetail("its controller says: %s", phrase.Quote(why))
 		}
-		v.Advise(finding.Safe, "check the controller that sets %s, often a load balancer's, and its health check", gate.ConditionType)
-		v.Advise(finding.Restarts, "remove the gate from %s if nothing is meant to set it", author)
+		v.AddFix(finding.Safe, "check the controller that sets %s, often a load balancer's, and its health check", gate.ConditionType)
+		v.AddFix(finding.Restarts, "remove the gate from %s if nothing is meant to set it", author)
 		return v
 	}
 	return nil
@@ -228,22 +229,22 @@ func readinessGate(p *rule.Pass, pod *corev1.Pod, author finding.Ref) *rule.Verd
 func (q inquiry) initBlocked() *rule.Verdict {
 	v := q.Verdict(cause.InitContainerBlocked, q.c.Status.State.Running.StartedAt.Time)
 	if v.Since.IsZero() {
-		v.Since = snapshot.Newest(snapshot.BoundAt(q.pod), q.c.LastExitTime(), q.RebootedAt(q.pod))
+		v.Since = kube.Newest(kube.ScheduledAt(q.pod), q.c.LastExitTime(), q.RebootedAt(q.pod))
 	}
-	v.Allow(q.Thresholds.Wait, "%s is running", q.c.Title())
+	v.AllowTime(q.Thresholds.Wait, "%s is running", q.c.Title())
 	if !v.Due() && q.Shows(q.pod, snapshot.Age) {
 		return v
 	}
 	v.Vague = q.c.Name == ""
-	v.Sum("%s has been running%s, and nothing after it starts until it ends", q.c.Title(), q.For(q.c.Status.State.Running.StartedAt.Time))
+	v.SetSummary("%s has been running%s, and nothing after it starts until it ends", q.c.Title(), q.For(q.c.Status.State.Running.StartedAt.Time))
 	v.Cite(q.pod, "%s is running", q.c.Title())
-	if log, logged := q.Output(q.pod, q.c, false); logged {
+	if log, logged := q.ContainerLog(q.pod, q.c, false); logged {
 		v.CiteLog(log, 4)
-		v.Say("its log says: %s", phrase.Quote(message.Complaint(log.Lines)))
+		v.AddDetail("its log says: %s", phrase.Quote(message.Complaint(log.Lines)))
 	} else {
-		v.Ask(q.logsCommand(false))
+		v.ToConfirm(q.logsCommand(false))
 	}
-	v.Advise(finding.Safe, "bring up what it waits for; its log usually names it").Run(q.logsCommand(false))
-	v.Advise(finding.Restarts, "if it is meant to keep running, make it a sidecar with restartPolicy: Always in %s", q.author)
+	v.AddFix(finding.Safe, "bring up what it waits for; its log usually names it").WithCommands(q.logsCommand(false))
+	v.AddFix(finding.Restarts, "if it is meant to keep running, make it a sidecar with restartPolicy: Always in %s", q.author)
 	return v
 }

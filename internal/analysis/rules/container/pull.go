@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -56,30 +57,30 @@ func (q inquiry) pull(waiting corev1.ContainerStateWaiting) *rule.Verdict {
 	}
 	if _, lacking := q.Events(q.pod).Latest("FailedToRetrieveImagePullSecret"); lacking && fact.Sign == message.NoReason {
 		fact.Cause, fact.Sign, fact.Means = cause.ImagePullDenied, "", "its pull secret is missing"
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
 	v.Cause = fact.Cause
 	registry := finding.Ref{Kind: "Registry", Name: message.Registry(image)}
 	switch {
 	case fact.Cause == cause.ImagePullDenied:
-		v.Sum("%s cannot be pulled: %s", which, fact.Means)
+		v.SetSummary("%s cannot be pulled: %s", which, fact.Means)
 		q.credentials(v, fact, registry.Name)
 		return v
 	case fact.Sign == message.NoReason:
-		v.Unsure(finding.Likely)
-		v.Sum("%s cannot be pulled, and the evidence does not say why", which)
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.MarkVague(finding.Likely)
+		v.SetSummary("%s cannot be pulled, and the evidence does not say why", which)
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 		fact.Remedy = "check the image's name and tag, the pull secret, and that the node can reach the registry"
 	case fact.Means == "":
-		v.Sum("%s cannot be pulled: %s", which, phrase.Quote(fact.Detail))
+		v.SetSummary("%s cannot be pulled: %s", which, phrase.Quote(fact.Detail))
 		fact.Remedy = "pull it by hand on the node, with crictl, to see the whole error"
 	case image != "" && fact.Sign != message.OnTheNode && (fact.Cause == cause.RegistryUnreachable || fact.Cause == cause.ImagePullRateLimited):
-		v.Share(registry)
-		v.Sum("images cannot be pulled from registry %s: %s", registry.Name, fact.Means)
-		v.Say("%s of %s needs %s. The error: %s", q.c.Title(), q.author, image, phrase.Quote(fact.Detail))
+		v.SetSharedCulprit(registry)
+		v.SetSummary("images cannot be pulled from registry %s: %s", registry.Name, fact.Means)
+		v.AddDetail("%s of %s needs %s. The error: %s", q.c.Title(), q.author, image, phrase.Quote(fact.Detail))
 	default:
-		v.Sum("%s cannot be pulled: %s", which, fact.Means)
-		v.Say("the error for %s: %s", q.c.Title(), phrase.Quote(fact.Detail))
+		v.SetSummary("%s cannot be pulled: %s", which, fact.Means)
+		v.AddDetail("the error for %s: %s", q.c.Title(), phrase.Quote(fact.Detail))
 	}
 	switch {
 	case fact.Cause == cause.PlatformMismatch:
@@ -87,9 +88,9 @@ func (q inquiry) pull(waiting corev1.ContainerStateWaiting) *rule.Verdict {
 	case fact.Cause == cause.ImageNotFound:
 		q.workingTag(v, image)
 	case fact.Sign == message.OnTheNode && q.pod.Spec.NodeName != "":
-		v.Say("that is on node %s", q.pod.Spec.NodeName)
+		v.AddDetail("that is on node %s", q.pod.Spec.NodeName)
 	}
-	v.Advise(finding.Restarts, "%s", fact.Remedy)
+	v.AddFix(finding.Restarts, "%s", fact.Remedy)
 	return v
 }
 
@@ -101,7 +102,7 @@ func (q inquiry) workingTag(v *rule.Verdict, image string) {
 	}
 	working := rule.Memo(q.Pass, container{q.author, q.c.Name}, func() string {
 		for _, pod := range q.Pods.In(q.pod.Namespace) {
-			if !snapshot.Ready(pod) || q.Author(pod) != q.author {
+			if !kube.PodReady(pod) || q.WorkloadRef(pod) != q.author {
 				continue
 			}
 			if i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == q.c.Name }); i >= 0 {
@@ -111,14 +112,14 @@ func (q inquiry) workingTag(v *rule.Verdict, image string) {
 		return ""
 	})
 	if working != "" && working != image {
-		v.Say("its ready pods run %s", working)
-		v.Advise(finding.Restarts, "go back to the image that works").Run(q.Kubectl.On("set image", q.author, q.c.Name+"="+working))
+		v.AddDetail("its ready pods run %s", working)
+		v.AddFix(finding.Restarts, "go back to the image that works").WithCommands(q.Kubectl.On("set image", q.author, q.c.Name+"="+working))
 	}
 }
 
 func (q inquiry) sayPlatform(v *rule.Verdict) {
-	if node := rule.Peek(q.Pass, &q.Nodes, "", q.pod.Spec.NodeName); node != nil && node.Labels[corev1.LabelArchStable] != "" {
-		v.Say("node %s is %s/%s", node.Name, node.Labels[corev1.LabelOSStable], node.Labels[corev1.LabelArchStable])
+	if node := rule.GetOptional(q.Pass, &q.Nodes, "", q.pod.Spec.NodeName); node != nil && node.Labels[corev1.LabelArchStable] != "" {
+		v.AddDetail("node %s is %s/%s", node.Name, node.Labels[corev1.LabelOSStable], node.Labels[corev1.LabelArchStable])
 	}
 }
 
@@ -127,7 +128,7 @@ func (q inquiry) credentials(v *rule.Verdict, fact message.Fact, registry string
 	var named, missing []string
 	for _, secret := range q.pod.Spec.ImagePullSecrets {
 		named = append(named, secret.Name)
-		if rule.Peek(q.Pass, &q.Secrets, q.pod.Namespace, secret.Name); q.Secrets.Presence(q.pod.Namespace, secret.Name).Absent() {
+		if rule.GetOptional(q.Pass, &q.Secrets, q.pod.Namespace, secret.Name); q.Secrets.Presence(q.pod.Namespace, secret.Name).Absent() {
 			missing = append(missing, secret.Name)
 		}
 	}
@@ -137,7 +138,7 @@ func (q inquiry) credentials(v *rule.Verdict, fact message.Fact, registry string
 			v.CiteEvent(e)
 		}
 	}
-	v.Share(finding.Ref{Kind: "Registry", Name: registry})
+	v.SetSharedCulprit(finding.Ref{Kind: "Registry", Name: registry})
 	v.Variant = q.pod.Namespace + "/" + strings.Join(named, ",")
 	if fact.Sign == message.HiddenOrAbsent && len(missing) == 0 {
 		v.Confidence, v.Variant = finding.Likely, v.Variant+"/"+q.c.Image
@@ -145,30 +146,30 @@ func (q inquiry) credentials(v *rule.Verdict, fact message.Fact, registry string
 	switch {
 	case len(missing) > 0:
 		v.Culprit = finding.Ref{Kind: "Secret", Namespace: q.pod.Namespace, Name: missing[0]}
-		v.Say("pull secret %s does not exist in namespace %s", phrase.List(missing, 3), q.pod.Namespace)
+		v.AddDetail("pull secret %s does not exist in namespace %s", phrase.List(missing, 3), q.pod.Namespace)
 		if elsewhere := config.NamespaceWith(q.Secrets.All(), missing[0]); elsewhere != "" {
-			v.Say("namespace %s has one of that name, but a pod can use only those of its own", elsewhere)
+			v.AddDetail("namespace %s has one of that name, but a pod can use only those of its own", elsewhere)
 		}
-		if meant, slip := nearmiss.Find(missing[0], snapshot.Names(rule.Browse(q.Pass, &q.Secrets, q.pod.Namespace))); slip {
-			v.Advise(finding.Restarts, "refer to Secret %q in %s", meant, q.author)
+		if meant, slip := nearmiss.Find(missing[0], kube.Names(rule.ListOptional(q.Pass, &q.Secrets, q.pod.Namespace))); slip {
+			v.AddFix(finding.Restarts, "refer to Secret %q in %s", meant, q.author)
 		}
-		v.Advise(finding.Safe, "create Secret %q in namespace %s, of type %s, with credentials for %s", missing[0], q.pod.Namespace, corev1.SecretTypeDockerConfigJson, registry)
+		v.AddFix(finding.Safe, "create Secret %q in namespace %s, of type %s, with credentials for %s", missing[0], q.pod.Namespace, corev1.SecretTypeDockerConfigJson, registry)
 	case len(named) > 0:
 		v.Culprit = finding.Ref{Kind: "Secret", Namespace: q.pod.Namespace, Name: named[0]}
-		v.Say("it has pull secret %s, so those credentials are wrong, have expired, or are not for %s", phrase.List(named, 3), registry)
+		v.AddDetail("it has pull secret %s, so those credentials are wrong, have expired, or are not for %s", phrase.List(named, 3), registry)
 		if secret := q.Secrets.Get(q.pod.Namespace, named[0]); secret != nil && secret.Type == corev1.SecretTypeOpaque {
-			v.Say("Secret %q is of type Opaque, which the kubelet ignores for pulls", secret.Name)
+			v.AddDetail("Secret %q is of type Opaque, which the kubelet ignores for pulls", secret.Name)
 		}
-		v.Advise(finding.Safe, "put working credentials for %s in Secret %q", registry, named[0])
+		v.AddFix(finding.Safe, "put working credentials for %s in Secret %q", registry, named[0])
 	case q.Shows(q.pod, snapshot.Spec):
-		v.Say("it has no pull secret, so only the node's own credentials were tried")
-		v.Advise(finding.Restarts, "create a pull secret for %s and list it under imagePullSecrets in %s, or grant the nodes access", registry, q.author)
+		v.AddDetail("it has no pull secret, so only the node's own credentials were tried")
+		v.AddFix(finding.Restarts, "create a pull secret for %s and list it under imagePullSecrets in %s, or grant the nodes access", registry, q.author)
 	default:
-		v.Ask(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "jsonpath={.spec.imagePullSecrets}"))
-		v.Advise(finding.Restarts, "give %s a pull secret with working credentials for %s, in its own namespace", q.author, registry)
+		v.ToConfirm(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "jsonpath={.spec.imagePullSecrets}"))
+		v.AddFix(finding.Restarts, "give %s a pull secret with working credentials for %s, in its own namespace", q.author, registry)
 	}
 	if fact.Sign == message.HiddenOrAbsent {
-		v.Advise(finding.Restarts, "check the repository's name for a slip")
+		v.AddFix(finding.Restarts, "check the repository's name for a slip")
 	}
 }
 
@@ -186,11 +187,11 @@ func (q inquiry) pulling() *rule.Verdict {
 	if image = phrase.Or(image, q.c.Image); image != "" {
 		which = "image " + image
 	}
-	v.Allow(q.Thresholds.Wait, "%s is being pulled", which)
+	v.AllowTime(q.Thresholds.Wait, "%s is being pulled", which)
 	v.CiteEvent(last)
-	v.Sum("the pull of %s began%s, and has neither ended nor failed", which, q.Ago(last.Last))
-	v.Say("the image may be very large or the registry slow. By default a kubelet pulls one image at a time, so another pod's pull may be in its way")
-	v.Advise(finding.Restarts, "see what the runtime on %s is fetching, and restart it if nothing moves", phrase.Or(q.pod.Spec.NodeName, "the node"))
-	v.Advise(finding.Restarts, "use a smaller image or a nearer registry, or set serializeImagePulls: false on the kubelet")
+	v.SetSummary("the pull of %s began%s, and has neither ended nor failed", which, q.Ago(last.Last))
+	v.AddDetail("the image may be very large or the registry slow. By default a kubelet pulls one image at a time, so another pod's pull may be in its way")
+	v.AddFix(finding.Restarts, "see what the runtime on %s is fetching, and restart it if nothing moves", phrase.Or(q.pod.Spec.NodeName, "the node"))
+	v.AddFix(finding.Restarts, "use a smaller image or a nearer registry, or set serializeImagePulls: false on the kubelet")
 	return v
 }

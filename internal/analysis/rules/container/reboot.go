@@ -9,6 +9,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -34,7 +35,7 @@ func lostWithNode(exit *corev1.ContainerStateTerminated) bool {
 
 // couldBeShutdown is true of the exits that stopping a node can give: by a signal, by a power cut, or unknown.
 func couldBeShutdown(exit *corev1.ContainerStateTerminated) bool {
-	return exit.Reason != "OOMKilled" && slices.Contains([]int32{0, 137, 143, 255, snapshot.UnknownExitCode}, exit.ExitCode)
+	return exit.Reason != "OOMKilled" && slices.Contains([]int32{0, 137, 143, 255, kube.UnknownExitCode}, exit.ExitCode)
 }
 
 // endedOnce is true if the container's last end is a single event, such as a reboot of its node.
@@ -58,7 +59,7 @@ func (q inquiry) endedOnce(exit *corev1.ContainerStateTerminated) bool {
 
 // averageRun is how long the container has lasted between restarts, over the life of its pod.
 func (q inquiry) averageRun() time.Duration {
-	bound := snapshot.BoundAt(q.pod)
+	bound := kube.ScheduledAt(q.pod)
 	if bound.IsZero() {
 		return 0
 	}
@@ -89,7 +90,7 @@ func (q inquiry) recoveredAfterReboot(exit *corev1.ContainerStateTerminated) boo
 	ended := exit.FinishedAt.Time
 	whileBooting := ended.After(boot) && ended.Before(boot.Add(longestBackOff))
 	lived, _ := lifetime(exit)
-	return whileBooting && !q.Within(lived+2*time.Minute, snapshot.Newest(ended, running.StartedAt.Time))
+	return whileBooting && !q.Within(lived+2*time.Minute, kube.Newest(ended, running.StartedAt.Time))
 }
 
 func isRestartBackOff(e snapshot.Event) bool {
@@ -118,7 +119,7 @@ func (q inquiry) restartedWithOthers(exit *corev1.ContainerStateTerminated) bool
 	type restartsOn string
 	restarts := rule.Memo(q.Pass, restartsOn(q.pod.Spec.NodeName), func() (all []restart) {
 		for _, pod := range q.PodsOn(q.pod.Spec.NodeName) {
-			for _, c := range snapshot.Containers(pod) {
+			for _, c := range kube.Containers(pod) {
 				if last := c.LastExit(); last != nil && c.Status.State.Running != nil && couldBeShutdown(last) {
 					all = append(all, restart{last.FinishedAt.Time, pod})
 				}
@@ -131,7 +132,7 @@ func (q inquiry) restartedWithOthers(exit *corev1.ContainerStateTerminated) bool
 	// Of a large workload's replicas only so many are looked at.
 	const most = 50
 	return slices.ContainsFunc(restarts[from:min(from+most, len(restarts))], func(r restart) bool {
-		return !r.at.After(exit.FinishedAt.Add(sameMoment)) && q.Author(r.pod) != q.author
+		return !r.at.After(exit.FinishedAt.Add(sameMoment)) && q.WorkloadRef(r.pod) != q.author
 	})
 }
 
@@ -141,10 +142,10 @@ func (q inquiry) awaitedAfterReboot() *rule.Verdict {
 	if exit == nil || !q.Shows(q.pod, snapshot.Age) || !q.Within(longestBackOff, exit.FinishedAt.Time) || q.backedOffBefore(exit.FinishedAt.Time) {
 		return nil
 	}
-	if !lostWithNode(exit) && (exit.ExitCode == snapshot.UnknownExitCode || !q.endedByReboot(exit)) {
+	if !lostWithNode(exit) && (exit.ExitCode == kube.UnknownExitCode || !q.endedByReboot(exit)) {
 		return nil
 	}
 	v := q.Verdict(cause.CrashLoop, exit.FinishedAt.Time)
-	v.Allow(longestBackOff+time.Second, "%s was stopped with its node or its sandbox, and has yet to be started again", q.c.Title())
+	v.AllowTime(longestBackOff+time.Second, "%s was stopped with its node or its sandbox, and has yet to be started again", q.c.Title())
 	return v
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 	"github.com/whystuck/whystuck/internal/text/redact"
@@ -72,16 +73,16 @@ func (q inquiry) unconfigured(waiting corev1.ContainerStateWaiting) *rule.Verdic
 		q.explainFailure(v, fact, "configured")
 		return v
 	}
-	refs := config.OfEnvironment(q.pod.Namespace, q.c.Container)
-	said := config.Reference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}
-	if f.text != "" && !said.Satisfied(q.Pass) {
-		said.Explain(q.Pass, v, q.author)
-		said.MentionOthers(q.Pass, v, refs)
+	refs := kube.EnvReferences(q.pod.Namespace, q.c.Container)
+	said := kube.ConfigReference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}
+	if f.text != "" && !config.Satisfied(q.Pass, said) {
+		config.Explain(q.Pass, v, said, q.author)
+		config.MentionOthers(q.Pass, v, said, refs)
 		return v
 	}
 	for _, ref := range refs {
-		if ref.Presence(q.Pass).Absent() {
-			ref.Explain(q.Pass, v, q.author)
+		if config.Presence(q.Pass, ref).Absent() {
+			config.Explain(q.Pass, v, ref, q.author)
 			return v
 		}
 	}
@@ -89,11 +90,11 @@ func (q inquiry) unconfigured(waiting corev1.ContainerStateWaiting) *rule.Verdic
 		// What was missing is there now. The kubelet tries again within seconds, and the pod is judged like any other that waits.
 		return nil
 	}
-	v.Unsure(finding.Possible)
-	v.Sum("%s cannot be configured, and the evidence does not say why", q.c.Title())
-	v.Say("most often a ConfigMap, a Secret or a key is missing, or runAsNonRoot is set for an image that runs as root")
-	v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-	v.Advise(finding.Safe, "read the pod's Failed event, which names it")
+	v.MarkVague(finding.Possible)
+	v.SetSummary("%s cannot be configured, and the evidence does not say why", q.c.Title())
+	v.AddDetail("most often a ConfigMap, a Secret or a key is missing, or runAsNonRoot is set for an image that runs as root")
+	v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	v.AddFix(finding.Safe, "read the pod's Failed event, which names it")
 	return v
 }
 
@@ -104,12 +105,12 @@ func (q inquiry) startError(f failure) *rule.Verdict {
 	q.cite(v, f)
 	switch {
 	case fact.Cause == cause.ConfigMissing:
-		config.Reference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}.Explain(q.Pass, v, q.author)
+		config.Explain(q.Pass, v, kube.ConfigReference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}, q.author)
 	case f.text == "":
-		v.Unsure(finding.Likely)
-		v.Sum("%s cannot be started (%s), and the evidence does not say why", q.c.Title(), f.reason)
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-		v.Advise(finding.Restarts, "check the command and the mounts of %s in %s", q.c.Title(), q.author)
+		v.MarkVague(finding.Likely)
+		v.SetSummary("%s cannot be started (%s), and the evidence does not say why", q.c.Title(), f.reason)
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.AddFix(finding.Restarts, "check the command and the mounts of %s in %s", q.c.Title(), q.author)
 	default:
 		q.explainFailure(v, fact, "started")
 	}
@@ -124,49 +125,49 @@ func (q inquiry) explainFailure(v *rule.Verdict, fact message.Fact, verb string)
 	}
 	detail := phrase.Quote(fact.Detail)
 	if fact.Means == "" {
-		v.Sum("%s cannot be %s: %s", q.c.Title(), verb, detail)
-		v.Advise(finding.Restarts, "correct what the error names in %s", q.author)
+		v.SetSummary("%s cannot be %s: %s", q.c.Title(), verb, detail)
+		v.AddFix(finding.Restarts, "correct what the error names in %s", q.author)
 		return
 	}
-	v.Sum("%s cannot be %s: %s", q.c.Title(), verb, fact.Means)
-	v.Say("the error: %s", detail)
+	v.SetSummary("%s cannot be %s: %s", q.c.Title(), verb, fact.Means)
+	v.AddDetail("the error: %s", detail)
 	switch fact.Cause {
 	case cause.OOMKilled:
-		q.SayMemoryLimits(v, q.c)
+		q.AddMemoryLimits(v, q.c)
 		fact.Remedy = "raise the memory limit"
 	case cause.PlatformMismatch:
 		q.sayPlatform(v)
 	}
 	if mount, hidden := q.mountOver(fact.Name + fact.Key); hidden && fact.Sign == message.NoProgram {
-		v.AtMost(finding.Likely)
-		v.Sum("%s cannot be %s: there is no program %q, and volume %q is mounted over %s", q.c.Title(), verb, fact.Name+fact.Key, mount.Name, mount.MountPath)
+		v.LimitConfidence(finding.Likely)
+		v.SetSummary("%s cannot be %s: there is no program %q, and volume %q is mounted over %s", q.c.Title(), verb, fact.Name+fact.Key, mount.Name, mount.MountPath)
 		fact.Remedy = "mount that volume elsewhere or with a subPath, since it hides what the image has there; or put the program in the volume"
 		if keys := q.keysOf(mount.Name); len(keys) > 0 {
-			v.Say("the files of that volume are %s", phrase.List(keys, 6))
+			v.AddDetail("the files of that volume are %s", phrase.List(keys, 6))
 			fact.Remedy = "make the command agree with the volume's keys; if the program is the image's, mount the volume elsewhere or with a subPath"
 		}
 	}
 	if q.c.Image != "" {
-		v.Say("its image is %s", q.c.Image)
+		v.AddDetail("its image is %s", q.c.Image)
 	}
 	if fact.Sign == message.Hiccup {
-		v.Allow(q.Thresholds.Unscheduled, "%s has failed in a way that usually passes", q.c.Title())
+		v.AllowTime(q.Thresholds.Unscheduled, "%s has failed in a way that usually passes", q.c.Title())
 	}
 	if fact.Sign == message.Hiccup || fact.Sign == message.OnTheNode {
-		v.Advise(finding.Restarts, "on %s, %s", phrase.Or(q.pod.Spec.NodeName, "its node"), fact.Remedy)
+		v.AddFix(finding.Restarts, "on %s, %s", phrase.Or(q.pod.Spec.NodeName, "its node"), fact.Remedy)
 	} else {
-		v.Advise(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
+		v.AddFix(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
 	}
 }
 
 // keysOf returns the keys of the ConfigMaps and Secrets behind a volume, as far as they are known.
 func (q inquiry) keysOf(volume string) (keys []string) {
-	for _, ref := range config.OfVolumes(q.pod) {
+	for _, ref := range kube.VolumeReferences(q.pod) {
 		if ref.Volume == volume && ref.Key != "" {
 			// The volume picks some keys, and may rename them.
 			return nil
 		}
-		if known, _ := ref.Keys(q.Snapshot); ref.Volume == volume {
+		if known, _ := q.Snapshot.ConfigKeys(ref); ref.Volume == volume {
 			keys = append(keys, known...)
 		}
 	}

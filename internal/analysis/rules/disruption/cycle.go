@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -21,7 +22,7 @@ import (
 type loop struct {
 	*rule.Verdict
 	p     *rule.Pass
-	story *Story
+	story *Evictions
 	// pod is the newest that exists, or nil, and node where the pods were last put, or empty.
 	pod  *corev1.Pod
 	node string
@@ -35,7 +36,7 @@ func (l *loop) turn(actor, does string, breakHere bool) {
 // longestTimeline is how many moments are kept, from the end.
 const longestTimeline = 30
 
-func timeline(p *rule.Pass, s *Story) (moments []finding.Moment) {
+func timeline(p *rule.Pass, s *Evictions) (moments []finding.Moment) {
 	type dated struct {
 		at   time.Time
 		text string
@@ -73,16 +74,16 @@ func (l *loop) comesBack(breakHere bool) {
 		l.turn("the scheduler", "puts the new pod on another node, where the same happens", false)
 		return
 	}
-	node := rule.Peek(l.p, &l.p.Nodes, "", l.node)
+	node := rule.GetOptional(l.p, &l.p.Nodes, "", l.node)
 	if node == nil {
 		if !breakHere {
 			l.turn("its controller", "makes a new pod", false)
 			return
 		}
-		l.Say("the new pod comes back to that node if it is not cordoned, or is the only one that the pod can use")
+		l.AddDetail("the new pod comes back to that node if it is not cordoned, or is the only one that the pod can use")
 		l.turn("the scheduler", "puts the new pod on "+phrase.Or(l.node, "the same node")+" again", true)
-		l.Advise(finding.Restarts, "cordon %s, so that the next restart moves the pod and the drain can end", phrase.Or(l.node, "the node that it runs on")).Run(l.p.Kubectl.On("cordon", snapshot.NodeRef(l.node)))
-		l.Ask(l.p.Kubectl.On("get", l.story.Lineage[0].Ref, "-o", "wide"))
+		l.AddFix(finding.Restarts, "cordon %s, so that the next restart moves the pod and the drain can end", phrase.Or(l.node, "the node that it runs on")).WithCommands(l.p.Kubectl.On("cordon", kube.NodeRef(l.node)))
+		l.ToConfirm(l.p.Kubectl.On("get", l.story.Lineage[0].Ref, "-o", "wide"))
 		return
 	}
 	reason := whyBack(l.p, l.Verdict, l.pod, node, breakHere)
@@ -95,14 +96,14 @@ func whyBack(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod, node *corev1.Node, 
 	elsewhere, known := otherNodes(p, pod)
 	volume, claim := tie(p, pod, node)
 	switch {
-	case pod != nil && p.Author(pod).Kind == "DaemonSet":
+	case pod != nil && p.WorkloadRef(pod).Kind == "DaemonSet":
 		reason, remedy = "a DaemonSet has a pod on every node", "keep the sender away from the pods of DaemonSets"
 	case pod != nil && pinnedByName(p, pod):
-		reason, remedy = "its template names that node", "remove nodeName from "+p.Author(pod).String()
+		reason, remedy = "its template names that node", "remove nodeName from "+p.WorkloadRef(pod).String()
 	case pod != nil && pod.Spec.NodeSelector[corev1.LabelHostname] != "":
-		reason, remedy = "its selector names that node", "let "+p.Author(pod).String()+" choose among several nodes"
+		reason, remedy = "its selector names that node", "let "+p.WorkloadRef(pod).String()+" choose among several nodes"
 	case draining(node) && pod != nil && p.Shows(pod, snapshot.Tolerations) && slices.Contains(placement.Eligible(p.Snapshot, pod), node.Name) && len(node.Spec.Taints)+len(pod.Spec.Tolerations) > 0:
-		reason, remedy = "it tolerates the taint that should keep it away", "narrow the tolerations of "+p.Author(pod).String()+", so that it no longer returns to a node that is being drained"
+		reason, remedy = "it tolerates the taint that should keep it away", "narrow the tolerations of "+p.WorkloadRef(pod).String()+", so that it no longer returns to a node that is being drained"
 	case volume != nil && len(elsewhere) == 0:
 		reason = fmt.Sprintf("the volume of claim %q is tied to %s, where no other node takes it", claim, placement.Location(volume))
 		remedy = "add a node with " + placement.Location(volume) + ", and then cordon " + node.Name
@@ -116,15 +117,15 @@ func whyBack(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod, node *corev1.Node, 
 			remedy += "; it fits " + phrase.List(elsewhere, 3)
 		}
 	}
-	v.Say("the new pod lands on %s again, because %s", node.Name, reason)
+	v.AddDetail("the new pod lands on %s again, because %s", node.Name, reason)
 	if advise {
-		v.Advise(finding.Restarts, "%s", remedy).Run(command)
+		v.AddFix(finding.Restarts, "%s", remedy).WithCommands(command)
 	}
 	return reason
 }
 
 func pinnedByName(p *rule.Pass, pod *corev1.Pod) bool {
-	w, known := snapshot.WorkloadOf(p.Snapshot.Lineage(pod).Author().Object)
+	w, known := kube.WorkloadOf(p.Snapshot.Lineage(pod).Workload().Object)
 	return known && w.Template.Spec.NodeName != ""
 }
 
@@ -133,9 +134,9 @@ func tie(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (*corev1.PersistentVo
 	if pod == nil {
 		return nil, ""
 	}
-	for _, use := range snapshot.ClaimsOf(pod) {
-		if volume := p.VolumeOf(pod.Namespace, use.Claim); volume != nil && placement.Location(volume) != "" && placement.Reachable(volume, node) {
-			return volume, use.Claim
+	for _, use := range kube.PVCsOf(pod) {
+		if volume := p.PVOf(pod.Namespace, use.PVC); volume != nil && placement.Location(volume) != "" && placement.Reachable(volume, node) {
+			return volume, use.PVC
 		}
 	}
 	return nil, ""
@@ -143,7 +144,7 @@ func tie(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (*corev1.PersistentVo
 
 // otherNodes returns the nodes but its own that would take the pod's replacement, if the evidence tells.
 func otherNodes(p *rule.Pass, pod *corev1.Pod) (names []string, known bool) {
-	if pod == nil || len(rule.Browse(p, &p.Nodes, "")) == 0 || !p.Nodes.Known("") {
+	if pod == nil || len(rule.ListOptional(p, &p.Nodes, "")) == 0 || !p.Nodes.Known("") {
 		return nil, false
 	}
 	for _, need := range placement.Needs(p.Snapshot, pod) {
@@ -162,7 +163,7 @@ func otherNodes(p *rule.Pass, pod *corev1.Pod) (names []string, known bool) {
 	cluster.Remove(pod)
 	next := *pod
 	next.Spec.NodeName = ""
-	result := cluster.Judge(&next)
+	result := cluster.Filter(&next)
 	return placement.Names(result.Where(func(n placement.Node) bool { return n.Fits() && n.Name != pod.Spec.NodeName })), p.Shows(pod, snapshot.Spec)
 }
 
@@ -181,7 +182,7 @@ func kubeletLoop(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod) {
 		switch {
 		case pinnedByName(p, pod):
 			back = "its template names that node"
-		case p.Author(pod).Kind == "DaemonSet":
+		case p.WorkloadRef(pod).Kind == "DaemonSet":
 			back = "a DaemonSet tolerates pressure"
 		case v.Cause == cause.KubeletRejected:
 			back = "the scheduler does not make the test that the kubelet does"

@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -23,9 +24,9 @@ var Ended = rule.Rule[*corev1.Pod]{
 	Name:  "ended pod",
 	Reads: slices.Concat(container.Reads, snapshot.WorkloadKinds, []snapshot.Kind{snapshot.Pods, snapshot.Custom}),
 	Applies: func(pod *corev1.Pod) bool {
-		return snapshot.Finished(pod) || message.Ending(pod.Status.Reason, pod.Status.Message).Cause == cause.KubeletRejected
+		return kube.PodFinished(pod) || message.Ending(pod.Status.Reason, pod.Status.Message).Cause == cause.KubeletRejected
 	},
-	Judge: ended,
+	Diagnose: ended,
 }
 
 const (
@@ -39,7 +40,7 @@ func ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		return rule.NotStuck()
 	}
 	lineage := p.Lineage(pod)
-	var owner snapshot.Workload
+	var owner kube.Workload
 	var known bool
 	if len(lineage) > 1 {
 		owner, known = standingOwner(p, lineage)
@@ -53,25 +54,25 @@ func ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 			return rule.NotStuck()
 		}
 	case job != nil:
-		outcome := snapshot.JobOutcome(job).Type
-		mayPass := outcome == "" && (owner.Resting || retriesFirstFailure(p, job, pod) || recovered(p, pod))
+		outcome := kube.JobOutcome(job).Type
+		mayPass := outcome == "" && (owner.Idle || retriesFirstFailure(p, job, pod) || recovered(p, pod))
 		if outcome == batchv1.JobComplete || superseded(p, job) || mayPass {
 			return rule.NotStuck()
 		}
-	case owner.Resting, repeats < often && owner.Ready >= owner.Desired:
+	case owner.Idle, repeats < often && owner.Ready >= owner.Desired:
 		return rule.NotStuck()
 	}
 	v := whyEnded(p, pod)
-	if job != nil && snapshot.JobOutcome(job).Type == batchv1.JobFailed && (v.Cause == cause.CrashLoop || v.Cause == cause.Unexplained || v.Cause == cause.JobFailed) {
+	if job != nil && kube.JobOutcome(job).Type == batchv1.JobFailed && (v.Cause == cause.CrashLoop || v.Cause == cause.Unexplained || v.Cause == cause.JobFailed) {
 		return gaveUp(p, job, v)
 	}
 	switch {
 	case repeats >= often:
-		v.Say("%s of %s have ended badly within the last hour", phrase.Count(repeats, "pod"), p.Author(pod))
+		v.AddDetail("%s of %s have ended badly within the last hour", phrase.Count(repeats, "pod"), p.WorkloadRef(pod))
 		kubeletLoop(p, v, pod)
 	case job == nil:
 		v.LastResort = !p.Named(pod)
-		if (!known || owner.Ready >= owner.Desired) && (!p.Pasted(pod) || slices.ContainsFunc(p.Siblings(pod), snapshot.Ready)) {
+		if (!known || owner.Ready >= owner.Desired) && (!p.Pasted(pod) || slices.ContainsFunc(p.Siblings(pod), kube.PodReady)) {
 			v.Severity = finding.Warning
 		}
 	}
@@ -85,27 +86,27 @@ func retriesFirstFailure(p *rule.Pass, job *batchv1.Job, pod *corev1.Pod) bool {
 }
 
 // standingOwner returns the nearest workload above a pod whose state is known.
-func standingOwner(p *rule.Pass, lineage snapshot.Lineage) (snapshot.Workload, bool) {
+func standingOwner(p *rule.Pass, lineage snapshot.Lineage) (kube.Workload, bool) {
 	for _, owner := range lineage[1:] {
-		if w, ok := snapshot.WorkloadOf(owner.Object); ok && w.Ref.Kind != "CronJob" {
+		if w, ok := kube.WorkloadOf(owner.Object); ok && w.Ref.Kind != "CronJob" {
 			job, isJob := w.Object.(*batchv1.Job)
-			if p.Shows(w.Object, snapshot.Status) || (isJob && snapshot.JobOutcome(job).Type != "") {
+			if p.Shows(w.Object, snapshot.Status) || (isJob && kube.JobOutcome(job).Type != "") {
 				return w, true
 			}
 		}
 	}
-	return snapshot.Workload{}, false
+	return kube.Workload{}, false
 }
 
 // endedAt is when a finished pod ended, as nearly as it tells.
 func endedAt(pod *corev1.Pod) time.Time {
-	times := []time.Time{pod.CreationTimestamp.Time, snapshot.PodCondition(pod, corev1.DisruptionTarget).LastTransitionTime.Time}
-	for _, c := range snapshot.Containers(pod) {
+	times := []time.Time{pod.CreationTimestamp.Time, kube.PodCondition(pod, corev1.DisruptionTarget).LastTransitionTime.Time}
+	for _, c := range kube.Containers(pod) {
 		if exit := c.Status.State.Terminated; exit != nil {
 			times = append(times, exit.FinishedAt.Time)
 		}
 	}
-	return snapshot.Newest(times...)
+	return kube.Newest(times...)
 }
 
 func failedLately(p *rule.Pass, pod *corev1.Pod) int {
@@ -124,7 +125,7 @@ func failedLately(p *rule.Pass, pod *corev1.Pod) int {
 // recovered is true if a later attempt of the pod's Job has succeeded, or has been running for longer than attempts take to fail.
 func recovered(p *rule.Pass, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(p.Siblings(pod), func(later *corev1.Pod) bool {
-		steady := snapshot.Ready(later) && !p.Within(p.Thresholds.Restart, later.CreationTimestamp.Time)
+		steady := kube.PodReady(later) && !p.Within(p.Thresholds.Restart, later.CreationTimestamp.Time)
 		return later.CreationTimestamp.After(pod.CreationTimestamp.Time) && (later.Status.Phase == corev1.PodSucceeded || steady)
 	})
 }
@@ -137,7 +138,7 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if e, found := p.Events(pod).Latest(reason); found && text == "" {
 		text = e.Message
 	}
-	if disruption := snapshot.PodCondition(pod, corev1.DisruptionTarget); reason == "" && disruption.Reason == "DeletionByPodGC" {
+	if disruption := kube.PodCondition(pod, corev1.DisruptionTarget); reason == "" && disruption.Reason == "DeletionByPodGC" {
 		reason, text = "NodeLost", disruption.Message
 	}
 	fact := message.Ending(reason, text)
@@ -153,46 +154,46 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		v.Since = time.Time{}
 	}
 	v.Cite(pod, "%s: %s", phrase.Or(reason, string(pod.Status.Phase)), phrase.Or(phrase.Quote(text), "no message"))
-	node, author := phrase.Or(pod.Spec.NodeName, "its node"), p.Author(pod)
+	node, author := phrase.Or(pod.Spec.NodeName, "its node"), p.WorkloadRef(pod)
 	switch fact.Cause {
 	case cause.NodePressureEviction:
-		v.Sum("the kubelet on %s evicted it: %s", node, phrase.Or(fact.Means, "the evidence does not say for what"))
+		v.SetSummary("the kubelet on %s evicted it: %s", node, phrase.Or(fact.Means, "the evidence does not say for what"))
 		if fact.Sign != message.PodsOwn {
-			v.Share(snapshot.NodeRef(pod.Spec.NodeName))
+			v.SetSharedCulprit(kube.NodeRef(pod.Spec.NodeName))
 		}
 	case cause.KubeletRejected:
-		v.Sum("the kubelet on %s refused it (%s): %s", node, reason, phrase.Or(fact.Means, phrase.Quote(text)))
-		v.Culprit = snapshot.NodeRef(pod.Spec.NodeName)
+		v.SetSummary("the kubelet on %s refused it (%s): %s", node, reason, phrase.Or(fact.Means, phrase.Quote(text)))
+		v.Culprit = kube.NodeRef(pod.Spec.NodeName)
 	case cause.Unexplained:
-		v.Unsure(finding.Possible)
-		v.Sum("it has failed, and the evidence does not say why")
+		v.MarkVague(finding.Possible)
+		v.SetSummary("it has failed, and the evidence does not say why")
 	default:
-		v.Sum("it was ended on %s because %s", node, fact.Means)
+		v.SetSummary("it was ended on %s because %s", node, fact.Means)
 	}
 	if text == "" {
 		v.Vague = v.Vague || fact.Means == ""
-		v.Ask(p.Kubectl.On("describe", snapshot.RefOf(pod)))
+		v.ToConfirm(p.Kubectl.On("describe", snapshot.RefOf(pod)))
 	} else if fact.Means != "" {
-		v.Say("the kubelet says: %s", phrase.Quote(text))
+		v.AddDetail("the kubelet says: %s", phrase.Quote(text))
 	}
 	if pod.Spec.NodeName == "" {
 		v.Culprit = finding.Ref{}
 	}
 	if fact.Remedy != "" {
-		v.Advise(finding.Restarts, "for %s, %s", author, fact.Remedy)
+		v.AddFix(finding.Restarts, "for %s, %s", author, fact.Remedy)
 	}
 	if author.Kind == "Pod" {
-		v.Advise(finding.Restarts, "a pod that has ended never runs again, and nothing recreates this one: save the spec of %s, then delete it and create it anew", pod.Name)
+		v.AddFix(finding.Restarts, "a pod that has ended never runs again, and nothing recreates this one: save the spec of %s, then delete it and create it anew", pod.Name)
 	} else {
-		v.Advise(finding.Safe, "read what %s recorded; it holds no resources, and its controller makes another if one is due", pod.Name).Run(p.Kubectl.On("describe", snapshot.RefOf(pod)))
-		v.Advise(finding.Destructive, "delete %s once you have read it; its status and logs go with it", pod.Name).Run(p.Kubectl.On("delete", snapshot.RefOf(pod)))
+		v.AddFix(finding.Safe, "read what %s recorded; it holds no resources, and its controller makes another if one is due", pod.Name).WithCommands(p.Kubectl.On("describe", snapshot.RefOf(pod)))
+		v.AddFix(finding.Destructive, "delete %s once you have read it; its status and logs go with it", pod.Name).WithCommands(p.Kubectl.On("delete", snapshot.RefOf(pod)))
 	}
 	return v
 }
 
 // preemption returns a verdict if a pod of higher priority displaced this one.
 func preemption(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-	condition := snapshot.PodCondition(pod, corev1.DisruptionTarget)
+	condition := kube.PodCondition(pod, corev1.DisruptionTarget)
 	marked := condition.Reason == corev1.PodReasonPreemptionByScheduler
 	if !marked && !p.Named(pod) {
 		return nil
@@ -201,7 +202,7 @@ func preemption(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if !marked && !told {
 		return nil
 	}
-	v := p.Verdict(cause.Preempted, snapshot.Oldest(condition.LastTransitionTime.Time, e.First))
+	v := p.Verdict(cause.Preempted, kube.Oldest(condition.LastTransitionTime.Time, e.First))
 	by := "a pod of higher priority"
 	if told {
 		v.CiteEvent(e)
@@ -209,30 +210,30 @@ func preemption(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		if i := slices.IndexFunc(p.Pods.All(), func(other *corev1.Pod) bool {
 			return name != "" && (string(other.UID) == name || other.Namespace+"/"+other.Name == name)
 		}); i >= 0 {
-			v.Culprit = p.Author(p.Pods.All()[i])
+			v.Culprit = p.WorkloadRef(p.Pods.All()[i])
 			by = v.Culprit.String() + ", which has a higher priority,"
 		}
 	} else {
 		v.Cite(pod, "DisruptionTarget: %s", phrase.Quote(condition.Message))
 	}
-	v.Sum("%s displaced it from %s", by, phrase.Or(pod.Spec.NodeName, phrase.Or(message.Preemption(e.Message).Key, "its node")))
+	v.SetSummary("%s displaced it from %s", by, phrase.Or(pod.Spec.NodeName, phrase.Or(message.Preemption(e.Message).Key, "its node")))
 	if pod.Spec.Priority != nil {
-		v.Say("its own priority is %d", *pod.Spec.Priority)
+		v.AddDetail("its own priority is %d", *pod.Spec.Priority)
 	}
-	v.Advise(finding.Safe, "add room, so that both fit")
-	v.Advise(finding.Restarts, "give %s a higher priorityClassName if it must not be displaced", p.Author(pod))
+	v.AddFix(finding.Safe, "add room, so that both fit")
+	v.AddFix(finding.Restarts, "give %s a higher priorityClassName if it must not be displaced", p.WorkloadRef(pod))
 	return v
 }
 
 // GaveUp finds Jobs that have failed for good.
-var GaveUp = rule.Rule[snapshot.Workload]{
+var GaveUp = rule.Rule[kube.Workload]{
 	Name:  "failed job",
 	Reads: slices.Concat(admission.Reads, []snapshot.Kind{snapshot.Jobs, snapshot.CronJobs}),
-	Applies: func(w snapshot.Workload) bool {
+	Applies: func(w kube.Workload) bool {
 		job, ok := w.Object.(*batchv1.Job)
-		return ok && snapshot.JobOutcome(job).Type == batchv1.JobFailed && job.DeletionTimestamp == nil
+		return ok && kube.JobOutcome(job).Type == batchv1.JobFailed && job.DeletionTimestamp == nil
 	},
-	Judge: func(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, w kube.Workload) *rule.Verdict {
 		job := w.Object.(*batchv1.Job)
 		if superseded(p, job) && !p.Named(job) {
 			return rule.NotStuck()
@@ -252,20 +253,20 @@ func superseded(p *rule.Pass, job *batchv1.Job) bool {
 	if owner == nil || owner.Kind != "CronJob" {
 		return false
 	}
-	if cron := rule.Peek(p, &p.CronJobs, job.Namespace, owner.Name); cron != nil {
-		if w, _ := snapshot.WorkloadOf(cron); w.Resting || snapshot.TimeOf(cron.Status.LastSuccessfulTime).After(job.CreationTimestamp.Time) {
+	if cron := rule.GetOptional(p, &p.CronJobs, job.Namespace, owner.Name); cron != nil {
+		if w, _ := kube.WorkloadOf(cron); w.Idle || kube.TimeOf(cron.Status.LastSuccessfulTime).After(job.CreationTimestamp.Time) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(rule.Browse(p, &p.Jobs, job.Namespace), func(later *batchv1.Job) bool {
+	return slices.ContainsFunc(rule.ListOptional(p, &p.Jobs, job.Namespace), func(later *batchv1.Job) bool {
 		theirs := metav1.GetControllerOfNoCopy(later)
-		return theirs != nil && theirs.Name == owner.Name && later.CreationTimestamp.After(job.CreationTimestamp.Time) && snapshot.JobOutcome(later).Type == batchv1.JobComplete
+		return theirs != nil && theirs.Name == owner.Name && later.CreationTimestamp.After(job.CreationTimestamp.Time) && kube.JobOutcome(later).Type == batchv1.JobComplete
 	})
 }
 
 // gaveUp words a Job's failure, with what is known of an attempt if that is not nil.
 func gaveUp(p *rule.Pass, job *batchv1.Job, attempt *rule.Verdict) *rule.Verdict {
-	outcome := snapshot.JobOutcome(job)
+	outcome := kube.JobOutcome(job)
 	v := p.Verdict(cause.JobFailed, outcome.LastTransitionTime.Time)
 	v.Cite(job, "Failed: %s: %s", outcome.Reason, phrase.Quote(outcome.Message))
 	remedy := "mend what makes its pods fail"
@@ -275,23 +276,23 @@ func gaveUp(p *rule.Pass, job *batchv1.Job, attempt *rule.Verdict) *rule.Verdict
 		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil {
 			deadline += " of " + phrase.Duration(time.Duration(*seconds)*time.Second)
 		}
-		v.Sum("Job %s ran past %s and was stopped", job.Name, deadline)
-		v.Say("the deadline also runs while its pods wait for a node or an image")
+		v.SetSummary("Job %s ran past %s and was stopped", job.Name, deadline)
+		v.AddDetail("the deadline also runs while its pods wait for a node or an image")
 		remedy = "raise activeDeadlineSeconds, or find why it takes so long"
 	case batchv1.JobReasonBackoffLimitExceeded:
-		v.Sum("Job %s reached its backoff limit and gave up", job.Name)
+		v.SetSummary("Job %s reached its backoff limit and gave up", job.Name)
 		if job.Status.Failed > 0 {
-			v.Sum("Job %s gave up after %s", job.Name, phrase.Count(job.Status.Failed, "failed attempt"))
+			v.SetSummary("Job %s gave up after %s", job.Name, phrase.Count(job.Status.Failed, "failed attempt"))
 		}
 	default:
-		v.Sum("Job %s has failed: %s", job.Name, phrase.Or(phrase.Quote(outcome.Message), phrase.Or(outcome.Reason, "the evidence does not say why")))
+		v.SetSummary("Job %s has failed: %s", job.Name, phrase.Or(phrase.Quote(outcome.Message), phrase.Or(outcome.Reason, "the evidence does not say why")))
 	}
 	if attempt != nil && attempt.Cause == cause.CrashLoop {
 		v.Detail = slices.Concat(v.Detail, []string{attempt.Summary}, attempt.Detail)
 		v.Evidence, v.Next = append(v.Evidence, attempt.Evidence...), attempt.Next
 	} else {
-		v.Ask(p.Kubectl.On("describe", snapshot.RefOf(job)))
+		v.ToConfirm(p.Kubectl.On("describe", snapshot.RefOf(job)))
 	}
-	v.Advise(finding.Restarts, "%s in %s, then run it again; a failed Job never restarts", remedy, p.Author(job))
+	v.AddFix(finding.Restarts, "%s in %s, then run it again; a failed Job never restarts", remedy, p.WorkloadRef(job))
 	return v
 }

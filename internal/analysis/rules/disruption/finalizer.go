@@ -13,24 +13,25 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func finalizers(p *rule.Pass, object snapshot.Object) *rule.Verdict {
+func finalizers(p *rule.Pass, object kube.Object) *rule.Verdict {
 	v := deleted(p, cause.FinalizerStuck, object)
 	if !v.Due() {
 		return v
 	}
 	held, ref := object.GetFinalizers(), snapshot.RefOf(object)
 	v.Cite(object, "finalizers: %s", strings.Join(held, ", "))
-	v.Sum("%s %s %s it after its deletion", phrase.Plural(len(held), "finalizer", "finalizers"), phrase.List(held, 3), phrase.Plural(len(held), "holds", "hold"))
+	v.SetSummary("%s %s %s it after its deletion", phrase.Plural(len(held), "finalizer", "finalizers"), phrase.List(held, 3), phrase.Plural(len(held), "holds", "hold"))
 	if held[0] == metav1.FinalizerDeleteDependents {
 		for _, dependent := range p.Deleted(ref.Namespace) {
 			if slices.ContainsFunc(p.Snapshot.Lineage(dependent)[1:], func(o snapshot.Owner) bool { return o.Ref == ref }) {
 				v.PartOf = append(v.PartOf, snapshot.RefOf(dependent))
-				v.Allow(dependent.GetDeletionTimestamp().Add(p.Thresholds.Deleted).Sub(v.Since), "what it owns is being deleted")
+				v.AllowTime(dependent.GetDeletionTimestamp().Add(p.Thresholds.Deleted).Sub(v.Since), "what it owns is being deleted")
 			}
 		}
 	}
@@ -53,7 +54,7 @@ func removable(finalizer string) bool {
 }
 
 // offerRemoval gives the command that removes the first such finalizer of an object.
-func offerRemoval(p *rule.Pass, v *rule.Verdict, object snapshot.Object) {
+func offerRemoval(p *rule.Pass, v *rule.Verdict, object kube.Object) {
 	i := slices.IndexFunc(object.GetFinalizers(), removable)
 	if i < 0 {
 		return
@@ -61,12 +62,12 @@ func offerRemoval(p *rule.Pass, v *rule.Verdict, object snapshot.Object) {
 	finalizer, ref := object.GetFinalizers()[i], snapshot.RefOf(object)
 	// The test makes the patch fail if the list has changed since it was read.
 	patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/%d","value":%s},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`, i, kubectl.JSON(finalizer))
-	v.AdviseWeakening("if nothing is going to remove %s from %s, do it by hand; what it would have cleaned up stays behind", finalizer, ref).
-		Run(p.Kubectl.On("patch", qualified(object), "--type=json", "-p", patch))
+	v.AddWeakeningFix("if nothing is going to remove %s from %s, do it by hand; what it would have cleaned up stays behind", finalizer, ref).
+		WithCommands(p.Kubectl.On("patch", qualified(object), "--type=json", "-p", patch))
 }
 
 // qualified adds the group to the kind of a custom object, since two groups may have kinds of one name.
-func qualified(object snapshot.Object) finding.Ref {
+func qualified(object kube.Object) finding.Ref {
 	ref := snapshot.RefOf(object)
 	if group := object.GetObjectKind().GroupVersionKind().Group; group != "" && snapshot.ResourceOf(object) == nil {
 		ref.Kind += "." + group
@@ -75,50 +76,50 @@ func qualified(object snapshot.Object) finding.Ref {
 }
 
 // controller says whose job it is to remove a finalizer, and whether that is alive.
-func controller(p *rule.Pass, v *rule.Verdict, object snapshot.Object, finalizer string) {
+func controller(p *rule.Pass, v *rule.Verdict, object kube.Object, finalizer string) {
 	if builtIn, known := message.Finalizer(finalizer); known {
-		v.Say("%s", builtIn.Means)
+		v.AddDetail("%s", builtIn.Means)
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == "Job" {
-			if rule.Peek(p, &p.Jobs, object.GetNamespace(), owner.Name); p.Jobs.Presence(object.GetNamespace(), owner.Name).Absent() {
-				v.Say("its Job %s no longer exists", owner.Name)
+			if rule.GetOptional(p, &p.Jobs, object.GetNamespace(), owner.Name); p.Jobs.Presence(object.GetNamespace(), owner.Name).Absent() {
+				v.AddDetail("its Job %s no longer exists", owner.Name)
 			}
 		}
-		v.Advise(finding.Safe, "%s", builtIn.Remedy)
+		v.AddFix(finding.Safe, "%s", builtIn.Remedy)
 		return
 	}
 	manager := managerOf(object, finalizer)
 	if manager != "" {
-		v.Say("it was set by %q", manager)
+		v.AddDetail("it was set by %q", manager)
 	}
-	rule.Browse(p, &p.Deployments, "")
-	rule.Browse(p, &p.StatefulSets, "")
+	rule.ListOptional(p, &p.Deployments, "")
+	rule.ListOptional(p, &p.StatefulSets, "")
 	switch w, found := findController(p, finalizer, manager); {
 	case found && !p.Shows(w.Object, snapshot.Status):
-		v.Say("going by its name, the controller is %s", w.Ref)
-		v.Advise(finding.Safe, "check that %s runs, and read its log", w.Ref).Run(p.Kubectl.On("logs", w.Ref, "--tail=100"))
+		v.AddDetail("going by its name, the controller is %s", w.Ref)
+		v.AddFix(finding.Safe, "check that %s runs, and read its log", w.Ref).WithCommands(p.Kubectl.On("logs", w.Ref, "--tail=100"))
 	case found && w.Ready == 0:
 		v.Culprit = w.Ref
 		v.Behind = append(v.Behind, w.Ref)
 		v.Cite(w.Object, "%d of %s ready", w.Ready, phrase.Count(w.Desired, "pod"))
-		v.Say("going by its name, the controller is %s, which has no ready pod", w.Ref)
-		v.Advise(finding.Safe, "bring %s back, and it will finish the deletion", w.Ref)
+		v.AddDetail("going by its name, the controller is %s, which has no ready pod", w.Ref)
+		v.AddFix(finding.Safe, "bring %s back, and it will finish the deletion", w.Ref)
 	case found:
-		v.Say("going by its name, the controller is %s, which is running, so its clean-up probably fails", w.Ref)
-		v.Advise(finding.Safe, "read the log of %s", w.Ref).Run(p.Kubectl.On("logs", w.Ref, "--tail=100"))
+		v.AddDetail("going by its name, the controller is %s, which is running, so its clean-up probably fails", w.Ref)
+		v.AddFix(finding.Safe, "read the log of %s", w.Ref).WithCommands(p.Kubectl.On("logs", w.Ref, "--tail=100"))
 	case p.Deployments.Known(""):
 		kinds := "Deployment"
 		if p.StatefulSets.Known("") {
 			kinds += " or StatefulSet"
 		}
-		v.Say("no %s has a name that resembles it, so its controller may have been uninstalled", kinds)
+		v.AddDetail("no %s has a name that resembles it, so its controller may have been uninstalled", kinds)
 		fallthrough
 	default:
-		v.Advise(finding.Safe, "find the controller behind %s, and start it again or read its log", finalizer)
+		v.AddFix(finding.Safe, "find the controller behind %s, and start it again or read its log", finalizer)
 	}
 }
 
 // managerOf returns the client that added the finalizer, if the object records that and it is not a person's tool.
-func managerOf(object snapshot.Object, finalizer string) string {
+func managerOf(object kube.Object, finalizer string) string {
 	entry := []byte(kubectl.JSON("v:" + kubectl.JSON(finalizer)))
 	for _, fields := range object.GetManagedFields() {
 		if fields.FieldsV1 != nil && bytes.Contains(fields.FieldsV1.GetRawBytes(), entry) && !strings.HasPrefix(fields.Manager, "kubectl") {
@@ -139,7 +140,7 @@ func words(name string) []string {
 }
 
 // findController looks for the workload whose name shares most with the finalizer's domain or its manager.
-func findController(p *rule.Pass, finalizer, manager string) (best snapshot.Workload, found bool) {
+func findController(p *rule.Pass, finalizer, manager string) (best kube.Workload, found bool) {
 	domain, _, _ := strings.Cut(finalizer, "/")
 	wanted, bestScore := append(words(domain), words(manager)...), 0
 	for _, w := range p.Workloads("") {

@@ -9,21 +9,22 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // Loop finds workloads that are evicted or rolled again and again.
-var Loop = rule.Rule[*Story]{
+var Loop = rule.Rule[*Evictions]{
 	Name:    "eviction loop",
 	Reads:   slices.Concat(placement.Reads, []snapshot.Kind{snapshot.Events, snapshot.ValidatingWebhooks}),
-	Applies: func(*Story) bool { return true },
-	Judge: func(p *rule.Pass, s *Story) *rule.Verdict {
-		if w, known := snapshot.WorkloadOf(s.Lineage.Author().Object); known && w.Resting && p.Shows(w.Object, snapshot.Status) {
+	Applies: func(*Evictions) bool { return true },
+	Diagnose: func(p *rule.Pass, s *Evictions) *rule.Verdict {
+		if w, known := kube.WorkloadOf(s.Lineage.Workload().Object); known && w.Idle && p.Shows(w.Object, snapshot.Status) {
 			return nil
 		}
-		for _, find := range []func(*rule.Pass, *Story) *rule.Verdict{rolled, evicted, reloaded, replaced} {
+		for _, find := range []func(*rule.Pass, *Evictions) *rule.Verdict{rolled, evicted, reloaded, replaced} {
 			if v := find(p, s); v != nil {
 				return v
 			}
@@ -41,14 +42,14 @@ func over(p *rule.Pass, latest time.Time, every time.Duration) bool {
 }
 
 // evicted finds a sender that evicts each new pod in its turn.
-func evicted(p *rule.Pass, s *Story) *rule.Verdict {
+func evicted(p *rule.Pass, s *Evictions) *rule.Verdict {
 	removals := s.where(message.Removed)
 	// An eviction that is both in the audit log and in its sender's own words is one.
 	if audited := slices.DeleteFunc(slices.Clone(removals), func(r step) bool { return r.User == "" }); len(audited) >= often {
 		removals = audited
 	}
 	// Clearing away the pods of Jobs is routine, and each run of a CronJob is a story of its own.
-	if kind := s.Lineage.Author().Ref.Kind; (kind == "Job" || kind == "CronJob") && len(removals) > 0 {
+	if kind := s.Lineage.Workload().Ref.Kind; (kind == "Job" || kind == "CronJob") && len(removals) > 0 {
 		run := s.stem(removals[len(removals)-1].Name)
 		removals = slices.DeleteFunc(removals, func(r step) bool { return r.Deletion || s.stem(r.Name) != run })
 	}
@@ -66,7 +67,7 @@ func evicted(p *rule.Pass, s *Story) *rule.Verdict {
 	if removals[len(removals)-1].Deletion {
 		verb = "deleting"
 	}
-	l.Sum("%s keeps %s its pods: %s%s", phrase.Capital(from.String()), verb, phrase.Count(times(removals), "time"), interval(every))
+	l.SetSummary("%s keeps %s its pods: %s%s", phrase.Capital(from.String()), verb, phrase.Count(times(removals), "time"), interval(every))
 	if from.name == message.Scheduler {
 		reason = l.preemptor(removals)
 	}
@@ -74,13 +75,13 @@ func evicted(p *rule.Pass, s *Story) *rule.Verdict {
 	l.LastResort = from.name == message.Kubelet
 	l.turn(from.String(), "removes the pod"+because(reason), true)
 	if reason != "" {
-		l.Say("its reason: %s", reason)
+		l.AddDetail("its reason: %s", reason)
 	}
 	if confidence == finding.Possible {
 		l.Severity = finding.Warning
-		l.Say("the evidence does not show whether those pods had replaced each other, or were replicas that each had to move once")
+		l.AddDetail("the evidence does not show whether those pods had replaced each other, or were replicas that each had to move once")
 	} else {
-		l.Say("each new pod of %s is removed in its turn", s.Lineage.Author().Ref)
+		l.AddDetail("each new pod of %s is removed in its turn", s.Lineage.Workload().Ref)
 	}
 	l.comesBack(false)
 	citeSteps(l.Verdict, removals, 3)
@@ -98,15 +99,15 @@ func because(reason string) string {
 // preemptor names the workload for which the scheduler displaces the pods.
 func (l *loop) preemptor(removals []step) string {
 	name := message.Preemption(removals[len(removals)-1].event.Message).Name
-	for _, pod := range rule.Browse(l.p, &l.p.Pods, "") {
+	for _, pod := range rule.ListOptional(l.p, &l.p.Pods, "") {
 		if name != "" && (string(pod.UID) == name || pod.Namespace+"/"+pod.Name == name) {
-			l.Culprit = l.p.Author(pod)
+			l.Culprit = l.p.WorkloadRef(pod)
 			return "to make room for " + l.Culprit.String() + ", which has a higher priority"
 		}
 	}
 	for _, e := range l.p.AllEvents("") {
 		if about := e.Object.InvolvedObject; name != "" && (string(about.UID) == name || about.Namespace+"/"+about.Name == name) {
-			l.Culprit = l.p.LineageByName(about.Namespace, about.Name).Author().Ref
+			l.Culprit = l.p.LineageByName(about.Namespace, about.Name).Workload().Ref
 			return "to make room for " + l.Culprit.String() + ", which has a higher priority"
 		}
 	}
@@ -114,19 +115,19 @@ func (l *loop) preemptor(removals []step) string {
 }
 
 // reloaded finds a controller that restarts a whole workload every few minutes.
-func reloaded(p *rule.Pass, s *Story) *rule.Verdict {
+func reloaded(p *rule.Pass, s *Evictions) *rule.Verdict {
 	rolls := s.where(message.Rolled)
 	every := period(rolls, step.at)
 	if times(rolls) <= often || every > p.Thresholds.Event || !p.Current(rolls[len(rolls)-1].event) {
 		return nil
 	}
 	l := begin(p, s, rolls[0].event.First, times(rolls), every)
-	l.Sum("%s keeps restarting it: %s%s", last(rolls, actor), phrase.Count(times(rolls), "time"), interval(every))
-	l.Say("its reason: %s", last(rolls, why))
+	l.SetSummary("%s keeps restarting it: %s%s", last(rolls, actor), phrase.Count(times(rolls), "time"), interval(every))
+	l.AddDetail("its reason: %s", last(rolls, why))
 	l.turn("something", "rewrites an object that it uses", true)
 	l.turn(last(rolls, actor), "restarts it"+because(last(rolls, why)), false)
 	citeSteps(l.Verdict, rolls, 3)
-	l.Advise(finding.Safe, "find what keeps rewriting that object, or exclude it from the reload annotations of %s", s.Lineage.Author().Ref)
+	l.AddFix(finding.Safe, "find what keeps rewriting that object, or exclude it from the reload annotations of %s", s.Lineage.Workload().Ref)
 	return l.Verdict
 }
 
@@ -154,16 +155,16 @@ func births(p *rule.Pass, namespace string) map[string]time.Time {
 }
 
 // replicas returns how many pods the story's workload has at a time, or zero if that is not known.
-func (s *Story) replicas(p *rule.Pass) int {
-	if w, known := snapshot.WorkloadOf(s.Lineage.Author().Object); known && p.Shows(w.Object, snapshot.Status) {
+func (s *Evictions) replicas(p *rule.Pass) int {
+	if w, known := kube.WorkloadOf(s.Lineage.Workload().Object); known && p.Shows(w.Object, snapshot.Status) {
 		return int(w.Desired)
 	}
-	return len(p.PodsUnder(s.Lineage.Author().Ref))
+	return len(p.PodsUnder(s.Lineage.Workload().Ref))
 }
 
 // replacementsToo says how sure it is that pods which replaced evicted ones were evicted too, or nothing if they were not.
 // Evicting each replica once is an ordinary drain.
-func replacementsToo(p *rule.Pass, s *Story, removals []step) finding.Confidence {
+func replacementsToo(p *rule.Pass, s *Evictions, removals []step) finding.Confidence {
 	seen, again := map[string]time.Time{}, 0
 	for _, r := range removals {
 		placed, found := births(p, r.Namespace)[r.Name]
@@ -176,7 +177,7 @@ func replacementsToo(p *rule.Pass, s *Story, removals []step) finding.Confidence
 			again++
 		}
 		// Only a StatefulSet's pods can be removed twice under one name. For any other, a count is of repeated tries.
-		if seen[r.Name] = r.at(); s.Lineage.Author().Ref.Kind == "StatefulSet" {
+		if seen[r.Name] = r.at(); s.Lineage.Workload().Ref.Kind == "StatefulSet" {
 			again += int(r.event.Count) - 1
 		}
 	}
@@ -207,7 +208,7 @@ func replacementsToo(p *rule.Pass, s *Story, removals []step) finding.Confidence
 }
 
 // rolled finds a webhook that denies each eviction and has an operator restart the pod instead, after which the sender asks again.
-func rolled(p *rule.Pass, s *Story) *rule.Verdict {
+func rolled(p *rule.Pass, s *Evictions) *rule.Verdict {
 	restart := -1
 	for i, one := range s.steps {
 		// Only a new pod can need the mark again.
@@ -241,12 +242,12 @@ func rolled(p *rule.Pass, s *Story) *rule.Verdict {
 		webhook = "webhook " + name
 	}
 	l := begin(p, s, s.steps[0].event.First, times(refusals), every)
-	l.Sum("%s keeps asking to evict %s; %s denies that and has %s restart it, and then it is asked again", phrase.Capital(cmp.Or(from.String(), "something")), pod, webhook, operator)
-	l.Say("the evidence has %s%s", phrase.Count(times(refusals), "denied request"), interval(every))
+	l.SetSummary("%s keeps asking to evict %s; %s denies that and has %s restart it, and then it is asked again", phrase.Capital(cmp.Or(from.String(), "something")), pod, webhook, operator)
+	l.AddDetail("the evidence has %s%s", phrase.Count(times(refusals), "denied request"), interval(every))
 	if len(restarts) > 1 {
-		l.Say("the pod was restarted %s%s", phrase.Count(times(restarts), "time"), interval(period(restarts, step.at)))
+		l.AddDetail("the pod was restarted %s%s", phrase.Count(times(restarts), "time"), interval(period(restarts, step.at)))
 	}
-	l.Say("the sender only ever sees a denial, so it keeps asking for as long as a pod of that name is on the node that it is draining")
+	l.AddDetail("the sender only ever sees a denial, so it keeps asking for as long as a pod of that name is on the node that it is draining")
 	l.turn(cmp.Or(from.String(), "something"), "asks to evict the pod"+because(l.motive(from)), false)
 	l.turn(webhook, "denies that, and marks the pod for a restart", false)
 	l.turn(operator, "restarts the pod", false)
@@ -255,28 +256,28 @@ func rolled(p *rule.Pass, s *Story) *rule.Verdict {
 		citeSteps(l.Verdict, s.where(sign), 1)
 	}
 	if from.String() == "" {
-		l.AtMost(finding.Likely)
+		l.LimitConfidence(finding.Likely)
 		l.unknownSender()
 		return l.Verdict
 	}
 	l.stop(from)
-	l.Advise(finding.Safe, "if that node is no longer being drained, restart %s, which may still have the pod in its queue", cmp.Or(from.name, "the sender"))
+	l.AddFix(finding.Safe, "if that node is no longer being drained, restart %s, which may still have the pod in its queue", cmp.Or(from.name, "the sender"))
 	return l.Verdict
 }
 
 // replaced finds pods that are replaced again and again by something that has left no word.
-func replaced(p *rule.Pass, s *Story) *rule.Verdict {
+func replaced(p *rule.Pass, s *Evictions) *rule.Verdict {
 	if len(s.lives) == 0 {
 		return nil
 	}
 	// Each rollout has pods of another stem, and what a controller deletes itself it reports.
 	stem := s.stem(s.lives[len(s.lives)-1].name)
-	s = &Story{Lineage: p.LineageByName(s.Lineage[0].Ref.Namespace, s.lives[len(s.lives)-1].name), steps: s.steps, lives: s.lives}
+	s = &Evictions{Lineage: p.LineageByName(s.Lineage[0].Ref.Namespace, s.lives[len(s.lives)-1].name), steps: s.steps, lives: s.lives}
 	// Such reports are throttled, so they cannot be counted. Only pods that came after the last one can be known to be another's doing.
 	var own time.Time
 	for _, e := range slices.Concat(p.EventsIn(s.Lineage[0].Ref.Namespace, "SuccessfulDelete"), p.EventsIn(s.Lineage[0].Ref.Namespace, "ScalingReplicaSet")) {
-		if owner := e.Object.InvolvedObject.Name; owner == stem || (owner == s.Lineage.Author().Ref.Name && message.Mentions(e.Message, stem) && !message.ScaledUp(e.Message)) {
-			own = snapshot.Newest(own, e.Last)
+		if owner := e.Object.InvolvedObject.Name; owner == stem || (owner == s.Lineage.Workload().Ref.Name && message.Mentions(e.Message, stem) && !message.ScaledUp(e.Message)) {
+			own = kube.Newest(own, e.Last)
 		}
 	}
 	if s.lives = slices.DeleteFunc(slices.Clone(s.lives), func(l life) bool { return s.stem(l.name) != stem || l.at().Before(own) }); len(s.lives) == 0 {
@@ -295,12 +296,12 @@ func replaced(p *rule.Pass, s *Story) *rule.Verdict {
 	}
 	l := begin(p, s, ended[0].at(), int32(turns), every)
 	l.Confidence = finding.Likely
-	l.Sum("something keeps removing its pods: %s%s", phrase.Count(turns, "time"), interval(every))
-	l.Say("its own controller has not deleted them")
+	l.SetSummary("something keeps removing its pods: %s%s", phrase.Count(turns, "time"), interval(every))
+	l.AddDetail("its own controller has not deleted them")
 	from := l.suspect()
 	l.turn(cmp.Or(from.String(), "something"), "evicts or deletes the pod"+because(l.motive(from)), from.String() != "")
 	if webhooks := l.evictionWebhooks(); len(webhooks) > 0 {
-		l.Say("webhook %s is asked about every eviction. One that denies it and has an operator restart the pod makes just such a loop", phrase.List(webhooks, 2))
+		l.AddDetail("webhook %s is asked about every eviction. One that denies it and has an operator restart the pod makes just such a loop", phrase.List(webhooks, 2))
 		l.Loop.Steps[0].Does = "asks to evict the pod"
 		l.turn("webhook "+webhooks[0], "probably denies that, and has the pod restarted", false)
 	}
@@ -311,14 +312,14 @@ func replaced(p *rule.Pass, s *Story) *rule.Verdict {
 	if from.String() == "" {
 		l.unknownSender()
 	} else {
-		l.Sum("%s probably keeps removing its pods: %s%s", phrase.Capital(from.String()), phrase.Count(turns, "time"), interval(every))
+		l.SetSummary("%s probably keeps removing its pods: %s%s", phrase.Capital(from.String()), phrase.Count(turns, "time"), interval(every))
 		l.stop(from)
 	}
 	return l.Verdict
 }
 
 // begin starts the verdict on a loop.
-func begin(p *rule.Pass, s *Story, since time.Time, count int32, every time.Duration) *loop {
+func begin(p *rule.Pass, s *Evictions, since time.Time, count int32, every time.Duration) *loop {
 	l := &loop{Verdict: p.Verdict(cause.EvictionLoop, since), p: p, story: s, pod: s.pod(p)}
 	l.Severity, l.Loop = finding.High, &finding.Loop{Count: int(count), PeriodSeconds: int(every.Seconds()), Timeline: timeline(p, s)}
 	if l.node, _ = s.home(); l.pod != nil && l.pod.Spec.NodeName != "" && len(s.lives) == 0 {

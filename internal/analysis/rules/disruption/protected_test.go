@@ -23,7 +23,7 @@ func TestProtectingFinalizers(t *testing.T) {
 	stuck, strip := []string{"FinalizerStuck"}, []string{"/metadata/finalizers"}
 	cases := []Case{
 		{Name: "a mounted PVC", Given: on(deletedClaim(), volume("Delete"), user), Want: stuck, Says: []string{"No controller is known to recreate web"}, Omits: strip},
-		{Name: "its volume is not shown", Given: on(deletedClaim(), user), Unread: []snapshot.Kind{snapshot.Volumes}, Want: stuck, Omits: strip},
+		{Name: "its volume is not shown", Given: on(deletedClaim(), user), Unread: []snapshot.Kind{snapshot.PVs}, Want: stuck, Omits: strip},
 		{Name: "its pods are not shown", Given: on(deletedClaim(), volume("Delete")), Asking: "pvc/data", Unread: []snapshot.Kind{snapshot.Pods}, Want: stuck, Omits: strip},
 		{Name: "another finalizer holds it too", Given: on(deletedClaim("example.test/backup"), volume("Delete")), Want: stuck, Says: []string{"/metadata/finalizers/1"}},
 		{Name: "a new pod waits for it", Given: on(deletedClaim(), volume("Delete"), user, Pod("next", "4m").With(mounts).Refused(`0/1 nodes are available: persistentvolumeclaim "data" is being deleted.`)),

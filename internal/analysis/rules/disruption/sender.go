@@ -9,7 +9,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -49,7 +49,7 @@ var remedies = map[string]string{
 // stop says how to make the sender leave the pod alone.
 func (l *loop) stop(from sender) {
 	if remedy := remedies[from.name]; remedy != "" {
-		l.Advise(finding.Restarts, "stop %s from removing the pods of %s: %s", from.name, l.story.Lineage.Author().Ref, remedy)
+		l.AddFix(finding.Restarts, "stop %s from removing the pods of %s: %s", from.name, l.story.Lineage.Workload().Ref, remedy)
 	}
 	if from.user == "" {
 		return
@@ -62,36 +62,36 @@ func (l *loop) stop(from sender) {
 	}
 	for _, w := range l.running() {
 		if isAccount && w.Ref.Namespace == namespace && admit.ServiceAccount(&corev1.Pod{Spec: w.Template.Spec}) == name {
-			l.Say("that account is used by %s", w.Ref)
-			l.Advise(finding.Safe, "read in the log of %s why it wants the pod gone", w.Ref).Run(l.p.Kubectl.On("logs", w.Ref, "--tail=200"))
+			l.AddDetail("that account is used by %s", w.Ref)
+			l.AddFix(finding.Safe, "read in the log of %s why it wants the pod gone", w.Ref).WithCommands(l.p.Kubectl.On("logs", w.Ref, "--tail=200"))
 			return
 		}
 	}
 	if from.name == "" {
-		l.Advise(finding.Safe, "find what runs as %s, and stop it or have it leave this workload alone", from.user)
+		l.AddFix(finding.Safe, "find what runs as %s, and stop it or have it leave this workload alone", from.user)
 	}
 }
 
 // running returns the cluster's Deployments, DaemonSets and CronJobs that are not at rest.
-func (l *loop) running() []snapshot.Workload {
-	rule.Browse(l.p, &l.p.Deployments, "")
-	rule.Browse(l.p, &l.p.DaemonSets, "")
-	rule.Browse(l.p, &l.p.CronJobs, "")
-	return slices.DeleteFunc(l.p.Workloads(""), func(w snapshot.Workload) bool {
-		return w.Resting || !slices.Contains([]string{"Deployment", "DaemonSet", "CronJob"}, w.Ref.Kind)
+func (l *loop) running() []kube.Workload {
+	rule.ListOptional(l.p, &l.p.Deployments, "")
+	rule.ListOptional(l.p, &l.p.DaemonSets, "")
+	rule.ListOptional(l.p, &l.p.CronJobs, "")
+	return slices.DeleteFunc(l.p.Workloads(""), func(w kube.Workload) bool {
+		return w.Idle || !slices.Contains([]string{"Deployment", "DaemonSet", "CronJob"}, w.Ref.Kind)
 	})
 }
 
 // suspect returns the sender that has left its mark on the node or the pod, if one has.
 func (l *loop) suspect() sender {
-	if node := rule.Peek(l.p, &l.p.Nodes, "", l.node); node != nil {
+	if node := rule.GetOptional(l.p, &l.p.Nodes, "", l.node); node != nil {
 		if name, mark := message.Drainer(node); name != "" {
 			l.Cite(node, "has %s, which %s sets", mark, name)
 			return sender{name: name}
 		}
 	}
-	for _, pod := range l.p.PodsUnder(l.story.Lineage.Author().Ref) {
-		target := snapshot.PodCondition(pod, corev1.DisruptionTarget)
+	for _, pod := range l.p.PodsUnder(l.story.Lineage.Workload().Ref) {
+		target := kube.PodCondition(pod, corev1.DisruptionTarget)
 		if target.Status != corev1.ConditionTrue {
 			continue
 		}
@@ -99,7 +99,7 @@ func (l *loop) suspect() sender {
 		if name := message.Disruptor(target.Reason); name != "" {
 			return sender{name: name}
 		}
-		l.Say("pod %s was removed through the eviction API", pod.Name)
+		l.AddDetail("pod %s was removed through the eviction API", pod.Name)
 	}
 	return sender{}
 }
@@ -107,7 +107,7 @@ func (l *loop) suspect() sender {
 // motive returns why the sender is at it, from its own word on the pod or the node.
 func (l *loop) motive(from sender) string {
 	reason := last(slices.DeleteFunc(slices.Clone(l.story.steps), func(s step) bool { return s.Actor != from.name }), why)
-	if node := rule.Peek(l.p, &l.p.Nodes, "", l.node); node != nil && reason == "" {
+	if node := rule.GetOptional(l.p, &l.p.Nodes, "", l.node); node != nil && reason == "" {
 		for _, e := range l.p.Events(node) {
 			if name, said := message.Motive(e.Reason, e.Message); name != "" && name == from.name {
 				l.CiteEvent(e)
@@ -116,35 +116,35 @@ func (l *loop) motive(from sender) string {
 		}
 	}
 	if reason != "" {
-		l.Say("its reason: %s", reason)
+		l.AddDetail("its reason: %s", reason)
 	} else if from.name == message.Karpenter {
-		l.Say("why it is removing the node (consolidation, drift, expiry or a spot interruption) is in its log, on the line that begins the disruption")
+		l.AddDetail("why it is removing the node (consolidation, drift, expiry or a spot interruption) is in its log, on the line that begins the disruption")
 	}
 	return reason
 }
 
 func (l *loop) evictionWebhooks() []string {
-	rule.Browse(l.p, &l.p.ValidatingWebhooks, "")
+	rule.ListOptional(l.p, &l.p.ValidatingWebhooks, "")
 	return admit.EvictionGuards(l.p.Snapshot, l.story.Lineage[0].Ref.Namespace)
 }
 
 // unknownSender says that the sender is not known, who it may be, and how to find out.
 func (l *loop) unknownSender() {
-	l.Say("nothing in the evidence names the sender")
+	l.AddDetail("nothing in the evidence names the sender")
 	var candidates []string
 	for _, w := range l.running() {
 		if message.Evicts(w.Ref.Name, w.Template.Spec.Containers) {
 			if candidates = append(candidates, w.Ref.String()); w.Ref.Kind != "CronJob" && len(l.Next) < 4 {
-				l.Ask(l.p.Kubectl.On("logs", w.Ref, "--since=1h"))
+				l.ToConfirm(l.p.Kubectl.On("logs", w.Ref, "--since=1h"))
 			}
 		}
 	}
 	switch {
 	case len(candidates) > 0:
-		l.Say("of what runs in the cluster, %s may evict pods; so may anyone with kubectl", phrase.List(candidates, 6))
+		l.AddDetail("of what runs in the cluster, %s may evict pods; so may anyone with kubectl", phrase.List(candidates, 6))
 	case l.p.Deployments.Known(""):
-		l.Say("none of the usual senders (Karpenter, cluster-autoscaler, the descheduler, VPA, a node termination handler, kured) runs in the cluster. A provider's own autoscaler, an operator or a script may be at it")
+		l.AddDetail("none of the usual senders (Karpenter, cluster-autoscaler, the descheduler, VPA, a node termination handler, kured) runs in the cluster. A provider's own autoscaler, an operator or a script may be at it")
 	}
-	l.Advise(finding.Safe, "name the sender from the API server's audit log: give that with --audit-log, or with -f beside a dump. This rule in the audit policy records what is needed").
-		Write("rules:\n- level: Metadata\n  verbs: [create, delete]\n  resources:\n  - group: \"\"\n    resources: [pods, pods/eviction]\n")
+	l.AddFix(finding.Safe, "name the sender from the API server's audit log: give that with --audit-log, or with -f beside a dump. This rule in the audit policy records what is needed").
+		WithManifest("rules:\n- level: Metadata\n  verbs: [create, delete]\n  resources:\n  - group: \"\"\n    resources: [pods, pods/eviction]\n")
 }

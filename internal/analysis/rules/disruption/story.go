@@ -12,11 +12,12 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-// Story is the evictions of one workload, across the names that its pods have had.
-type Story struct {
+// Evictions is the evictions of one workload, across the names that its pods have had.
+type Evictions struct {
 	// Lineage is that of the pod which was concerned last. It may no longer exist.
 	Lineage snapshot.Lineage
 	// steps and lives are oldest first.
@@ -57,41 +58,41 @@ func askForEvents(p *rule.Pass) {
 // stories gathers stories by workload, in the order in which they begin.
 type stories struct {
 	*rule.Pass
-	all        []*Story
-	byWorkload map[finding.Ref]*Story
+	all        []*Evictions
+	byWorkload map[finding.Ref]*Evictions
 	// nameless are the steps that name no pod.
 	nameless []step
 }
 
-func (ss *stories) of(lineage snapshot.Lineage) *Story {
+func (ss *stories) of(lineage snapshot.Lineage) *Evictions {
 	story := ss.byWorkload[lineage.Top()]
 	if story == nil {
-		story = &Story{Lineage: lineage}
+		story = &Evictions{Lineage: lineage}
 		ss.byWorkload[lineage.Top()], ss.all = story, append(ss.all, story)
 	}
 	return story
 }
 
-// Stories gathers the steps of all the evictions that the evidence tells of, by workload.
-func Stories(p *rule.Pass) []*Story {
+// EvictionsByWorkload gathers the steps of all the evictions that the evidence tells of, by workload.
+func EvictionsByWorkload(p *rule.Pass) []*Evictions {
 	askForEvents(p)
-	ss := &stories{Pass: p, byWorkload: map[finding.Ref]*Story{}}
+	ss := &stories{Pass: p, byWorkload: map[finding.Ref]*Evictions{}}
 	events := p.AllEvents(p.Scope.Namespace)
 	for _, e := range events {
 		ss.noteStep(e)
 	}
 	ss.noteLives(events)
-	if last := len(ss.nameless) - 1; last >= 0 && !slices.ContainsFunc(ss.all, func(s *Story) bool { return len(s.where(message.Refused)) > 0 }) {
+	if last := len(ss.nameless) - 1; last >= 0 && !slices.ContainsFunc(ss.all, func(s *Evictions) bool { return len(s.where(message.Refused)) > 0 }) {
 		subject := finding.Ref{Kind: "Pod", Namespace: cmp.Or(ss.nameless[last].Namespace, ss.nameless[last].event.Object.Namespace), Name: snapshot.Unnamed}
 		if node := ss.nameless[last].Node; node != "" {
-			subject = snapshot.NodeRef(node)
+			subject = kube.NodeRef(node)
 		}
-		ss.all = append(ss.all, &Story{Lineage: snapshot.Lineage{{Ref: subject}}, steps: ss.nameless})
+		ss.all = append(ss.all, &Evictions{Lineage: snapshot.Lineage{{Ref: subject}}, steps: ss.nameless})
 	}
 	for _, s := range ss.all {
 		s.settleDeletions()
 	}
-	return slices.DeleteFunc(ss.all, func(s *Story) bool { return len(s.steps) == 0 && len(s.ended()) < often })
+	return slices.DeleteFunc(ss.all, func(s *Evictions) bool { return len(s.steps) == 0 && len(s.ended()) < often })
 }
 
 func (ss *stories) noteStep(e snapshot.Event) {
@@ -120,7 +121,7 @@ func (ss *stories) noteStep(e snapshot.Event) {
 }
 
 // noteLives adds each pod that was given a node. Every pod has such an event of its own, where a controller's are merged and throttled.
-func (ss *stories) noteLives(events snapshot.History) {
+func (ss *stories) noteLives(events snapshot.EventList) {
 	type name struct{ namespace, pod string }
 	stopped, placed := map[name]time.Time{}, map[name]snapshot.Event{}
 	for _, e := range events {
@@ -139,7 +140,7 @@ func (ss *stories) noteLives(events snapshot.History) {
 		over := placed[key].Object != e.Object || (pod != nil && pod.DeletionTimestamp != nil) || stopped[key].After(e.Last) ||
 			(pod == nil && ss.Pods.Known(key.namespace)) || (pod != nil && pod.UID != about.UID && about.UID != "" && !ss.Pasted(pod))
 		lineage := ss.LineageByName(key.namespace, key.pod)
-		if kind := lineage.Author().Ref.Kind; kind != "Job" && kind != "CronJob" && len(lineage) > 1 {
+		if kind := lineage.Workload().Ref.Kind; kind != "Job" && kind != "CronJob" && len(lineage) > 1 {
 			story := ss.of(lineage)
 			story.lives = append(story.lives, life{key.pod, message.Subject(e.Reason, e.Message).Node, e, over})
 		}
@@ -147,7 +148,7 @@ func (ss *stories) noteLives(events snapshot.History) {
 }
 
 // settleDeletions reads a deletion as the restart that a webhook has asked for, if it follows a denial, and else as one more way of evicting.
-func (s *Story) settleDeletions() {
+func (s *Evictions) settleDeletions() {
 	s.dropFinalDeletions()
 	denied := map[string]bool{}
 	for i, one := range s.steps {
@@ -163,7 +164,7 @@ func (s *Story) settleDeletions() {
 }
 
 // dropFinalDeletions drops the request by which whatever runs a pod confirms that it has stopped. Not every such agent has a kubelet's name.
-func (s *Story) dropFinalDeletions() {
+func (s *Evictions) dropFinalDeletions() {
 	removed := map[string]step{}
 	s.steps = slices.DeleteFunc(s.steps, func(one step) bool {
 		first, leaving := removed[one.Name]
@@ -178,16 +179,16 @@ func (s *Story) dropFinalDeletions() {
 	})
 }
 
-func (s *Story) where(signs ...message.Sign) []step {
+func (s *Evictions) where(signs ...message.Sign) []step {
 	return slices.DeleteFunc(slices.Clone(s.steps), func(one step) bool { return !slices.Contains(signs, one.Sign) })
 }
 
-func (s *Story) ended() []life {
+func (s *Evictions) ended() []life {
 	return slices.DeleteFunc(slices.Clone(s.lives), func(l life) bool { return !l.over })
 }
 
 // home returns the node that the story's pods were last put on, and how many times in a row.
-func (s *Story) home() (node string, times int) {
+func (s *Evictions) home() (node string, times int) {
 	for _, l := range slices.Backward(s.lives) {
 		if times > 0 && l.node != node {
 			break
@@ -198,11 +199,11 @@ func (s *Story) home() (node string, times int) {
 }
 
 // pod returns the newest of the story's pods that exists, or nil.
-func (s *Story) pod(p *rule.Pass) (newest *corev1.Pod) {
-	if pod, ok := s.Lineage[0].Object.(*corev1.Pod); ok && !snapshot.Finished(pod) {
+func (s *Evictions) pod(p *rule.Pass) (newest *corev1.Pod) {
+	if pod, ok := s.Lineage[0].Object.(*corev1.Pod); ok && !kube.PodFinished(pod) {
 		return pod
 	}
-	for _, pod := range p.PodsUnder(s.Lineage.Author().Ref) {
+	for _, pod := range p.PodsUnder(s.Lineage.Workload().Ref) {
 		if newest == nil || pod.CreationTimestamp.After(newest.CreationTimestamp.Time) {
 			newest = pod
 		}
@@ -211,8 +212,8 @@ func (s *Story) pod(p *rule.Pass) (newest *corev1.Pod) {
 }
 
 // stem is what a pod's name shares with those of its replacements. A StatefulSet's pod keeps all of it.
-func (s *Story) stem(pod string) string {
-	if cut := strings.LastIndexByte(pod, '-'); cut > 0 && len(pod)-cut == 6 && s.Lineage.Author().Ref.Kind != "StatefulSet" {
+func (s *Evictions) stem(pod string) string {
+	if cut := strings.LastIndexByte(pod, '-'); cut > 0 && len(pod)-cut == 6 && s.Lineage.Workload().Ref.Kind != "StatefulSet" {
 		return pod[:cut]
 	}
 	return pod

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Ago returns the time that long before Now, as in "12m".
@@ -30,7 +31,7 @@ var relativeTime = regexp.MustCompile(`@(-?\d[\dhms]*)`)
 
 // Builder is an object with its events. Its methods change it and return it.
 type Builder struct {
-	object snapshot.Object
+	object kube.Object
 	events []*corev1.Event
 	logs   []snapshot.Log
 }
@@ -112,7 +113,7 @@ func (b *Builder) About(pod, ago, reason, message string) *Builder {
 }
 
 func (b *Builder) addTo(builder *snapshot.Builder) {
-	builder.Add(b.object.DeepCopyObject().(snapshot.Object), snapshot.Provenance{})
+	builder.Add(b.object.DeepCopyObject().(kube.Object), snapshot.Provenance{})
 	for _, e := range b.events {
 		builder.Add(e.DeepCopy(), snapshot.Provenance{})
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/diagnose"
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
@@ -56,11 +57,11 @@ func (c Case) Snapshot() *snapshot.Snapshot {
 // Diagnose judges the case's evidence.
 func (c Case) Diagnose(t *testing.T) *finding.Report {
 	t.Helper()
-	targets, err := rule.ParseTargets(strings.Fields(c.Asking))
+	targets, err := scope.ParseTargets(strings.Fields(c.Asking))
 	if err != nil {
 		t.Fatal(err)
 	}
-	report, err := diagnose.Run(t.Context(), c.Snapshot(), rule.Question{Scope: rule.Scope{Targets: targets}, Now: Now, Thresholds: rule.DefaultThresholds()})
+	report, err := diagnose.Run(t.Context(), c.Snapshot(), rule.Question{Scope: scope.Scope{Targets: targets}, Now: Now, Thresholds: rule.DefaultThresholds()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -57,19 +57,19 @@ func (o *outlook) autoscaler() {
 		return
 	case status.stale(o.Pass):
 		v.Cite(status.source, "last written%s", o.Ago(status.Written))
-		v.Say("cluster-autoscaler last wrote its status%s, so it is probably not running", o.Ago(status.Written))
-		v.Advise(finding.Safe, "bring cluster-autoscaler back, if this cluster still uses it")
+		v.AddDetail("cluster-autoscaler last wrote its status%s, so it is probably not running", o.Ago(status.Written))
+		v.AddFix(finding.Safe, "bring cluster-autoscaler back, if this cluster still uses it")
 		return
 	case status.Initializing:
 		v.Cite(status.source, "its status is Initializing")
-		v.Say("cluster-autoscaler is still initializing, and adds no node until it is done")
-		v.Advise(finding.Safe, "read cluster-autoscaler's log; one that stays Initializing is restarting, or cannot reach the cloud")
+		v.AddDetail("cluster-autoscaler is still initializing, and adds no node until it is done")
+		v.AddFix(finding.Safe, "read cluster-autoscaler's log; one that stays Initializing is restarting, or cannot reach the cloud")
 		return
 	case status.Halted:
 		o.failed = true
 		v.Cite(status.source, "the cluster's health is Unhealthy")
-		v.Say("cluster-autoscaler has stopped, because too many nodes are not ready")
-		v.Advise(finding.Safe, "mend or remove the nodes that are not ready, so that cluster-autoscaler goes on").Run(o.Kubectl.Command("", "get", "nodes"))
+		v.AddDetail("cluster-autoscaler has stopped, because too many nodes are not ready")
+		v.AddFix(finding.Safe, "mend or remove the nodes that are not ready, so that cluster-autoscaler goes on").WithCommands(o.Kubectl.Command("", "get", "nodes"))
 		return
 	}
 	gives := func(sign message.Sign) bool {
@@ -99,9 +99,9 @@ func (o *outlook) autoscaler() {
 			names, sizes = append(names, g.Name), append(sizes, fmt.Sprintf("%s (%s)", g.Name, phrase.Count(g.Max, "node")))
 		}
 		v.Cite(status.source, "at maxSize: %s", phrase.List(sizes, 5))
-		v.Say("node %s %s %s maximum size", phrase.Plural(len(full), "group", "groups"), phrase.List(sizes, 3), phrase.Plural(len(full), "is at its", "are at their"))
+		v.AddDetail("node %s %s %s maximum size", phrase.Plural(len(full), "group", "groups"), phrase.List(sizes, 3), phrase.Plural(len(full), "is at its", "are at their"))
 		if all || !unasked {
-			v.Advise(finding.Safe, "ask the cluster's owners to raise the maximum size of node group %s", phrase.Either(names[:min(len(names), 3)]))
+			v.AddFix(finding.Safe, "ask the cluster's owners to raise the maximum size of node group %s", phrase.Either(names[:min(len(names), 3)]))
 		}
 	}
 }
@@ -115,13 +115,13 @@ func (o *outlook) failingGroup(status autoscaler, g message.NodeGroup, concerned
 		why += ": " + phrase.Quote(g.Error)
 	}
 	o.v.Cite(status.source, "node group %s %s", g.Name, why)
-	o.v.Say("node group %s %s", g.Name, why)
+	o.v.AddDetail("node group %s %s", g.Name, why)
 	if g.Lost > 0 {
-		o.v.Say("%d of its machines never joined the cluster", g.Lost)
+		o.v.AddDetail("%d of its machines never joined the cluster", g.Lost)
 	}
 	if concerned {
 		o.failed = true
-		o.v.Advise(finding.Safe, "mend what keeps node group %s from growing, or add a group of another machine type or zone", g.Name).
-			Run(o.Kubectl.On("describe", snapshot.RefOf(status.source)))
+		o.v.AddFix(finding.Safe, "mend what keeps node group %s from growing, or add a group of another machine type or zone", g.Name).
+			WithCommands(o.Kubectl.On("describe", snapshot.RefOf(status.source)))
 	}
 }

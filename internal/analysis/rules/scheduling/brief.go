@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
@@ -38,7 +39,7 @@ func backlogOf(p *rule.Pass) *backlog {
 	return rule.Memo(p, key{}, func() *backlog {
 		waiting := map[finding.Ref]bool{}
 		for _, pod := range p.PodsOn("") {
-			if !snapshot.Bound(pod) && !snapshot.Finished(pod) && p.Covers(pod) {
+			if !kube.PodScheduled(pod) && !kube.PodFinished(pod) && p.Covers(pod) {
 				waiting[replicasOf(pod)] = true
 			}
 		}
@@ -81,7 +82,7 @@ func (q *inquiry) likeness() string {
 		// Each of its pods asks for another node.
 		return strings.Join(append(parts, q.author.String()), "\n")
 	}
-	return strings.Join(append(parts, fmt.Sprint(placement.Demands(q.pod))), "\n")
+	return strings.Join(append(parts, fmt.Sprint(placement.NodeRequirements(q.pod))), "\n")
 }
 
 // setPrecedent notes the cause of a pod that was tested on every node.
@@ -111,7 +112,7 @@ func (q *inquiry) fromPrecedent() (v *rule.Verdict) {
 		v = q.start(like.cause)
 		q.explain(v)
 	}
-	v.AtMost(finding.Likely)
-	v.Say("more than %d workloads wait for a node, so this one was not tested on each node; name it to have that done", rule.MassFailure)
+	v.LimitConfidence(finding.Likely)
+	v.AddDetail("more than %d workloads wait for a node, so this one was not tested on each node; name it to have that done", rule.MassFailure)
 	return v
 }

@@ -12,7 +12,7 @@ func (q *inquiry) selectorOrFeature(v *rule.Verdict) {
 		q.selector(v)
 		return
 	}
-	v.Sum("it uses a feature that the kubelet does not declare on %s", q.where())
-	v.Advise(finding.Safe, "add nodes whose kubelet has that feature, or do without it in %s", q.author).
-		Run(q.Kubectl.Command("", "get", "nodes", "-o", "custom-columns=NAME:.metadata.name,FEATURES:.status.declaredFeatures"))
+	v.SetSummary("it uses a feature that the kubelet does not declare on %s", q.where())
+	v.AddFix(finding.Safe, "add nodes whose kubelet has that feature, or do without it in %s", q.author).
+		WithCommands(q.Kubectl.Command("", "get", "nodes", "-o", "custom-columns=NAME:.metadata.name,FEATURES:.status.declaredFeatures"))
 }

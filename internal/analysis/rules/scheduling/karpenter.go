@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -47,9 +48,9 @@ func (o *outlook) karpenter() {
 		o.noPool(pools, exclusions)
 	case o.unregistering(open):
 	case o.said.Means == "" && !o.SawEventsOf(o.pod):
-		o.v.Say("nothing seen in NodePool %s rules the pod out, and its events, which would have Karpenter's word, were not seen", phrase.List(snapshot.Names(open), 3))
+		o.v.AddDetail("nothing seen in NodePool %s rules the pod out, and its events, which would have Karpenter's word, were not seen", phrase.List(kube.Names(open), 3))
 	case o.said.Means == "":
-		o.v.Say("nothing seen in NodePool %s rules the pod out, and Karpenter has said nothing of it", phrase.List(snapshot.Names(open), 3))
+		o.v.AddDetail("nothing seen in NodePool %s rules the pod out, and Karpenter has said nothing of it", phrase.List(kube.Names(open), 3))
 	}
 }
 
@@ -64,7 +65,7 @@ func (o *outlook) noPool(pools []*addon.NodePool, exclusions []exclusion) {
 		near = append(near, pool.Name+" "+x.why)
 		if len(near) <= 2 {
 			o.v.Cite(pool, "%s", x.why)
-			o.v.Advise(finding.Safe, "%s NodePool %s", x.remedy, pool.Name).Run(o.Kubectl.On("describe", typed(snapshot.NodePools, "", pool.Name)))
+			o.v.AddFix(finding.Safe, "%s NodePool %s", x.remedy, pool.Name).WithCommands(o.Kubectl.On("describe", typed(snapshot.NodePools, "", pool.Name)))
 		}
 	}
 	whys, among := slices.Concat(near, far), ""
@@ -74,11 +75,11 @@ func (o *outlook) noPool(pools []*addon.NodePool, exclusions []exclusion) {
 	if !o.NodePools.Known("") {
 		among = " in the evidence"
 	}
-	o.v.Say("no NodePool%s can make a node for it: %s", among, strings.Join(whys, "; "))
+	o.v.AddDetail("no NodePool%s can make a node for it: %s", among, strings.Join(whys, "; "))
 	if len(near) == 0 {
 		o.v.Cite(pools[0], "%s", exclusions[0].why)
 		if o.said.Means != "" || anyNodeMends(o.v.Cause) || len(o.blocked) == 0 || o.blocked[0].Labels[addon.NodePoolLabel] != "" {
-			o.v.Advise(finding.Safe, "add a NodePool that suits the pod, or make the pod and one of these agree")
+			o.v.AddFix(finding.Safe, "add a NodePool that suits the pod, or make the pod and one of these agree")
 		}
 	}
 }
@@ -96,9 +97,9 @@ func (o *outlook) chosenNodeIsSetUp() bool {
 // disagreement is for a pod that Karpenter expects on a node which the scheduler refuses.
 func (o *outlook) disagreement() {
 	o.failed = true
-	o.v.Allow(o.Thresholds.Unscheduled, "%s", o.said.Means)
-	o.v.Say("no new node is coming: %s, which is already in service, and the scheduler disagrees", o.said.Means)
-	o.v.Ask(o.Kubectl.On("describe", snapshot.NodeRef(o.said.Node)))
+	o.v.AllowTime(o.Thresholds.Unscheduled, "%s", o.said.Means)
+	o.v.AddDetail("no new node is coming: %s, which is already in service, and the scheduler disagrees", o.said.Means)
+	o.v.ToConfirm(o.Kubectl.On("describe", kube.NodeRef(o.said.Node)))
 }
 
 // poolOf goes by a claim's name where its labels were not shown.
@@ -138,27 +139,27 @@ func (o *outlook) launches(pools []*addon.NodePool) bool {
 	case failure != "":
 		o.failed = true
 		v.Cite(claim, "not launched: %s", failure)
-		v.Say("Karpenter cannot launch NodeClaim %s: %s", claim.Name, failure)
-		v.Advise(finding.Safe, "mend what the cloud refuses for NodeClaim %s", claim.Name).Run(describe)
+		v.AddDetail("Karpenter cannot launch NodeClaim %s: %s", claim.Name, failure)
+		v.AddFix(finding.Safe, "mend what the cloud refuses for NodeClaim %s", claim.Name).WithCommands(describe)
 	case young(claim):
 		v.Cite(claim, "created%s, and not initialized yet", age)
 		o.expect(fmt.Sprintf("Karpenter is adding a node, as NodeClaim %s", claim.Name))
 	case slices.Contains([]string{"RegistrationHookPending", "MultipleNodesFound"}, registered.Reason):
 		o.failed = true
 		v.Cite(claim, "not registered: %s", phrase.Quote(registered.Message))
-		v.Say("the machine of NodeClaim %s has joined, and Karpenter does not register it (%s): %s", claim.Name, registered.Reason, phrase.Quote(registered.Message))
-		v.Advise(finding.Safe, "find in Karpenter's log what keeps it from registering NodeClaim %s", claim.Name).Run(describe)
+		v.AddDetail("the machine of NodeClaim %s has joined, and Karpenter does not register it (%s): %s", claim.Name, registered.Reason, phrase.Quote(registered.Message))
+		v.AddFix(finding.Safe, "find in Karpenter's log what keeps it from registering NodeClaim %s", claim.Name).WithCommands(describe)
 	case claim.Status.NodeName == "" && registered.Status != metav1.ConditionTrue:
 		o.failed = true
 		v.Cite(claim, "created%s, and has no node", age)
-		v.Say("Karpenter made NodeClaim %s%s, and its machine has not joined the cluster", claim.Name, age)
-		v.Advise(finding.Safe, "read the boot log of the machine of NodeClaim %s; its kubelet needs a way to the API server and an identity that the cluster accepts", claim.Name).Run(describe)
+		v.AddDetail("Karpenter made NodeClaim %s%s, and its machine has not joined the cluster", claim.Name, age)
+		v.AddFix(finding.Safe, "read the boot log of the machine of NodeClaim %s; its kubelet needs a way to the API server and an identity that the cluster accepts", claim.Name).WithCommands(describe)
 	default:
 		o.failed = true
 		why := phrase.Or(phrase.Quote(conditions.Get("Initialized").Message), "it is not ready")
 		v.Cite(claim, "created%s, and not initialized: %s", age, why)
-		v.Say("the node of NodeClaim %s, made%s, has joined and is still not initialized: %s", claim.Name, age, why)
-		v.Advise(finding.Safe, "find what has to finish setting up the node of NodeClaim %s", claim.Name).Run(describe)
+		v.AddDetail("the node of NodeClaim %s, made%s, has joined and is still not initialized: %s", claim.Name, age, why)
+		v.AddFix(finding.Safe, "find what has to finish setting up the node of NodeClaim %s", claim.Name).WithCommands(describe)
 	}
 	return true
 }
@@ -175,16 +176,16 @@ type capacityErrors struct{}
 
 // outOfCapacity covers a claim that the cloud had no machine for. Karpenter deletes that at once, so only an event is left.
 func (o *outlook) outOfCapacity(pools []*addon.NodePool) bool {
-	events := rule.Memo(o.Pass, capacityErrors{}, func() snapshot.History { return o.EventsIn("", "InsufficientCapacityError") })
+	events := rule.Memo(o.Pass, capacityErrors{}, func() snapshot.EventList { return o.EventsIn("", "InsufficientCapacityError") })
 	e, found := events.LatestWhere(func(e snapshot.Event) bool {
 		name := e.Object.InvolvedObject.Name
-		return name == o.said.Name && name != "" || o.Current(e) && o.said.Name == "" && slices.Contains(snapshot.Names(pools), poolOf(name, nil))
+		return name == o.said.Name && name != "" || o.Current(e) && o.said.Name == "" && slices.Contains(kube.Names(pools), poolOf(name, nil))
 	})
 	if found {
 		// It tries other instance types next, so a pod that was promised a node keeps its grace.
 		o.v.CiteEvent(e)
-		o.v.Say("the cloud had no machine for NodeClaim %s%s", e.Object.InvolvedObject.Name, o.Ago(e.Last))
-		o.v.Advise(finding.Safe, "let NodePool %s use more instance types, zones or capacity types", poolOf(e.Object.InvolvedObject.Name, nil))
+		o.v.AddDetail("the cloud had no machine for NodeClaim %s%s", e.Object.InvolvedObject.Name, o.Ago(e.Last))
+		o.v.AddFix(finding.Safe, "let NodePool %s use more instance types, zones or capacity types", poolOf(e.Object.InvolvedObject.Name, nil))
 	}
 	return found
 }
@@ -194,8 +195,8 @@ func (o *outlook) unregistering(pools []*addon.NodePool) bool {
 	for _, pool := range pools {
 		if c := pool.Status.Conditions.Get("NodeRegistrationHealthy"); c.Status == metav1.ConditionFalse {
 			o.v.Cite(pool, "NodeRegistrationHealthy is False: %s", phrase.Quote(c.Message))
-			o.v.Say("the last nodes of NodePool %s failed to launch or to join", pool.Name)
-			o.v.Advise(finding.Safe, "check the network, the role and the image in the node class of NodePool %s", pool.Name).Run(o.Kubectl.On("describe", typed(snapshot.NodePools, "", pool.Name)))
+			o.v.AddDetail("the last nodes of NodePool %s failed to launch or to join", pool.Name)
+			o.v.AddFix(finding.Safe, "check the network, the role and the image in the node class of NodePool %s", pool.Name).WithCommands(o.Kubectl.On("describe", typed(snapshot.NodePools, "", pool.Name)))
 			return true
 		}
 	}

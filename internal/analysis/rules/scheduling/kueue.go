@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -21,14 +22,14 @@ import (
 var kueueKinds = []snapshot.Kind{snapshot.Events, snapshot.KueueWorkloads, snapshot.LocalQueues, snapshot.ClusterQueues}
 
 // HeldJob finds Jobs that Kueue keeps suspended. Any other suspended Job is meant to be so.
-var HeldJob = rule.Rule[snapshot.Workload]{
+var HeldJob = rule.Rule[kube.Workload]{
 	Name:    "held job",
 	Reads:   kueueKinds,
-	Applies: func(w snapshot.Workload) bool { return suspended(w.Object) },
-	Judge: func(p *rule.Pass, job snapshot.Workload) *rule.Verdict {
+	Applies: func(w kube.Workload) bool { return suspended(w.Object) },
+	Diagnose: func(p *rule.Pass, job kube.Workload) *rule.Verdict {
 		queue := job.Object.GetLabels()[addon.QueueLabel]
 		if queue != "" {
-			rule.Browse(p, &p.KueueWorkloads, job.Ref.Namespace)
+			rule.ListOptional(p, &p.KueueWorkloads, job.Ref.Namespace)
 		}
 		if w := workloadFor(p, job.Object); w != nil {
 			return unadmitted(p, w, job.Object.GetCreationTimestamp().Time)
@@ -39,15 +40,15 @@ var HeldJob = rule.Rule[snapshot.Workload]{
 		v := startWait(p, job.Object, job.Object.GetCreationTimestamp().Time, "Kueue has not admitted it yet")
 		v.Confidence, v.Severity = finding.Likely, finding.Warning
 		v.Cite(job.Object, "is suspended, and has the label %s=%s", addon.QueueLabel, queue)
-		v.Sum("it stays suspended until Kueue admits it through LocalQueue %s", queue)
+		v.SetSummary("it stays suspended until Kueue admits it through LocalQueue %s", queue)
 		noWorkload(p, v, job.Ref.Namespace, queue)
 		return v
 	},
 }
 
-func suspended(object snapshot.Object) bool {
+func suspended(object kube.Object) bool {
 	job, ok := object.(*batchv1.Job)
-	return ok && ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil && snapshot.JobOutcome(job).Type == ""
+	return ok && ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil && kube.JobOutcome(job).Type == ""
 }
 
 // Unadmitted finds Kueue Workloads that wait on behalf of something which has no pod or Job to show for it.
@@ -55,7 +56,7 @@ var Unadmitted = rule.Rule[*addon.Workload]{
 	Name:    "unadmitted",
 	Reads:   kueueKinds,
 	Applies: func(w *addon.Workload) bool { return !w.Settled() && w.DeletionTimestamp == nil },
-	Judge: func(p *rule.Pass, w *addon.Workload) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, w *addon.Workload) *rule.Verdict {
 		for _, reference := range w.OwnerReferences {
 			// It is one of several variants that Kueue tries for another Workload, of which one is enough.
 			if reference.Kind == "Workload" {
@@ -67,7 +68,7 @@ var Unadmitted = rule.Rule[*addon.Workload]{
 				return nil
 			case *batchv1.Job:
 				last, told := p.EventsOf(owner).Latest("Suspended", "Resumed", "Completed")
-				if suspended(owner) || (told && last.Reason != "Suspended") || owner.Status.Active > 0 || snapshot.JobOutcome(owner).Type != "" {
+				if suspended(owner) || (told && last.Reason != "Suspended") || owner.Status.Active > 0 || kube.JobOutcome(owner).Type != "" {
 					return nil
 				}
 			}
@@ -82,7 +83,7 @@ var Unadmitted = rule.Rule[*addon.Workload]{
 type workloadsIn string
 
 // workloadFor returns the Workload of a pod or a Job, or of one of its owners. It is nil if none is known.
-func workloadFor(p *rule.Pass, object snapshot.Object) *addon.Workload {
+func workloadFor(p *rule.Pass, object kube.Object) *addon.Workload {
 	namespace := object.GetNamespace()
 	if w := p.KueueWorkloads.Get(namespace, object.GetLabels()[addon.GroupLabel]); w != nil {
 		return w
@@ -109,7 +110,7 @@ func workloadFor(p *rule.Pass, object snapshot.Object) *addon.Workload {
 
 // kueueGate explains a pod that one of Kueue's gates holds.
 func (q *inquiry) kueueGate(gate *rule.Verdict, gates []string) *rule.Verdict {
-	rule.Browse(q.Pass, &q.KueueWorkloads, q.pod.Namespace)
+	rule.ListOptional(q.Pass, &q.KueueWorkloads, q.pod.Namespace)
 	w := workloadFor(q.Pass, q.pod)
 	if w != nil {
 		if v := unadmitted(q.Pass, w, q.pod.CreationTimestamp.Time); v != nil {
@@ -118,18 +119,18 @@ func (q *inquiry) kueueGate(gate *rule.Verdict, gates []string) *rule.Verdict {
 		}
 	}
 	gate.Cause = cause.QueueWait
-	gate.Sum("Kueue has not admitted it, and holds it with gate %s", phrase.List(gates, 3))
+	gate.SetSummary("Kueue has not admitted it, and holds it with gate %s", phrase.List(gates, 3))
 	switch {
 	case w == nil:
 		noWorkload(q.Pass, gate, q.pod.Namespace, q.pod.Labels[addon.QueueLabel])
 		return gate
 	case w.Conditions().True("Admitted"):
-		gate.Since = snapshot.Newest(gate.Since, w.Conditions().Get("Admitted").LastTransitionTime.Time)
-		gate.Sum("Kueue has admitted its Workload %s, and has not lifted gate %s", w.Name, phrase.List(gates, 3))
+		gate.Since = kube.Newest(gate.Since, w.Conditions().Get("Admitted").LastTransitionTime.Time)
+		gate.SetSummary("Kueue has admitted its Workload %s, and has not lifted gate %s", w.Name, phrase.List(gates, 3))
 	case !ptr.Deref(w.Spec.Active, true):
-		gate.Say("someone has deactivated its Workload %s", w.Name)
+		gate.AddDetail("someone has deactivated its Workload %s", w.Name)
 	}
-	gate.Advise(finding.Safe, "read the conditions of its Workload, and check that Kueue's controller runs").Run(q.Kubectl.On("describe", typed(snapshot.KueueWorkloads, w.Namespace, w.Name)))
+	gate.AddFix(finding.Safe, "read the conditions of its Workload, and check that Kueue's controller runs").WithCommands(q.Kubectl.On("describe", typed(snapshot.KueueWorkloads, w.Namespace, w.Name)))
 	return gate
 }
 
@@ -138,18 +139,18 @@ func noWorkload(p *rule.Pass, v *rule.Verdict, namespace, queue string) {
 	switch k := newKueueWait(p, v, namespace, queue, ""); {
 	case k.brokenQueue():
 	case p.KueueWorkloads.Coverage(namespace) == snapshot.Complete:
-		v.AtMost(finding.Possible)
-		v.Say("it has no Workload, which Kueue makes at once for what it manages")
-		v.Advise(finding.Safe, "check that Kueue is installed, runs, and manages this namespace; the pods of a group get their Workload only when all of them exist")
+		v.LimitConfidence(finding.Possible)
+		v.AddDetail("it has no Workload, which Kueue makes at once for what it manages")
+		v.AddFix(finding.Safe, "check that Kueue is installed, runs, and manages this namespace; the pods of a group get their Workload only when all of them exist")
 	default:
-		v.Advise(finding.Safe, "read the conditions of its Workload, which say what the queue lacks").Run(p.Kubectl.Command(namespace, "describe", string(snapshot.KueueWorkloads)))
+		v.AddFix(finding.Safe, "read the conditions of its Workload, which say what the queue lacks").WithCommands(p.Kubectl.Command(namespace, "describe", string(snapshot.KueueWorkloads)))
 	}
 }
 
 // startWait begins the verdict on something that a queue holds.
-func startWait(p *rule.Pass, object snapshot.Object, since time.Time, awaiting string) *rule.Verdict {
+func startWait(p *rule.Pass, object kube.Object, since time.Time, awaiting string) *rule.Verdict {
 	v := p.Verdict(cause.QueueWait, since)
-	if v.Allow(p.Thresholds.Unscheduled, "%s", awaiting); snapshot.AddOnOf(object) != nil && !p.Shows(object, snapshot.Age) && !v.Due() {
+	if v.AllowTime(p.Thresholds.Unscheduled, "%s", awaiting); snapshot.AddOnOf(object) != nil && !p.Shows(object, snapshot.Age) && !v.Due() {
 		v.Since = time.Time{}
 	}
 	return v
@@ -166,7 +167,7 @@ func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdic
 	if w.Settled() || setAside || (len(conditions) == 0 && told && !refused) {
 		return nil
 	}
-	since := snapshot.Oldest(created, w.CreationTimestamp.Time, reserved.LastTransitionTime.Time, last.First)
+	since := kube.Oldest(created, w.CreationTimestamp.Time, reserved.LastTransitionTime.Time, last.First)
 	if evicted.Status == metav1.ConditionTrue {
 		since = evicted.LastTransitionTime.Time
 	}
@@ -179,7 +180,7 @@ func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdic
 	case refused:
 		k.text, k.reason = last.Message, last.Reason
 		if v.CiteEvent(last); !p.Shows(w, snapshot.Status) {
-			v.AtMost(finding.Likely)
+			v.LimitConfidence(finding.Likely)
 		}
 	default:
 		v.Cite(w, "is not admitted")
@@ -188,9 +189,9 @@ func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdic
 	describe := p.Kubectl.On("describe", typed(snapshot.KueueWorkloads, w.Namespace, w.Name))
 	switch {
 	case inactive:
-		v.Sum("Kueue has given up on it: %s", phrase.Or(phrase.Quote(evicted.Message), evicted.Reason))
-		v.Advise(finding.Restarts, "mend that, then activate its Workload again").
-			Run(p.Kubectl.On("patch", typed(snapshot.KueueWorkloads, w.Namespace, w.Name), "--type=merge", "-p", `{"spec":{"active":true}}`))
+		v.SetSummary("Kueue has given up on it: %s", phrase.Or(phrase.Quote(evicted.Message), evicted.Reason))
+		v.AddFix(finding.Restarts, "mend that, then activate its Workload again").
+			WithCommands(p.Kubectl.On("patch", typed(snapshot.KueueWorkloads, w.Namespace, w.Name), "--type=merge", "-p", `{"spec":{"active":true}}`))
 		return v
 	case reserved.Status == metav1.ConditionTrue:
 		k.checks(w, reserved.LastTransitionTime.Time, describe)
@@ -199,7 +200,7 @@ func unadmitted(p *rule.Pass, w *addon.Workload, created time.Time) *rule.Verdic
 		k.quota(describe)
 	}
 	if evicted.Status == metav1.ConditionTrue {
-		v.Say("it was admitted before, and evicted%s: %s", p.Ago(evicted.LastTransitionTime.Time), phrase.Or(phrase.Quote(evicted.Message), evicted.Reason))
+		v.AddDetail("it was admitted before, and evicted%s: %s", p.Ago(evicted.LastTransitionTime.Time), phrase.Or(phrase.Quote(evicted.Message), evicted.Reason))
 	}
 	return v
 }
@@ -211,18 +212,18 @@ func (k *kueueWait) checks(w *addon.Workload, reserved time.Time, describe strin
 		v.Since = reserved
 	}
 	// The usual check waits for nodes to be provisioned.
-	v.Allow(k.Thresholds.NodeComing, "it has its quota, and waits for Kueue's admission checks")
-	v.Sum("it has its quota in %s, and waits for Kueue's admission checks", k.title())
+	v.AllowTime(k.Thresholds.NodeComing, "it has its quota, and waits for Kueue's admission checks")
+	v.SetSummary("it has its quota in %s, and waits for Kueue's admission checks", k.title())
 	if i := slices.IndexFunc(w.Status.AdmissionChecks, func(c addon.AdmissionCheck) bool { return c.State != "Ready" }); i >= 0 {
 		check := w.Status.AdmissionChecks[i]
-		v.Sum("it has its quota in %s, but admission check %s is %s", k.title(), check.Name, check.State)
+		v.SetSummary("it has its quota in %s, but admission check %s is %s", k.title(), check.Name, check.State)
 		if check.Message != "" {
-			v.Say("the check says: %s", phrase.Quote(check.Message))
+			v.AddDetail("the check says: %s", phrase.Quote(check.Message))
 		}
 	} else if w.Conditions().Get("Admitted").Reason == "PendingDelayedTopologyRequests" {
-		v.Sum("it has its quota in %s and has passed its admission checks, but Kueue has found it no place in the topology yet", k.title())
-		v.Advise(finding.Safe, "check that the nodes which were provisioned for it are ready, and have the labels of the Topology").Run(describe)
+		v.SetSummary("it has its quota in %s and has passed its admission checks, but Kueue has found it no place in the topology yet", k.title())
+		v.AddFix(finding.Safe, "check that the nodes which were provisioned for it are ready, and have the labels of the Topology").WithCommands(describe)
 		return
 	}
-	v.Advise(finding.Safe, "find what the controller of the check waits for").Run(describe)
+	v.AddFix(finding.Safe, "find what the controller of the check waits for").WithCommands(describe)
 }

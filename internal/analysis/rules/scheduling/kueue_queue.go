@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
@@ -29,15 +30,15 @@ type kueueWait struct {
 }
 
 func newKueueWait(p *rule.Pass, v *rule.Verdict, namespace, local, cluster string) *kueueWait {
-	rule.Browse(p, &p.LocalQueues, namespace)
-	all := rule.Browse(p, &p.ClusterQueues, "")
+	rule.ListOptional(p, &p.LocalQueues, namespace)
+	all := rule.ListOptional(p, &p.ClusterQueues, "")
 	if queue := p.LocalQueues.Get(namespace, local); queue != nil {
 		cluster = phrase.Or(cluster, queue.Spec.ClusterQueue)
 	}
 	// Whoever pastes one ClusterQueue beside a job means it to be the job's.
 	if cluster == "" && len(all) == 1 && p.Pasted(all[0]) {
 		cluster = all[0].Name
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
 	return &kueueWait{Pass: p, v: v, local: finding.Ref{Kind: "LocalQueue", Namespace: namespace, Name: local}, cluster: finding.Ref{Kind: "ClusterQueue", Name: cluster}}
 }
@@ -81,29 +82,29 @@ func (k *kueueWait) brokenQueue() bool {
 	switch {
 	// With no word from Kueue and no queue anywhere, it may not be installed at all.
 	case k.missing(k.local, k.LocalQueues.Presence(k.local.Namespace, k.local.Name)) && (k.text != "" || len(k.LocalQueues.All())+len(k.ClusterQueues.All()) > 0):
-		v.Share(k.local)
-		v.Sum("it asks Kueue for LocalQueue %s, which does not exist", k.local.Name)
+		v.SetSharedCulprit(k.local)
+		v.SetSummary("it asks Kueue for LocalQueue %s, which does not exist", k.local.Name)
 		if meant, slip := nearmiss.Find(k.local.Name, k.LocalQueues.Names(k.local.Namespace)); slip {
-			v.Say("the name looks like a slip for %s", meant)
+			v.AddDetail("the name looks like a slip for %s", meant)
 		}
-		v.Advise(finding.Safe, "create LocalQueue %s, or correct the label %s", k.local.Name, addon.QueueLabel).Run(k.Kubectl.Command(k.local.Namespace, "get", string(snapshot.LocalQueues)))
+		v.AddFix(finding.Safe, "create LocalQueue %s, or correct the label %s", k.local.Name, addon.QueueLabel).WithCommands(k.Kubectl.Command(k.local.Namespace, "get", string(snapshot.LocalQueues)))
 	case local != nil && stopped(local.Spec.StopPolicy), calledInactive(k.local) && (local == nil || !k.Shows(local, snapshot.Spec)):
-		v.Share(k.local)
-		v.Sum("Kueue's LocalQueue %s has been stopped, and admits nothing", k.local.Name)
-		v.Advise(finding.Safe, "ask whoever stopped LocalQueue %s to set its stopPolicy to None once they are done", k.local.Name)
+		v.SetSharedCulprit(k.local)
+		v.SetSummary("Kueue's LocalQueue %s has been stopped, and admits nothing", k.local.Name)
+		v.AddFix(finding.Safe, "ask whoever stopped LocalQueue %s to set its stopPolicy to None once they are done", k.local.Name)
 	case k.missing(k.cluster, k.ClusterQueues.Presence("", k.cluster.Name)):
-		v.Share(k.cluster)
-		v.Sum("its LocalQueue leads to Kueue's %s, which does not exist", k.cluster)
-		v.Advise(finding.Safe, "create %s, or use a LocalQueue that leads to another", k.cluster).Run(k.Kubectl.Command("", "get", string(snapshot.ClusterQueues)))
+		v.SetSharedCulprit(k.cluster)
+		v.SetSummary("its LocalQueue leads to Kueue's %s, which does not exist", k.cluster)
+		v.AddFix(finding.Safe, "create %s, or use a LocalQueue that leads to another", k.cluster).WithCommands(k.Kubectl.Command("", "get", string(snapshot.ClusterQueues)))
 	case active.Status == metav1.ConditionFalse, active.Status == "" && (calledInactive(k.cluster) || cluster != nil && stopped(cluster.Spec.StopPolicy)):
 		fault := message.InactiveQueue(active.Message)
-		v.Share(k.cluster)
-		v.Sum("Kueue's %s is inactive, and admits nothing", k.cluster)
+		v.SetSharedCulprit(k.cluster)
+		v.SetSummary("Kueue's %s is inactive, and admits nothing", k.cluster)
 		if active.Message != "" {
 			v.Cite(cluster, "Active is False: %s", phrase.Clip(active.Message, 700))
-			v.Sum("Kueue's %s admits nothing: %s", k.cluster, phrase.Or(fault.Means, phrase.Quote(active.Message)))
+			v.SetSummary("Kueue's %s admits nothing: %s", k.cluster, phrase.Or(fault.Means, phrase.Quote(active.Message)))
 		}
-		v.Advise(finding.Safe, "%s", phrase.Or(fault.Remedy, "read why in its Active condition")).Run(k.Kubectl.On("describe", typed(snapshot.ClusterQueues, "", k.cluster.Name)))
+		v.AddFix(finding.Safe, "%s", phrase.Or(fault.Remedy, "read why in its Active condition")).WithCommands(k.Kubectl.On("describe", typed(snapshot.ClusterQueues, "", k.cluster.Name)))
 	default:
 		return false
 	}
@@ -118,48 +119,48 @@ func (k *kueueWait) quota(describe string) {
 	v, said := k.v, k.said
 	inspect := phrase.Or(k.Kubectl.On("describe", typed(snapshot.ClusterQueues, "", k.cluster.Name)), k.Kubectl.Command("", "describe", string(snapshot.ClusterQueues)))
 	if said.Sign == message.OwnFault {
-		v.Sum("Kueue holds it: %s", said.Means)
-		v.Say("Kueue says: %s", phrase.Quote(k.text))
-		v.Advise(finding.Restarts, "%s", said.Remedy).Run(describe)
+		v.SetSummary("Kueue holds it: %s", said.Means)
+		v.AddDetail("Kueue says: %s", phrase.Quote(k.text))
+		v.AddFix(finding.Restarts, "%s", said.Remedy).WithCommands(describe)
 		return
 	}
 	if said.Cause == "" && slices.Contains([]string{"Inadmissible", "Misconfigured", "NoMatchingFlavor", "ExceedsMaxQuota"}, k.reason) {
-		v.Sum("Kueue will not admit it as it is (%s): %s", k.reason, phrase.Quote(k.text))
-		v.Advise(finding.Safe, "change what Kueue names, in the job or in %s; waiting will not help", k.title()).Run(describe)
+		v.SetSummary("Kueue will not admit it as it is (%s): %s", k.reason, phrase.Quote(k.text))
+		v.AddFix(finding.Safe, "change what Kueue names, in the job or in %s; waiting will not help", k.title()).WithCommands(describe)
 		return
 	}
 	if said.Means == "" {
 		v.Severity = finding.Warning
-		v.AtMost(finding.Likely)
-		v.Sum("it waits for Kueue to admit it to %s", k.title())
+		v.LimitConfidence(finding.Likely)
+		v.SetSummary("it waits for Kueue to admit it to %s", k.title())
 		if k.text != "" && said.Cause == "" {
-			v.Say("Kueue says: %s", phrase.Quote(k.text))
+			v.AddDetail("Kueue says: %s", phrase.Quote(k.text))
 		}
-		v.Advise(finding.Safe, "read the conditions of its Workload; if it has none, it waits behind others or Kueue's controller is down").Run(describe)
+		v.AddFix(finding.Safe, "read the conditions of its Workload; if it has none, it waits behind others or Kueue's controller is down").WithCommands(describe)
 		k.numbers()
 		return
 	}
-	v.Share(k.cluster)
+	v.SetSharedCulprit(k.cluster)
 	v.Variant = said.Means
-	v.Sum("Kueue holds it: %s %s", k.title(), said.Means)
+	v.SetSummary("Kueue holds it: %s %s", k.title(), said.Means)
 	switch said.Sign {
 	case message.QuotaTaken:
 		// Waiting for its turn is what a queue is for.
 		v.Severity = finding.Warning
-		v.Say("it needs %s more %s than is unused", said.Detail, said.Resource)
-		v.Advise(finding.Safe, "wait for admitted workloads to finish, or ask the queue's owner to raise the %s quota of flavor %s", said.Resource, said.Key).Run(inspect)
+		v.AddDetail("it needs %s more %s than is unused", said.Detail, said.Resource)
+		v.AddFix(finding.Safe, "wait for admitted workloads to finish, or ask the queue's owner to raise the %s quota of flavor %s", said.Resource, said.Key).WithCommands(inspect)
 	case message.OverQuota:
-		v.Say("waiting will not help: it would not fit the empty queue")
-		v.Advise(finding.Safe, "ask for less %s, or ask the queue's owner to raise the quota of flavor %s", said.Resource, said.Key).Run(inspect)
+		v.AddDetail("waiting will not help: it would not fit the empty queue")
+		v.AddFix(finding.Safe, "ask for less %s, or ask the queue's owner to raise the quota of flavor %s", said.Resource, said.Key).WithCommands(inspect)
 	default:
 		if said.Detail != "" && !strings.Contains(said.Means, said.Detail) {
-			v.Say("Kueue says: %s", phrase.Quote(said.Detail))
+			v.AddDetail("Kueue says: %s", phrase.Quote(said.Detail))
 		}
-		v.Advise(finding.Safe, "%s", said.Remedy).Run(inspect)
+		v.AddFix(finding.Safe, "%s", said.Remedy).WithCommands(inspect)
 	}
 	if message.Preempting(k.text) {
-		v.Allow(k.Thresholds.NodeComing, "Kueue is preempting other workloads to make room for it")
-		v.Say("Kueue is preempting other workloads for it, and waits for them to stop")
+		v.AllowTime(k.Thresholds.NodeComing, "Kueue is preempting other workloads to make room for it")
+		v.AddDetail("Kueue is preempting other workloads for it, and waits for them to stop")
 	}
 	k.numbers()
 }
@@ -178,13 +179,13 @@ func (k *kueueWait) numbers() {
 	if quota, _, found := amounts(flavors, k.said.Key, name); found {
 		text := "has a quota of " + quantity(name, quota) + " in flavor " + k.said.Key
 		if _, used, known := amounts(queue.Status.FlavorsReservation, k.said.Key, name); known {
-			text += ", with " + phrase.Amount(name, phrase.Units(name, used)) + " reserved"
+			text += ", with " + kube.Quantity(name, kube.Units(name, used)) + " reserved"
 		}
 		k.v.Cite(queue, "%s", text)
-		k.v.Say("the queue %s", text)
+		k.v.AddDetail("the queue %s", text)
 	}
 	if n := queue.Status.PendingWorkloads; n > 1 {
-		k.v.Say("%d workloads wait in it", n)
+		k.v.AddDetail("%d workloads wait in it", n)
 	}
 }
 
@@ -201,5 +202,5 @@ func amounts(flavors []addon.Flavor, flavor string, name corev1.ResourceName) (q
 
 // quantity gives "96 cpu".
 func quantity(name corev1.ResourceName, q resource.Quantity) string {
-	return phrase.Amount(name, phrase.Units(name, q)) + " " + string(name)
+	return kube.Quantity(name, kube.Units(name, q)) + " " + string(name)
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func texts(demands []placement.Demand) []string {
+func texts(demands []placement.NodeRequirement) []string {
 	texts := make([]string, len(demands))
 	for i, d := range demands {
 		texts[i] = d.String()
@@ -27,41 +28,41 @@ func texts(demands []placement.Demand) []string {
 }
 
 func (q *inquiry) selector(v *rule.Verdict) {
-	alternatives := placement.Demands(q.pod)
+	alternatives := placement.NodeRequirements(q.pod)
 	if len(q.blocked) == 0 || len(alternatives[0]) == 0 {
 		q.selectorByMessage(v, alternatives[0])
 		return
 	}
 	// The alternative that is closest to being met is the one to explain.
-	var demands, unmet []placement.Demand
+	var demands, unmet []placement.NodeRequirement
 	for i, alternative := range alternatives {
-		nowhere := slices.DeleteFunc(slices.Clone(alternative), func(d placement.Demand) bool { return len(q.meeting(d)) > 0 })
+		nowhere := slices.DeleteFunc(slices.Clone(alternative), func(d placement.NodeRequirement) bool { return len(q.meeting(d)) > 0 })
 		if i == 0 || len(nowhere) < len(unmet) {
 			demands, unmet = alternative, nowhere
 		}
 	}
 	// Text may not show the taint that keeps pods off the control plane.
-	forControlPlane := slices.ContainsFunc(demands, func(d placement.Demand) bool {
+	forControlPlane := slices.ContainsFunc(demands, func(d placement.NodeRequirement) bool {
 		return d.Key == "node-role.kubernetes.io/master" || d.Key == "node-role.kubernetes.io/control-plane"
 	})
-	nearest := q.blocked[max(0, slices.IndexFunc(q.blocked, func(n placement.Node) bool { return placement.ControlPlane(n.Node) == forControlPlane }))]
+	nearest := q.blocked[max(0, slices.IndexFunc(q.blocked, func(n placement.Node) bool { return kube.IsControlPlane(n.Node) == forControlPlane }))]
 	if len(unmet) == 0 {
-		v.Sum("no node has all of %s", phrase.List(texts(demands), 6))
+		v.SetSummary("no node has all of %s", phrase.List(texts(demands), 6))
 		for _, d := range demands {
 			if have := q.meeting(d); len(have) < len(q.result.Nodes) {
-				v.Say("%s is on %s", d, names(have))
+				v.AddDetail("%s is on %s", d, names(have))
 			}
 		}
-		v.Advise(finding.Restarts, "drop one of those demands from %s", q.author).Is(finding.WidenNodeChoice)
+		v.AddFix(finding.Restarts, "drop one of those demands from %s", q.author).WithAction(finding.WidenNodeChoice)
 	} else {
 		var misses []string
 		for _, d := range unmet {
 			misses = append(misses, q.nearMiss(v, d))
 		}
-		v.Sum("%s", strings.Join(misses, ", and "))
+		v.SetSummary("%s", strings.Join(misses, ", and "))
 	}
 	if len(alternatives) > 1 {
-		v.Say("no node meets its other %s either", phrase.Count(len(alternatives)-1, "affinity term"))
+		v.AddDetail("no node meets its other %s either", phrase.Count(len(alternatives)-1, "affinity term"))
 	}
 	var labels []string
 	for _, d := range demands {
@@ -76,13 +77,13 @@ func (q *inquiry) selector(v *rule.Verdict) {
 		return
 	}
 	if len(labels) > 0 {
-		v.AdviseWeakening("if node %s is what it asks for, label it so, which opens it to every pod with that selector", nearest.Name).Is(finding.LabelNode).
-			Run(q.Kubectl.On("label", snapshot.NodeRef(nearest.Name), labels...))
+		v.AddWeakeningFix("if node %s is what it asks for, label it so, which opens it to every pod with that selector", nearest.Name).WithAction(finding.LabelNode).
+			WithCommands(q.Kubectl.On("label", kube.NodeRef(nearest.Name), labels...))
 	}
-	v.Advise(finding.Safe, "add a node that has %s", phrase.List(texts(demands), 6)).Is(finding.AddNode)
+	v.AddFix(finding.Safe, "add a node that has %s", phrase.List(texts(demands), 6)).WithAction(finding.AddNode)
 }
 
-func (q *inquiry) meeting(d placement.Demand) []placement.Node {
+func (q *inquiry) meeting(d placement.NodeRequirement) []placement.Node {
 	return q.result.Once(fmt.Sprintf("%#v", d), func(n placement.Node) bool { return d.MetBy(n.Node) })
 }
 
@@ -105,9 +106,9 @@ func (q *inquiry) census(wanted string) labelCensus {
 }
 
 // nearMiss words a demand that no node meets, with what the nodes have instead.
-func (q *inquiry) nearMiss(v *rule.Verdict, d placement.Demand) string {
+func (q *inquiry) nearMiss(v *rule.Verdict, d placement.NodeRequirement) string {
 	if d.Field {
-		v.Advise(finding.Restarts, "remove the pod, or the node affinity of %s", q.author)
+		v.AddFix(finding.Restarts, "remove the pod, or the node affinity of %s", q.author)
 		return fmt.Sprintf("it is meant for node %s, which does not exist", strings.Join(d.Values, " or "))
 	}
 	census := q.census(d.Key)
@@ -124,50 +125,50 @@ func (q *inquiry) nearMiss(v *rule.Verdict, d placement.Demand) string {
 			if d.Operator == corev1.NodeSelectorOpIn && !slices.ContainsFunc(d.Values, func(value string) bool { return theirs[value] > 0 }) {
 				also = fmt.Sprintf(", and its value to one that a node has, such as %q,", slices.Min(slices.Collect(maps.Keys(theirs))))
 			}
-			v.Advise(finding.Restarts, "change the label's key from %s to %s%s in %s", d.Key, key, also, q.author).Is(finding.CorrectName)
+			v.AddFix(finding.Restarts, "change the label's key from %s to %s%s in %s", d.Key, key, also, q.author).WithAction(finding.CorrectName)
 			return fmt.Sprintf("%s; %s the label %s", text, have(keys[key]), key)
 		}
-		v.Say("no node has the label %s at all", d.Key)
-		v.Advise(finding.Restarts, "remove %s from %s", d, q.author).Is(finding.WidenNodeChoice)
+		v.AddDetail("no node has the label %s at all", d.Key)
+		v.AddFix(finding.Restarts, "remove %s from %s", d, q.author).WithAction(finding.WidenNodeChoice)
 		return text
 	}
 	known := slices.Sorted(maps.Keys(values))
 	for _, want := range d.Values {
 		if value, found := nearmiss.Find(want, known); found && d.Operator == corev1.NodeSelectorOpIn {
-			v.Advise(finding.Restarts, "change %s from %s to %s in %s", d.Key, want, value, q.author).Is(finding.CorrectName)
+			v.AddFix(finding.Restarts, "change %s from %s to %s in %s", d.Key, want, value, q.author).WithAction(finding.CorrectName)
 			return fmt.Sprintf("%s; %s %s", text, have(values[value]), value)
 		}
 	}
 	for i, value := range known {
 		known[i] = fmt.Sprintf("%q (%d)", value, values[value])
 	}
-	v.Say("the nodes' values of %s are %s", d.Key, phrase.List(known, 6))
-	v.Advise(finding.Restarts, "ask for a value of %s that a node has, in %s", d.Key, q.author).Is(finding.WidenNodeChoice)
+	v.AddDetail("the nodes' values of %s are %s", d.Key, phrase.List(known, 6))
+	v.AddFix(finding.Restarts, "ask for a value of %s that a node has, in %s", d.Key, q.author).WithAction(finding.WidenNodeChoice)
 	return text
 }
 
-func (q *inquiry) selectorByMessage(v *rule.Verdict, demands []placement.Demand) {
+func (q *inquiry) selectorByMessage(v *rule.Verdict, demands []placement.NodeRequirement) {
 	if len(demands) == 0 {
-		v.Sum("its node selector or required node affinity rules out %s", q.where())
-		v.Advise(finding.Restarts, "make the selector and affinity of %s agree with the labels of a node, or label a node to match", q.author)
+		v.SetSummary("its node selector or required node affinity rules out %s", q.where())
+		v.AddFix(finding.Restarts, "make the selector and affinity of %s agree with the labels of a node, or label a node to match", q.author)
 		return
 	}
 	wanted := phrase.List(texts(demands), 6)
-	v.Sum("it asks for a node with %s, which rules out %s", wanted, q.where())
+	v.SetSummary("it asks for a node with %s, which rules out %s", wanted, q.where())
 	if !q.Shows(q.pod, snapshot.Spec) {
-		v.Say("it may also have a required node affinity, which the evidence does not show")
+		v.AddDetail("it may also have a required node affinity, which the evidence does not show")
 	}
-	v.Advise(finding.Restarts, "make the selector of %s agree with the labels that the nodes have", q.author)
-	if slices.ContainsFunc(demands, func(d placement.Demand) bool { return d.Field || placement.Factual(d.Key) }) {
-		v.Advise(finding.Safe, "add a node that has %s", wanted)
+	v.AddFix(finding.Restarts, "make the selector of %s agree with the labels that the nodes have", q.author)
+	if slices.ContainsFunc(demands, func(d placement.NodeRequirement) bool { return d.Field || placement.Factual(d.Key) }) {
+		v.AddFix(finding.Safe, "add a node that has %s", wanted)
 	} else {
-		v.Advise(finding.Safe, "add a node that has %s", wanted)
-		v.AdviseWeakening("label a node of which %s is true, which opens it to every pod with that selector", wanted)
+		v.AddFix(finding.Safe, "add a node that has %s", wanted)
+		v.AddWeakeningFix("label a node of which %s is true, which opens it to every pod with that selector", wanted)
 	}
 }
 
 // NoNodeWanted explains a DaemonSet that wants no pods. It returns nil if the nodes are not known.
-func NoNodeWanted(p *rule.Pass, w snapshot.Workload) *rule.Verdict {
+func NoNodeWanted(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	q := &inquiry{Pass: p, pod: admit.PodFrom(w), author: w.Ref}
 	if rule.List(p, &p.Nodes, ""); !p.Planning {
 		q.place()

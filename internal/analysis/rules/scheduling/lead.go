@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -84,13 +85,13 @@ func (q *inquiry) fromNodes(nearest placement.Node) *rule.Verdict {
 	q.focus(v.Cause, nearest)
 	q.explain(v)
 	if others := otherBlockers(nearest, v.Cause); len(others) > 0 && v.Cause != cause.NodeSelectorMismatch {
-		v.Say("that is not all that keeps it from %s: %s", nearest.Name, phrase.List(others, 4))
+		v.AddDetail("that is not all that keeps it from %s: %s", nearest.Name, phrase.List(others, 4))
 	}
 	if len(q.unseen) > 0 && q.reason.Cause == "" {
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
 	if q.word.understood() && q.contradicted(nearest) {
-		v.Say("the scheduler's last message gives another reason, which no longer holds")
+		v.AddDetail("the scheduler's last message gives another reason, which no longer holds")
 	}
 	return v
 }
@@ -149,7 +150,7 @@ func (q *inquiry) outdated() bool {
 // selector picks out some that do. A pod with a selector of substance seldom has a node affinity as well.
 func (q *inquiry) selectorAloneContradicts(r message.Reason) bool {
 	selected := len(q.result.Where(func(n placement.Node) bool { return n.Meant }))
-	ordinary := len(q.result.Where(func(n placement.Node) bool { return !placement.ControlPlane(n.Node) }))
+	ordinary := len(q.result.Where(func(n placement.Node) bool { return !kube.IsControlPlane(n.Node) }))
 	return r.Count == q.word.Nodes && selected > 0 && selected < ordinary
 }
 
@@ -157,29 +158,29 @@ func (q *inquiry) stale() *rule.Verdict {
 	fitting := q.result.Where(placement.Node.Fits)
 	v := q.start(cause.StaleSchedulingVerdict)
 	v.Confidence = finding.Likely
-	v.Allow(q.Thresholds.Unscheduled, "it fits %s now, and the scheduler will try again", fitting[0].Name)
-	v.Sum("the scheduler's last word contradicts the nodes as they are: pod %s fits %s now", q.pod.Name, phrase.List(placement.Names(fitting), 3))
+	v.AllowTime(q.Thresholds.Unscheduled, "it fits %s now, and the scheduler will try again", fitting[0].Name)
+	v.SetSummary("the scheduler's last word contradicts the nodes as they are: pod %s fits %s now", q.pod.Name, phrase.List(placement.Names(fitting), 3))
 	if q.word.says(cause.NodeSelectorMismatch) && !q.Shows(q.pod, snapshot.Spec) {
-		v.Say("those nodes have %s", phrase.List(texts(placement.Demands(q.pod)[0]), 4))
-		v.Say("either the message is older than their labels, or the pod also has a required node affinity, which describe does not print")
-		v.Ask(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "yaml"))
+		v.AddDetail("those nodes have %s", phrase.List(texts(placement.NodeRequirements(q.pod)[0]), 4))
+		v.AddDetail("either the message is older than their labels, or the pod also has a required node affinity, which describe does not print")
+		v.ToConfirm(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "yaml"))
 	} else {
-		v.Say("it said %q, which the nodes do not bear out", phrase.Quote(q.word.Reasons[0].Text))
-		v.Say("a working scheduler tries every waiting pod again within 5 minutes, so either the change is recent, or the scheduler is down or has a profile with further rules")
+		v.AddDetail("it said %q, which the nodes do not bear out", phrase.Quote(q.word.Reasons[0].Text))
+		v.AddDetail("a working scheduler tries every waiting pod again within 5 minutes, so either the change is recent, or the scheduler is down or has a profile with further rules")
 	}
 	if len(q.unseen) > 0 {
 		// The list of nodes says what was not tested.
 		v.Confidence = finding.Possible
 	} else if q.Pods.Coverage("") != snapshot.Complete {
 		v.Confidence = finding.Possible
-		v.Say("that holds only if the input has every pod of the cluster")
+		v.AddDetail("that holds only if the input has every pod of the cluster")
 	}
-	if q.Within(q.Thresholds.Unscheduled, snapshot.NodeCondition(fitting[0].Node, corev1.NodeReady).LastTransitionTime.Time) {
+	if q.Within(q.Thresholds.Unscheduled, kube.NodeCondition(fitting[0].Node, corev1.NodeReady).LastTransitionTime.Time) {
 		v.Confidence, v.Severity = finding.Possible, finding.Warning
 	}
-	v.Advise(finding.Safe, "change the pod in a harmless way, which makes a working scheduler try it again").
-		Run(q.Kubectl.On("label", snapshot.RefOf(q.pod), "--overwrite", "whystuck/retry="+q.Stamp()))
-	v.Ask(q.Kubectl.Command(metav1.NamespaceSystem, "get", "lease", "kube-scheduler", "-o", "yaml"))
+	v.AddFix(finding.Safe, "change the pod in a harmless way, which makes a working scheduler try it again").
+		WithCommands(q.Kubectl.On("label", snapshot.RefOf(q.pod), "--overwrite", "whystuck/retry="+q.Stamp()))
+	v.ToConfirm(q.Kubectl.Command(metav1.NamespaceSystem, "get", "lease", "kube-scheduler", "-o", "yaml"))
 	return v
 }
 
@@ -196,7 +197,7 @@ func (q *inquiry) fromMessage() *rule.Verdict {
 	q.explain(v)
 	rivals := slices.DeleteFunc(reasons[1:], func(r message.Reason) bool { return r.Cause == reasons[0].Cause || q.tier(r) == 0 })
 	if len(rivals) > 0 || len(q.blocked) == 0 && q.reason.Count > 0 {
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
 	if len(rivals) > 0 {
 		q.mentionRivals(v, rivals)
@@ -244,7 +245,7 @@ func (q *inquiry) aside(r message.Reason) bool {
 	for _, n := range q.result.Nodes {
 		_, blocked := n.Blocker(r.Cause)
 		blocked = blocked || (r.Sign == message.UnnamedTaint && !q.Shows(n.Node, snapshot.Taints))
-		switch controlPlane := placement.ControlPlane(n.Node); {
+		switch controlPlane := kube.IsControlPlane(n.Node); {
 		case controlPlane && blocked:
 			system++
 		case !n.Meant && q.result.Nodes[0].Meant:
@@ -334,14 +335,14 @@ func (q *inquiry) keptForIt(n placement.Node) bool {
 
 // selects is true if the pod asks for nodes by a label that resembles the taint, as pools usually have both.
 func (q *inquiry) selects(key, value string) bool {
-	for _, demands := range placement.Demands(q.pod) {
+	for _, demands := range placement.NodeRequirements(q.pod) {
 		for _, d := range demands {
 			if key != "" && (d.Key == key || slices.Contains(d.Values, key) || (value != "" && value != "true" && slices.Contains(d.Values, value))) {
 				return true
 			}
 		}
 	}
-	for _, name := range snapshot.ResourceNames(snapshot.Requests(q.pod)) {
+	for _, name := range kube.ResourceNames(kube.Requests(q.pod)) {
 		if string(name) == key {
 			return true
 		}
@@ -360,30 +361,30 @@ func (q *inquiry) mentionRivals(v *rule.Verdict, rivals []message.Reason) {
 	if len(texts) == 0 {
 		return
 	}
-	v.Say("the other nodes fail on something else: %s", strings.Join(texts, "; "))
+	v.AddDetail("the other nodes fail on something else: %s", strings.Join(texts, "; "))
 	early := func(r message.Reason) bool { return q.tier(r) <= 4 && r.Cause != cause.NodeSelectorMismatch }
 	switch selector := q.word.says(cause.NodeSelectorMismatch); {
 	case v.Cause == cause.NodeSelectorMismatch && slices.ContainsFunc(rivals, early), early(q.reason) && selector:
-		v.Say("the scheduler tests cordons and taints before labels, so its message does not tell whether the cordoned or tainted nodes have the labels")
-		v.AtMost(finding.Possible)
+		v.AddDetail("the scheduler tests cordons and taints before labels, so its message does not tell whether the cordoned or tainted nodes have the labels")
+		v.LimitConfidence(finding.Possible)
 	case v.Cause == cause.PodAffinityUnsatisfied, v.Cause == cause.VolumeNodeConflict:
-		v.Say("if the node that it needs is one of those, that is what has to be mended")
+		v.AddDetail("if the node that it needs is one of those, that is what has to be mended")
 	}
 }
 
 func (q *inquiry) askForNodes(v *rule.Verdict) {
 	switch v.Cause {
 	case cause.InsufficientResources, cause.TooManyPods:
-		v.Ask(q.Kubectl.Command("", "describe", "nodes"))
+		v.ToConfirm(q.Kubectl.Command("", "describe", "nodes"))
 	case cause.NodeSelectorMismatch, cause.UntoleratedTaint, cause.NodeUnavailable, cause.NodeCordoned, cause.VolumeNodeConflict:
 		if q.result == nil || len(q.blocked) == 0 {
-			v.Ask(q.Kubectl.Command("", "get", "nodes", "-o", "yaml"))
+			v.ToConfirm(q.Kubectl.Command("", "get", "nodes", "-o", "yaml"))
 		}
 	case cause.PodAffinityUnsatisfied, cause.PodAntiAffinityConflict, cause.TopologySpreadUnsatisfied, cause.HostPortConflict:
-		v.Ask(q.Kubectl.Command("", "get", "nodes,pods", "-A", "-o", "yaml"))
+		v.ToConfirm(q.Kubectl.Command("", "get", "nodes,pods", "-A", "-o", "yaml"))
 	}
 	if !q.Shows(q.pod, snapshot.Spec) {
-		v.Ask(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "yaml"))
+		v.ToConfirm(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "yaml"))
 	}
 }
 
@@ -393,11 +394,11 @@ func (q *inquiry) notUnderstood() *rule.Verdict {
 		return nil
 	}
 	v := q.start(cause.Unexplained)
-	v.Unsure(finding.Possible)
-	v.Sum("its scheduler refuses it for a reason that is not one of Kubernetes' own: %s", phrase.Quote(q.word.text))
+	v.MarkVague(finding.Possible)
+	v.SetSummary("its scheduler refuses it for a reason that is not one of Kubernetes' own: %s", phrase.Quote(q.word.text))
 	if q.word.text == corev1.PodReasonUnschedulable {
-		v.Sum("the scheduler has refused it, and the evidence does not say why")
+		v.SetSummary("the scheduler has refused it, and the evidence does not say why")
 	}
-	v.Advise(finding.Safe, "read the pod's events, and the log of its scheduler").Run(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	v.AddFix(finding.Safe, "read the pod's events, and the log of its scheduler").WithCommands(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	return v
 }

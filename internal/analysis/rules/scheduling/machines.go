@@ -69,15 +69,15 @@ func (o *outlook) machines() {
 		state += ": " + why
 	}
 	v.Cite(m, "%s", state)
-	v.Say("Machine %s %s", m.Name, state)
+	v.AddDetail("Machine %s %s", m.Name, state)
 	if len(stuck) > 1 {
-		v.Say("%s no node either", phrase.Plural(len(stuck)-1, "1 more Machine has", fmt.Sprintf("%d more Machines have", len(stuck)-1)))
+		v.AddDetail("%s no node either", phrase.Plural(len(stuck)-1, "1 more Machine has", fmt.Sprintf("%d more Machines have", len(stuck)-1)))
 	}
 	advice := "find in the infrastructure provider's log why Machine %s does not come up"
 	if m.Status.Phase == "Provisioned" {
 		advice = "read the boot log of Machine %s, and check that a cloud controller gives its node a provider ID"
 	}
-	v.Advise(finding.Safe, advice, m.Name).Run(o.Kubectl.On("describe", typed(snapshot.Machines, m.Namespace, m.Name)))
+	v.AddFix(finding.Safe, advice, m.Name).WithCommands(o.Kubectl.On("describe", typed(snapshot.Machines, m.Namespace, m.Name)))
 }
 
 func machineFailure(m *addon.Machine) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -31,15 +32,15 @@ func firstTerm(known *corev1.PodAffinityTerm, terms []corev1.PodAffinityTerm) *c
 func (q *inquiry) affinity(v *rule.Verdict) {
 	term := firstTerm(q.blocker.Term, fwk.GetPodAffinityTerms(q.pod.Spec.Affinity))
 	if term == nil {
-		v.Sum("it must run beside another pod, and there is none on %s", q.where())
-		v.Advise(finding.Restarts, "start the pod that it needs, or correct the podAffinity of %s", q.author)
+		v.SetSummary("it must run beside another pod, and there is none on %s", q.where())
+		v.AddFix(finding.Restarts, "start the pod that it needs, or correct the podAffinity of %s", q.author)
 		return
 	}
 	wanted := placement.SelectorText(term.LabelSelector)
-	v.Sum("it must run %s as a pod with %s, and no node that it may use has one", placement.Within(term.TopologyKey), wanted)
+	v.SetSummary("it must run %s as a pod with %s, and no node that it may use has one", placement.Within(term.TopologyKey), wanted)
 	if q.blocker.Sign == message.LabelMissing {
-		v.Sum("its pod affinity groups nodes by the label %s, which %s %s not have", term.TopologyKey, q.where(), q.agree("does", "do"))
-		v.Advise(finding.Restarts, "use a topologyKey that the nodes have, such as %s, in %s", corev1.LabelHostname, q.author).Is(finding.RelaxAffinity)
+		v.SetSummary("its pod affinity groups nodes by the label %s, which %s %s not have", term.TopologyKey, q.where(), q.agree("does", "do"))
+		v.AddFix(finding.Restarts, "use a topologyKey that the nodes have, such as %s, in %s", corev1.LabelHostname, q.author).WithAction(finding.RelaxAffinity)
 		return
 	}
 	if q.result != nil {
@@ -47,8 +48,8 @@ func (q *inquiry) affinity(v *rule.Verdict) {
 	} else if other := q.onlyElsewhere(*term); other != nil {
 		q.otherNamespace(v, other)
 	}
-	v.Advise(finding.Safe, "start a pod with %s on a node that both may use", wanted)
-	v.Advise(finding.Restarts, "correct the podAffinity of %s, or make it preferred", q.author).Is(finding.RelaxAffinity)
+	v.AddFix(finding.Safe, "start a pod with %s on a node that both may use", wanted)
+	v.AddFix(finding.Restarts, "correct the podAffinity of %s, or make it preferred", q.author).WithAction(finding.RelaxAffinity)
 }
 
 // wantedPods says where the pods are that an affinity term is about.
@@ -62,15 +63,15 @@ func (q *inquiry) wantedPods(v *rule.Verdict, term corev1.PodAffinityTerm) {
 	anywhere.Namespaces, anywhere.NamespaceSelector = nil, placement.AnyNamespace
 	selectsAnywhere := cluster.Matcher(q.pod, anywhere)
 	var elsewhere *corev1.Pod
-	for _, other := range q.PodsPerhaps(term.LabelSelector) {
+	for _, other := range q.CandidatePods(term.LabelSelector) {
 		switch {
-		case snapshot.Finished(other) || other.Spec.NodeName == "" && q.Author(other) == q.author:
+		case kube.PodFinished(other) || other.Spec.NodeName == "" && q.WorkloadRef(other) == q.author:
 		case selects(other) && other.Spec.NodeName == "":
-			v.Say("%s has those labels, but has no node itself", other.Name)
+			v.AddDetail("%s has those labels, but has no node itself", other.Name)
 			v.Behind = append(v.Behind, snapshot.RefOf(other))
 			return
 		case selects(other):
-			v.Say("%s has those labels and runs on %s, where this pod cannot go", other.Name, other.Spec.NodeName)
+			v.AddDetail("%s has those labels and runs on %s, where this pod cannot go", other.Name, other.Spec.NodeName)
 			return
 		case elsewhere == nil && selectsAnywhere(other):
 			elsewhere = other
@@ -80,7 +81,7 @@ func (q *inquiry) wantedPods(v *rule.Verdict, term corev1.PodAffinityTerm) {
 	case elsewhere != nil:
 		q.otherNamespace(v, elsewhere)
 	case q.Pods.Known(q.pod.Namespace) && !q.labelsUnshown():
-		v.Say("no pod has those labels")
+		v.AddDetail("no pod has those labels")
 	}
 }
 
@@ -90,9 +91,9 @@ func (q *inquiry) onlyElsewhere(term corev1.PodAffinityTerm) (found *corev1.Pod)
 	if err != nil || len(term.Namespaces) > 0 || term.NamespaceSelector != nil {
 		return nil
 	}
-	for _, other := range q.PodsPerhaps(term.LabelSelector) {
+	for _, other := range q.CandidatePods(term.LabelSelector) {
 		switch {
-		case len(other.Labels) == 0 || !selector.Matches(labels.Set(other.Labels)) || snapshot.Finished(other):
+		case len(other.Labels) == 0 || !selector.Matches(labels.Set(other.Labels)) || kube.PodFinished(other):
 		case other.Namespace == q.pod.Namespace:
 			return nil
 		case found == nil:
@@ -105,18 +106,18 @@ func (q *inquiry) onlyElsewhere(term corev1.PodAffinityTerm) (found *corev1.Pod)
 // labelsUnshown is true if another workload's pod in the namespace may have any labels.
 func (q *inquiry) labelsUnshown() bool {
 	return q.Pasted(q.pod) && slices.ContainsFunc(q.Pods.In(q.pod.Namespace), func(other *corev1.Pod) bool {
-		return !q.Shows(other, snapshot.Labels) && q.Author(other) != q.author
+		return !q.Shows(other, snapshot.Labels) && q.WorkloadRef(other) != q.author
 	})
 }
 
 func (q *inquiry) otherNamespace(v *rule.Verdict, pod *corev1.Pod) {
-	v.Say("%s/%s has those labels, but the term does not look in that namespace", pod.Namespace, pod.Name)
+	v.AddDetail("%s/%s has those labels, but the term does not look in that namespace", pod.Namespace, pod.Name)
 	if q.labelsUnshown() {
-		v.Say("the evidence does not show the labels of all the pods in its own")
-		v.Ask(q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide", "--show-labels"))
+		v.AddDetail("the evidence does not show the labels of all the pods in its own")
+		v.ToConfirm(q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide", "--show-labels"))
 		return
 	}
-	v.Advise(finding.Restarts, "add namespaces: [%s] to the affinity term of %s", pod.Namespace, q.author).Is(finding.CorrectName)
+	v.AddFix(finding.Restarts, "add namespaces: [%s] to the affinity term of %s", pod.Namespace, q.author).WithAction(finding.CorrectName)
 }
 
 // holding returns the pods that block the blocked nodes with that cause.
@@ -140,25 +141,25 @@ func (q *inquiry) ownPods(v *rule.Verdict, holders []*corev1.Pod) bool {
 	if len(holders) == 0 {
 		// With no nodes to look at, running pods of the same workload are the likely ones.
 		holders = slices.DeleteFunc(slices.Clone(q.Pods.In(q.pod.Namespace)), func(p *corev1.Pod) bool {
-			return !snapshot.Bound(p) || snapshot.Finished(p) || q.Author(p) != q.author
+			return !kube.PodScheduled(p) || kube.PodFinished(p) || q.WorkloadRef(p) != q.author
 		})
 		if len(holders) == 0 || len(holders) != q.reason.Count {
 			return false
 		}
 	}
-	if slices.ContainsFunc(holders, func(p *corev1.Pod) bool { return q.Author(p) != q.author }) {
+	if slices.ContainsFunc(holders, func(p *corev1.Pod) bool { return q.WorkloadRef(p) != q.author }) {
 		return false
 	}
 	revision := q.pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	old := slices.ContainsFunc(holders, func(p *corev1.Pod) bool { return p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != revision })
-	w, known := snapshot.WorkloadOf(q.Find(q.author))
+	w, known := kube.WorkloadOf(q.Find(q.author))
 	if old && (!known || int(w.Desired) <= len(holders)) {
-		v.Say("those are the old pods of %s itself. The rollout waits for the new pod before it stops an old one, so it blocks itself", q.author)
-		v.Advise(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", q.author).Is(finding.SetStrategy)
+		v.AddDetail("those are the old pods of %s itself. The rollout waits for the new pod before it stops an old one, so it blocks itself", q.author)
+		v.AddFix(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", q.author).WithAction(finding.SetStrategy)
 		return true
 	}
-	v.Say("those are replicas of %s itself, and there is a place for only %d", q.author, len(holders))
-	v.Advise(finding.Restarts, "add a node, or scale %s to %d", q.author, len(holders)).Is(finding.AddNode)
+	v.AddDetail("those are replicas of %s itself, and there is a place for only %d", q.author, len(holders))
+	v.AddFix(finding.Restarts, "add a node, or scale %s to %d", q.author, len(holders)).WithAction(finding.AddNode)
 	return true
 }
 
@@ -169,31 +170,31 @@ func (q *inquiry) antiAffinity(v *rule.Verdict) {
 	owner := q.author.String()
 	switch {
 	case theirs && len(holders) > 0:
-		v.Culprit = q.Author(holders[0])
+		v.Culprit = q.WorkloadRef(holders[0])
 		owner = v.Culprit.String()
-		v.Sum("the anti-affinity of %s keeps away pods with %s", held, placement.SelectorText(term.LabelSelector))
+		v.SetSummary("the anti-affinity of %s keeps away pods with %s", held, placement.SelectorText(term.LabelSelector))
 	case theirs:
 		owner = "the pods that are there"
-		v.Sum("the anti-affinity of pods that already run keeps it from %s", q.where())
+		v.SetSummary("the anti-affinity of pods that already run keeps it from %s", q.where())
 	case term != nil:
-		v.Sum("it must not run %s as a pod with %s, which rules out %s", placement.Within(term.TopologyKey), placement.SelectorText(term.LabelSelector), q.where())
+		v.SetSummary("it must not run %s as a pod with %s, which rules out %s", placement.Within(term.TopologyKey), placement.SelectorText(term.LabelSelector), q.where())
 		if held != "" {
-			v.Say("in its way: %s", held)
+			v.AddDetail("in its way: %s", held)
 		}
 	default:
-		v.Sum("its required pod anti-affinity rules out %s", q.where())
+		v.SetSummary("its required pod anti-affinity rules out %s", q.where())
 	}
 	if q.reason.Sign == message.EitherAffinity && len(holders) == 0 {
-		v.AtMost(finding.Possible)
-		v.Say("this scheduler uses the same words for pod affinity and anti-affinity")
+		v.LimitConfidence(finding.Possible)
+		v.AddDetail("this scheduler uses the same words for pod affinity and anti-affinity")
 	}
 	if !q.ownPods(v, holders) {
 		if theirs {
-			v.Advise(finding.Restarts, "if %s has the labels that they keep away only by mistake, change those", q.author)
+			v.AddFix(finding.Restarts, "if %s has the labels that they keep away only by mistake, change those", q.author)
 		}
-		v.Advise(finding.Safe, "add a node").Is(finding.AddNode)
+		v.AddFix(finding.Safe, "add a node").WithAction(finding.AddNode)
 	}
-	v.Advise(finding.Restarts, "make the anti-affinity of %s preferred, not required", owner).Is(finding.RelaxAffinity)
+	v.AddFix(finding.Restarts, "make the anti-affinity of %s preferred, not required", owner).WithAction(finding.RelaxAffinity)
 }
 
 func (q *inquiry) hostPort(v *rule.Verdict) {
@@ -206,26 +207,26 @@ func (q *inquiry) hostPort(v *rule.Verdict) {
 	}
 	switch {
 	case len(holders) > 0:
-		v.Sum("%s is taken by %s", q.blocker.Key, held)
-		if other := q.Author(holders[0]); other != q.author {
+		v.SetSummary("%s is taken by %s", q.blocker.Key, held)
+		if other := q.WorkloadRef(holders[0]); other != q.author {
 			v.Culprit = other
 		}
 	case len(ports) > 0:
-		v.Sum("host port %s is taken on %s", phrase.Either(ports), q.where())
+		v.SetSummary("host port %s is taken on %s", phrase.Either(ports), q.where())
 	default:
-		v.Sum("a host port that it needs is taken on %s", q.where())
+		v.SetSummary("a host port that it needs is taken on %s", q.where())
 	}
 	if q.pod.Spec.HostNetwork {
-		v.Say("it uses the host's network, so each of its container ports is a host port")
+		v.AddDetail("it uses the host's network, so each of its container ports is a host port")
 	}
 	if !q.ownPods(v, holders) {
 		other := "the pod that holds it"
 		if v.Culprit.Name != "" {
 			other = v.Culprit.String()
 		}
-		v.Advise(finding.Restarts, "give %s another host port, or remove %s if both do the same job", q.author, other).Is(finding.ChangeHostPort)
+		v.AddFix(finding.Restarts, "give %s another host port, or remove %s if both do the same job", q.author, other).WithAction(finding.ChangeHostPort)
 	}
-	v.Advise(finding.Restarts, "drop the host port from %s and reach it through a Service", q.author).Is(finding.DropHostPort)
+	v.AddFix(finding.Restarts, "drop the host port from %s and reach it through a Service", q.author).WithAction(finding.DropHostPort)
 }
 
 func (q *inquiry) spread(v *rule.Verdict) {
@@ -239,31 +240,31 @@ func (q *inquiry) spread(v *rule.Verdict) {
 	}
 	switch {
 	case q.blocker.Sign == message.LabelMissing || (s == nil && q.reason.Sign == message.LabelMissing):
-		v.Sum("it must be spread over %s, a label that %s %s not have", key, q.where(), q.agree("does", "do"))
-		v.Advise(finding.Restarts, "have the nodes' owners label them with %s, or use a topologyKey that they have in %s", key, q.author)
-		v.Advise(finding.Restarts, "set whenUnsatisfiable: ScheduleAnyway in %s", q.author).Is(finding.RelaxSpread)
+		v.SetSummary("it must be spread over %s, a label that %s %s not have", key, q.where(), q.agree("does", "do"))
+		v.AddFix(finding.Restarts, "have the nodes' owners label them with %s, or use a topologyKey that they have in %s", key, q.author)
+		v.AddFix(finding.Restarts, "set whenUnsatisfiable: ScheduleAnyway in %s", q.author).WithAction(finding.RelaxSpread)
 		return
 	case s == nil:
-		v.Sum("on %s it would break its spread constraint over %s", q.where(), key)
+		v.SetSummary("on %s it would break its spread constraint over %s", q.where(), key)
 		if q.word.says(cause.UntoleratedTaint) || q.word.says(cause.NodeUnavailable) || q.word.says(cause.NodeCordoned) {
 			q.emptyDomains(v, "the tainted or cordoned nodes")
 		}
 	default:
 		q.skew(v, s)
 	}
-	v.Advise(finding.Restarts, "set whenUnsatisfiable: ScheduleAnyway, or a larger maxSkew, in %s", q.author).Is(finding.RelaxSpread)
+	v.AddFix(finding.Restarts, "set whenUnsatisfiable: ScheduleAnyway, or a larger maxSkew, in %s", q.author).WithAction(finding.RelaxSpread)
 }
 
 func (q *inquiry) skew(v *rule.Verdict, s *placement.Spread) {
-	v.Sum("on %s the skew over %s would be %d, and at most %d is allowed", q.where(), s.TopologyKey, s.Skew(q.blocked[0].Labels[s.TopologyKey]), s.MaxSkew)
+	v.SetSummary("on %s the skew over %s would be %d, and at most %d is allowed", q.where(), s.TopologyKey, s.Skew(q.blocked[0].Labels[s.TopologyKey]), s.MaxSkew)
 	var counts []string
 	for _, domain := range slices.SortedFunc(maps.Keys(s.Counts), s.Compare) {
 		counts = append(counts, fmt.Sprintf("%s has %d", domain, s.Counts[domain]))
 	}
-	v.Say("of the pods with %s, %s", placement.SelectorText(s.LabelSelector), phrase.List(counts, 8))
+	v.AddDetail("of the pods with %s, %s", placement.SelectorText(s.LabelSelector), phrase.List(counts, 8))
 	if s.TooFewDomains() {
-		v.Say("minDomains is %d and there %s only %d, so the skew is measured from zero", *s.MinDomains, phrase.Plural(len(s.Counts), "is", "are"), len(s.Counts))
-		v.Advise(finding.Safe, "add a node with another %s, or lower minDomains", s.TopologyKey)
+		v.AddDetail("minDomains is %d and there %s only %d, so the skew is measured from zero", *s.MinDomains, phrase.Plural(len(s.Counts), "is", "are"), len(s.Counts))
+		v.AddFix(finding.Safe, "add a node with another %s, or lower minDomains", s.TopologyKey)
 		return
 	}
 	emptiest := q.result.Where(func(n placement.Node) bool {
@@ -274,13 +275,13 @@ func (q *inquiry) skew(v *rule.Verdict, s *placement.Spread) {
 		return
 	}
 	n := emptiest[0]
-	v.Say("it would have to go to %s, where %s is blocked: %s", n.Labels[s.TopologyKey], n.Name, n.Blockers[0].Detail)
+	v.AddDetail("it would have to go to %s, where %s is blocked: %s", n.Labels[s.TopologyKey], n.Name, n.Blockers[0].Detail)
 	if n.Blockers[0].Taint != nil {
 		q.emptyDomains(v, names(emptiest))
 	}
 }
 
 func (q *inquiry) emptyDomains(v *rule.Verdict, nodes string) {
-	v.Say("the constraint still counts %s as having too few pods, although the pod cannot go there", nodes)
-	v.Advise(finding.Restarts, "set nodeTaintsPolicy: Honor on the constraint in %s, so that such nodes do not count", q.author).Is(finding.RelaxSpread)
+	v.AddDetail("the constraint still counts %s as having too few pods, although the pod cannot go there", nodes)
+	v.AddFix(finding.Restarts, "set nodeTaintsPolicy: Honor on the constraint in %s, so that such nodes do not count", q.author).WithAction(finding.RelaxSpread)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -51,15 +52,15 @@ func excludes(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) exclusion {
 		}
 		return exclusion{"is not ready (" + phrase.Or(phrase.Quote(ready.Message), phrase.Or(ready.Reason, "no reason given")) + ")", "mend the node class or the spec of", true}
 	}
-	requests := snapshot.Requests(pod)
-	for _, name := range snapshot.ResourceNames(pool.Spec.Limits) {
-		limit, used, wanted := phrase.Units(name, pool.Spec.Limits[name]), phrase.Units(name, pool.Status.Resources[name]), phrase.Units(name, requests[name])
+	requests := kube.Requests(pod)
+	for _, name := range kube.ResourceNames(pool.Spec.Limits) {
+		limit, used, wanted := kube.Units(name, pool.Spec.Limits[name]), kube.Units(name, pool.Status.Resources[name]), kube.Units(name, requests[name])
 		// Every node has these, whatever the pod requests.
 		if name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == "nodes" {
 			wanted = max(wanted, 1)
 		}
 		if used+wanted > limit {
-			why := fmt.Sprintf("has no room under its %s limit: %s of %s in use", name, phrase.Amount(name, used), phrase.Amount(name, limit))
+			why := fmt.Sprintf("has no room under its %s limit: %s of %s in use", name, kube.Quantity(name, used), kube.Quantity(name, limit))
 			return exclusion{why, fmt.Sprintf("ask the cluster's owners to raise the %s limit of", name), true}
 		}
 	}
@@ -68,9 +69,9 @@ func excludes(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) exclusion {
 
 // unmetDemand says what the pool lacks for the first of the pod's alternatives, unless it can meet one of them.
 func unmetDemand(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) (why string) {
-	offers := map[string][]placement.Demand{}
+	offers := map[string][]placement.NodeRequirement{}
 	offer := func(r corev1.NodeSelectorRequirement) {
-		d := canonical(placement.Demand{NodeSelectorRequirement: r})
+		d := canonical(placement.NodeRequirement{NodeSelectorRequirement: r})
 		offers[d.Key] = append(offers[d.Key], d)
 	}
 	labels := map[string]string{addon.NodePoolLabel: pool.Name}
@@ -81,7 +82,7 @@ func unmetDemand(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) (why strin
 	for _, r := range pool.Spec.Template.Spec.Requirements {
 		offer(r)
 	}
-	for _, demands := range placement.Demands(pod) {
+	for _, demands := range placement.NodeRequirements(pod) {
 		unmet := firstUnmet(append(demands, volumeDemands(p, pod)...), offers, p.Shows(pool, snapshot.Spec))
 		if unmet == "" {
 			return ""
@@ -92,8 +93,8 @@ func unmetDemand(p *rule.Pass, pool *addon.NodePool, pod *corev1.Pod) (why strin
 }
 
 // firstUnmet is sure of a label that the pool does not offer only if the offers are whole.
-func firstUnmet(demands []placement.Demand, offers map[string][]placement.Demand, whole bool) string {
-	asked := map[string][]placement.Demand{}
+func firstUnmet(demands []placement.NodeRequirement, offers map[string][]placement.NodeRequirement, whole bool) string {
+	asked := map[string][]placement.NodeRequirement{}
 	for _, d := range demands {
 		d = canonical(d)
 		asked[d.Key] = append(asked[d.Key], d)
@@ -109,13 +110,13 @@ func firstUnmet(demands []placement.Demand, offers map[string][]placement.Demand
 }
 
 // volumeDemands are the zones of the pod's volumes.
-func volumeDemands(p *rule.Pass, pod *corev1.Pod) (demands []placement.Demand) {
-	for _, use := range snapshot.ClaimsOf(pod) {
-		if v := p.VolumeOf(pod.Namespace, use.Claim); v != nil && v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil && len(v.Spec.NodeAffinity.Required.NodeSelectorTerms) == 1 {
-			demands = append(demands, placement.DemandsOf(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0])...)
+func volumeDemands(p *rule.Pass, pod *corev1.Pod) (demands []placement.NodeRequirement) {
+	for _, use := range kube.PVCsOf(pod) {
+		if v := p.PVOf(pod.Namespace, use.PVC); v != nil && v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil && len(v.Spec.NodeAffinity.Required.NodeSelectorTerms) == 1 {
+			demands = append(demands, placement.NodeRequirementsOf(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0])...)
 		}
 	}
-	return slices.DeleteFunc(demands, func(d placement.Demand) bool { return canonical(d).Key != corev1.LabelTopologyZone })
+	return slices.DeleteFunc(demands, func(d placement.NodeRequirement) bool { return canonical(d).Key != corev1.LabelTopologyZone })
 }
 
 var labelAliases = map[string]string{
@@ -125,7 +126,7 @@ var labelAliases = map[string]string{
 }
 
 // canonical gives a demand the label's present name, and one of Kubernetes' own operators.
-func canonical(d placement.Demand) placement.Demand {
+func canonical(d placement.NodeRequirement) placement.NodeRequirement {
 	d.Key = phrase.Or(labelAliases[d.Key], d.Key)
 	if bound, err := strconv.Atoi(strings.Join(d.Values, ",")); err == nil && d.Operator == "Gte" {
 		d.Operator, d.Values = corev1.NodeSelectorOpGt, []string{strconv.Itoa(bound - 1)}
@@ -144,7 +145,7 @@ func fromTheCloud(key string) bool {
 }
 
 // satisfiable is true if one value of a label, or its absence, meets all the demands on it.
-func satisfiable(demands []placement.Demand) bool {
+func satisfiable(demands []placement.NodeRequirement) bool {
 	candidates := []map[string]string{nil, {demands[0].Key: "any-other-value"}}
 	for _, d := range demands {
 		for _, value := range d.Values {
@@ -156,6 +157,6 @@ func satisfiable(demands []placement.Demand) bool {
 	}
 	return slices.ContainsFunc(candidates, func(labels map[string]string) bool {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}}
-		return !slices.ContainsFunc(demands, func(d placement.Demand) bool { return !d.MetBy(node) })
+		return !slices.ContainsFunc(demands, func(d placement.NodeRequirement) bool { return !d.MetBy(node) })
 	})
 }

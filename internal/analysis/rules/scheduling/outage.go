@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -31,7 +32,7 @@ func (q *inquiry) outage() *rule.Verdict {
 	v := q.start(cause.NodeUnavailable)
 	q.explainOutage(v, down, takers[0])
 	if len(untested) > 0 || !q.allNodes() {
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 	}
 	return v
 }
@@ -97,10 +98,10 @@ func (q *inquiry) wouldTake(down rule.Outage) (takers []*corev1.Node, untested [
 
 // replaced returns the pod's siblings that their controller no longer counts on, if they are on a node that is down.
 func (q *inquiry) replaced() []*corev1.Pod {
-	siblings := slices.DeleteFunc(slices.Clone(q.Siblings(q.pod)), snapshot.Finished)
+	siblings := slices.DeleteFunc(slices.Clone(q.Siblings(q.pod)), kube.PodFinished)
 	staying := slices.DeleteFunc(slices.Clone(siblings), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	// A dump is not taken at one instant, and may show both a pod that is not yet Terminating and its replacement.
-	if w, known := snapshot.WorkloadOf(q.Snapshot.Lineage(q.pod).Author().Object); known && w.Ref.Kind == "Deployment" && len(staying) > int(w.Desired) {
+	if w, known := kube.WorkloadOf(q.Snapshot.Lineage(q.pod).Workload().Object); known && w.Ref.Kind == "Deployment" && len(staying) > int(w.Desired) {
 		return siblings
 	}
 	return slices.DeleteFunc(siblings, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
@@ -108,20 +109,20 @@ func (q *inquiry) replaced() []*corev1.Pod {
 
 func (q *inquiry) explainOutage(v *rule.Verdict, down rule.Outage, taker *corev1.Node) {
 	count := len(down.Nodes)
-	v.Sum("%s", phrase.Capital(down.Title+", which would take it, "+phrase.Plural(count, "is ", "are ")+down.State))
+	v.SetSummary("%s", phrase.Capital(down.Title+", which would take it, "+phrase.Plural(count, "is ", "are ")+down.State))
 	switch {
 	case count == 1:
-		v.Share(snapshot.RefOf(taker))
+		v.SetSharedCulprit(snapshot.RefOf(taker))
 		v.PartOf = []finding.Ref{v.Culprit}
 	case down.Widespread():
-		v.Share(rule.ManyNodes)
+		v.SetSharedCulprit(rule.ManyNodes)
 		v.Behind = []finding.Ref{rule.ManyNodes}
-		v.Sum("%s are %s, and the other nodes cannot take their place", down.Title, down.State)
-		v.Say("they are %s", down.Names)
-		v.Say("pod %s would fit on %s if that came back", q.pod.Name, taker.Name)
+		v.SetSummary("%s are %s, and the other nodes cannot take their place", down.Title, down.State)
+		v.AddDetail("they are %s", down.Names)
+		v.AddDetail("pod %s would fit on %s if that came back", q.pod.Name, taker.Name)
 	default:
-		v.Share(rule.ManyNodes)
-		v.Variant = strings.Join(snapshot.Names(down.Nodes), " ")
+		v.SetSharedCulprit(rule.ManyNodes)
+		v.Variant = strings.Join(kube.Names(down.Nodes), " ")
 		for _, node := range down.Nodes {
 			v.Behind = append(v.Behind, snapshot.RefOf(node))
 		}
@@ -130,12 +131,12 @@ func (q *inquiry) explainOutage(v *rule.Verdict, down rule.Outage, taker *corev1
 	if rule.Unreachable(taker) {
 		taint = corev1.TaintNodeUnreachable
 	}
-	v.Say("Kubernetes keeps pods away with the taint %s; tolerating it would only hide the fault", taint)
+	v.AddDetail("Kubernetes keeps pods away with the taint %s; tolerating it would only hide the fault", taint)
 	remedy := phrase.Or(q.conditions(v, taker), "check the machine, its kubelet and its network")
-	v.Advise(finding.Safe, "bring %s back, or replace %s: %s", down.Title, phrase.Plural(count, "it", "them"), remedy)
+	v.AddFix(finding.Safe, "bring %s back, or replace %s: %s", down.Title, phrase.Plural(count, "it", "them"), remedy)
 	if count > 1 {
-		v.Ask(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
-		v.Advise(finding.Safe, "until then, add nodes elsewhere for the pods that no volume, selector or spread constraint ties to these")
+		v.ToConfirm(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
+		v.AddFix(finding.Safe, "until then, add nodes elsewhere for the pods that no volume, selector or spread constraint ties to these")
 	}
 }
 
@@ -148,7 +149,7 @@ func (q *inquiry) adviseOnUnreachable(v *rule.Verdict) {
 	count := max(1, q.word.Reasons[i].Count)
 	own := v.Fixes
 	v.Fixes = nil
-	v.Advise(finding.Safe, "bring back or replace the %s, if the pod would fit there", phrase.Plural(count, "unreachable node", phrase.Count(count, "unreachable node"))).
-		Run(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
+	v.AddFix(finding.Safe, "bring back or replace the %s, if the pod would fit there", phrase.Plural(count, "unreachable node", phrase.Count(count, "unreachable node"))).
+		WithCommands(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
 	v.Fixes = append(v.Fixes, own...)
 }

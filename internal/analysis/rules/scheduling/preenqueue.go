@@ -41,9 +41,9 @@ func (q *inquiry) notEnqueued() *rule.Verdict {
 }
 
 func (q *inquiry) awaitingDeviceClaim(v *rule.Verdict) *rule.Verdict {
-	v.Allow(q.Thresholds.Unscheduled, "it waits for a ResourceClaim")
+	v.AllowTime(q.Thresholds.Unscheduled, "it waits for a ResourceClaim")
 	v.Cite(q.pod, "Pending%s with no word from a scheduler", q.For(v.Since))
-	v.Say("the scheduler does not try a pod until all its ResourceClaims exist, and does not report that")
+	v.AddDetail("the scheduler does not try a pod until all its ResourceClaims exist, and does not report that")
 	return v
 }
 
@@ -56,9 +56,9 @@ func (q *inquiry) unmadeDeviceClaim(v *rule.Verdict, use corev1.PodResourceClaim
 	if q.failedDeviceClaim(v) {
 		return true
 	}
-	v.Sum("no ResourceClaim has been made for it from ResourceClaimTemplate %q", template)
-	v.AtMost(finding.Likely)
-	v.Advise(finding.Safe, "check that the template exists, and that kube-controller-manager runs").Run(q.Kubectl.Command(q.pod.Namespace, "get", "resourceclaimtemplates"))
+	v.SetSummary("no ResourceClaim has been made for it from ResourceClaimTemplate %q", template)
+	v.LimitConfidence(finding.Likely)
+	v.AddFix(finding.Safe, "check that the template exists, and that kube-controller-manager runs").WithCommands(q.Kubectl.Command(q.pod.Namespace, "get", "resourceclaimtemplates"))
 	return true
 }
 
@@ -69,21 +69,21 @@ func (q *inquiry) failedDeviceClaim(v *rule.Verdict) bool {
 		return false
 	}
 	v.CiteEvent(e)
-	v.Sum("kube-controller-manager cannot make its ResourceClaim: %s", phrase.Quote(e.Message))
-	v.Advise(finding.Safe, "change what that error names; the controller then tries again").Run(q.Kubectl.Command(q.pod.Namespace, "get", "resourceclaimtemplates,resourcequotas"))
+	v.SetSummary("kube-controller-manager cannot make its ResourceClaim: %s", phrase.Quote(e.Message))
+	v.AddFix(finding.Safe, "change what that error names; the controller then tries again").WithCommands(q.Kubectl.Command(q.pod.Namespace, "get", "resourceclaimtemplates,resourcequotas"))
 	return true
 }
 
 // unseenDeviceClaim is true, and words the verdict, if the evidence does not tell whether a claim that the pod names exists.
 func (q *inquiry) unseenDeviceClaim(v *rule.Verdict, use corev1.PodResourceClaim) bool {
 	name := ptr.Deref(use.ResourceClaimName, "")
-	if name == "" || q.DeviceClaims.Get(q.pod.Namespace, name) != nil {
+	if name == "" || q.ResourceClaims.Get(q.pod.Namespace, name) != nil {
 		return false
 	}
-	v.Unsure(finding.Possible)
-	v.Sum("it probably waits for ResourceClaim %q, which is not in the evidence", name)
-	v.Ask(q.Kubectl.Command(q.pod.Namespace, "get", string(snapshot.DeviceClaims)))
-	v.Advise(finding.Safe, "check that ResourceClaim %q exists; if it does, check kube-scheduler", name)
+	v.MarkVague(finding.Possible)
+	v.SetSummary("it probably waits for ResourceClaim %q, which is not in the evidence", name)
+	v.ToConfirm(q.Kubectl.Command(q.pod.Namespace, "get", string(snapshot.ResourceClaims)))
+	v.AddFix(finding.Safe, "check that ResourceClaim %q exists; if it does, check kube-scheduler", name)
 	return true
 }
 
@@ -94,11 +94,11 @@ func (q *inquiry) awaitingGroup() *rule.Verdict {
 	}
 	name := *q.pod.Spec.SchedulingGroup.PodGroupName
 	v := q.start(cause.QueueWait)
-	v.AtMost(finding.Likely)
-	v.Allow(q.Thresholds.Unscheduled, "it waits for the rest of its PodGroup")
+	v.LimitConfidence(finding.Likely)
+	v.AllowTime(q.Thresholds.Unscheduled, "it waits for the rest of its PodGroup")
 	v.Cite(q.pod, "Pending%s with no word from a scheduler, and is of PodGroup %s", q.For(v.Since), name)
-	v.Sum("it waits for PodGroup %s to exist and to have its minCount of pods", name)
-	v.Say("until then the scheduler does not try the pod, and does not report that")
-	v.Advise(finding.Safe, "check that the PodGroup exists, and that all its pods have been created").Run(q.Kubectl.On("describe", typed("podgroups.scheduling.k8s.io", q.pod.Namespace, name)))
+	v.SetSummary("it waits for PodGroup %s to exist and to have its minCount of pods", name)
+	v.AddDetail("until then the scheduler does not try the pod, and does not report that")
+	v.AddFix(finding.Safe, "check that the PodGroup exists, and that all its pods have been created").WithCommands(q.Kubectl.On("describe", typed("podgroups.scheduling.k8s.io", q.pod.Namespace, name)))
 	return v
 }

@@ -19,7 +19,7 @@ func TestPodsThatTheSchedulerNeverTries(t *testing.T) {
 		{Name: "its claim is misspelt", Given: []Part{a, naming("5m"), Object("ResourceClaim card", "")}, Want: held, Says: []string{`"cards" does not exist`, `one called "card"`}},
 		{Name: "or may yet be applied", Given: []Part{a, naming("10s")}, Waiting: 1},
 		{Name: "or is being deleted", Given: []Part{a, naming("5m"), Object("ResourceClaim cards", "").Deleted("10s", 0, "resource.kubernetes.io/delete-protection")}, Want: held, Says: []string{"being deleted"}},
-		{Name: "or was not read", Given: []Part{a, naming("5m")}, Unread: []snapshot.Kind{snapshot.DeviceClaims}, Want: []string{"DeviceUnavailable Pod shop/web high possible"}},
+		{Name: "or was not read", Given: []Part{a, naming("5m")}, Unread: []snapshot.Kind{snapshot.ResourceClaims}, Want: []string{"DeviceUnavailable Pod shop/web high possible"}},
 		{Name: "with its claim there, the scheduler is to blame", Given: []Part{a, naming("5m"), Object("ResourceClaim cards", "")}, Want: []string{"SchedulerAbsent"}},
 		{Name: "its template is missing", Given: []Part{a, templated()}, Want: held, Says: []string{`ResourceClaimTemplate "one-card" does not exist`}},
 		{Name: "a quota refuses the claim", Want: held, Says: []string{"exceeded quota"},

@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -24,13 +25,13 @@ func (q *inquiry) resources(v *rule.Verdict) {
 		return
 	}
 	s, nearest := *q.blocker.Shortage, q.blocked[0]
-	amount := func(units int64) string { return phrase.Amount(s.Resource, units) }
+	amount := func(units int64) string { return kube.Quantity(s.Resource, units) }
 	var largest, free int64
 	for _, n := range q.blocked {
 		if other := shortage(n, s.Resource); other != nil {
 			largest, free = max(largest, other.Allocatable), free+other.Free()
 		} else {
-			largest = max(largest, phrase.Units(s.Resource, n.Status.Allocatable[s.Resource]))
+			largest = max(largest, kube.Units(s.Resource, n.Status.Allocatable[s.Resource]))
 		}
 	}
 	needs := fmt.Sprintf("%s %s", amount(s.Requested), s.Resource)
@@ -40,16 +41,16 @@ func (q *inquiry) resources(v *rule.Verdict) {
 	}
 	switch {
 	case largest == 0:
-		v.Sum("it needs %s, and no %s has any", needs, among)
+		v.SetSummary("it needs %s, and no %s has any", needs, among)
 		q.absentResource(v, s.Resource)
 		return
 	case largest < s.Requested:
-		v.Sum("it needs %s, which is too big for any %s: the largest has %s even when empty", needs, among, amount(largest))
+		v.SetSummary("it needs %s, which is too big for any %s: the largest has %s even when empty", needs, among, amount(largest))
 		q.unitSlip(v, s.Resource, s.Requested, largest)
 	case free >= s.Requested:
-		v.Sum("it needs %s, and the free room is fragmented: %s is free across %s, but only %s on the roomiest", needs, amount(free), phrase.Count(len(q.blocked), "node"), amount(s.Free()))
+		v.SetSummary("it needs %s, and the free room is fragmented: %s is free across %s, but only %s on the roomiest", needs, amount(free), phrase.Count(len(q.blocked), "node"), amount(s.Free()))
 	default:
-		v.Sum("it needs %s, and every %s is full: the roomiest has %s free", needs, among, amount(s.Free()))
+		v.SetSummary("it needs %s, and every %s is full: the roomiest has %s free", needs, among, amount(s.Free()))
 	}
 	q.measure(v)
 	for _, b := range nearest.Blockers {
@@ -58,15 +59,15 @@ func (q *inquiry) resources(v *rule.Verdict) {
 		}
 	}
 	if s.Free() > 0 && !corehelpers.IsExtendedResourceName(s.Resource) {
-		v.Advise(finding.Restarts, "lower the %s request of %s to %s in all, if it can do with that", s.Resource, q.author, amount(s.Free())).Is(finding.SetResources)
+		v.AddFix(finding.Restarts, "lower the %s request of %s to %s in all, if it can do with that", s.Resource, q.author, amount(s.Free())).WithAction(finding.SetResources)
 	}
 	if !s.TooBig() {
-		v.Advise(finding.Restarts, "free %s %s on %s by moving or shrinking other pods", amount(s.Short()), s.Resource, nearest.Name)
+		v.AddFix(finding.Restarts, "free %s %s on %s by moving or shrinking other pods", amount(s.Short()), s.Resource, nearest.Name)
 	}
 	if q.tied() {
-		v.Advise(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
+		v.AddFix(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
 	} else {
-		v.Advise(finding.Safe, "add a node with at least %s allocatable beyond its DaemonSets", needs).Is(finding.AddNode)
+		v.AddFix(finding.Safe, "add a node with at least %s allocatable beyond its DaemonSets", needs).WithAction(finding.AddNode)
 	}
 }
 
@@ -97,39 +98,39 @@ func shortage(n placement.Node, name corev1.ResourceName) *placement.Shortage {
 }
 
 func (q *inquiry) arithmetic(v *rule.Verdict, n placement.Node, s placement.Shortage) {
-	amount := func(units int64) string { return phrase.Amount(s.Resource, units) }
-	v.Say("it requests %s %s%s. Node %s has %s allocatable and %s requested, so it is %s short",
+	amount := func(units int64) string { return kube.Quantity(s.Resource, units) }
+	v.AddDetail("it requests %s %s%s. Node %s has %s allocatable and %s requested, so it is %s short",
 		amount(s.Requested), s.Resource, q.breakdown(s.Resource), n.Name, amount(s.Allocatable), amount(s.Used), amount(s.Short()))
 	if holders := q.holders(n, s.Resource); holders != "" && !s.TooBig() {
-		v.Say("its %s is held by %s", s.Resource, holders)
+		v.AddDetail("its %s is held by %s", s.Resource, holders)
 	}
 }
 
 // breakdown says what makes up the pod's request: " (app 500m + proxy 100m)".
 func (q *inquiry) breakdown(name corev1.ResourceName) string {
-	units := func(list corev1.ResourceList) int64 { return phrase.Units(name, list[name]) }
+	units := func(list corev1.ResourceList) int64 { return kube.Units(name, list[name]) }
 	if own := q.pod.Spec.Resources; own != nil && units(own.Requests) > 0 {
 		return " (set for the pod as a whole)"
 	}
 	var parts []string
 	var running int64
-	var largestInit snapshot.Container
-	for _, c := range snapshot.Containers(q.pod) {
+	var largestInit kube.Container
+	for _, c := range kube.Containers(q.pod) {
 		switch request := units(c.Resources.Requests); {
 		case request == 0:
 		case !c.Init:
 			running += request
-			parts = append(parts, c.Name+" "+phrase.Amount(name, request))
+			parts = append(parts, c.Name+" "+kube.Quantity(name, request))
 		case largestInit.Container == nil || request > units(largestInit.Resources.Requests):
 			largestInit = c
 		}
 	}
 	overhead := units(q.pod.Spec.Overhead)
-	if largestInit.Container != nil && units(snapshot.Requests(q.pod)) > running+overhead {
-		return fmt.Sprintf(" (%s needs %s, more than the containers that follow it)", largestInit.Title(), phrase.Amount(name, units(largestInit.Resources.Requests)))
+	if largestInit.Container != nil && units(kube.Requests(q.pod)) > running+overhead {
+		return fmt.Sprintf(" (%s needs %s, more than the containers that follow it)", largestInit.Title(), kube.Quantity(name, units(largestInit.Resources.Requests)))
 	}
 	if overhead > 0 {
-		parts = append(parts, "runtime overhead "+phrase.Amount(name, overhead))
+		parts = append(parts, "runtime overhead "+kube.Quantity(name, overhead))
 	}
 	switch len(parts) {
 	case 0:
@@ -144,7 +145,7 @@ func (q *inquiry) breakdown(name corev1.ResourceName) string {
 func (q *inquiry) holders(n placement.Node, name corev1.ResourceName) string {
 	held := map[string]int64{}
 	for _, pod := range n.Pods {
-		units := phrase.Units(name, snapshot.Requests(pod)[name])
+		units := kube.Units(name, kube.Requests(pod)[name])
 		if name == corev1.ResourcePods {
 			units = 1
 		}
@@ -154,7 +155,7 @@ func (q *inquiry) holders(n placement.Node, name corev1.ResourceName) string {
 	}
 	owners := slices.SortedFunc(maps.Keys(held), func(a, b string) int { return cmp.Or(cmp.Compare(held[b], held[a]), cmp.Compare(a, b)) })
 	for i, owner := range owners {
-		owners[i] = fmt.Sprintf("%s (%s)", owner, phrase.Amount(name, held[owner]))
+		owners[i] = fmt.Sprintf("%s (%s)", owner, kube.Quantity(name, held[owner]))
 	}
 	return phrase.List(owners, 3)
 }
@@ -163,9 +164,9 @@ func (q *inquiry) holders(n placement.Node, name corev1.ResourceName) string {
 func (q *inquiry) unitSlip(v *rule.Verdict, name corev1.ResourceName, requested, largest int64) {
 	switch {
 	case name == corev1.ResourceCPU && requested >= 100_000 && requested%1000 == 0 && requested/1000 <= largest:
-		v.Say("%d means whole cores; %dm may be what was meant", requested/1000, requested/1000)
+		v.AddDetail("%d means whole cores; %dm may be what was meant", requested/1000, requested/1000)
 	case name == corev1.ResourceMemory && requested >= 100<<30 && requested%(1<<30) == 0 && requested>>10 <= largest:
-		v.Say("%dMi may be what was meant", requested>>30)
+		v.AddDetail("%dMi may be what was meant", requested>>30)
 	}
 }
 
@@ -175,7 +176,7 @@ func (q *inquiry) absentResource(v *rule.Verdict, name corev1.ResourceName) {
 			allocatable := n.Status.Allocatable[name]
 			v.Cite(n.Node, "%s: capacity %s, allocatable %s", name, capacity.String(), allocatable.String())
 			if allocatable.IsZero() {
-				v.Say("node %s lists %s with none allocatable", n.Name, name)
+				v.AddDetail("node %s lists %s with none allocatable", n.Name, name)
 			}
 			break
 		}
@@ -186,11 +187,11 @@ func (q *inquiry) absentResource(v *rule.Verdict, name corev1.ResourceName) {
 // provide says how to get a resource of which the nodes have none.
 func (q *inquiry) provide(v *rule.Verdict, name corev1.ResourceName) {
 	if corehelpers.IsExtendedResourceName(name) {
-		v.Advise(finding.Safe, "check that the device plugin for %s runs on the nodes that have the hardware, or add such a node", name)
+		v.AddFix(finding.Safe, "check that the device plugin for %s runs on the nodes that have the hardware, or add such a node", name)
 	} else {
-		v.Advise(finding.Safe, "set aside %s on a node", name)
+		v.AddFix(finding.Safe, "set aside %s on a node", name)
 	}
-	v.Advise(finding.Restarts, "remove %s from the resources of %s if it does not need it", name, q.author)
+	v.AddFix(finding.Restarts, "remove %s from the resources of %s if it does not need it", name, q.author)
 }
 
 // shownWithout returns a node that lists a resource with an amount of zero, if no known node has any.
@@ -208,7 +209,7 @@ func (q *inquiry) shownWithout(name corev1.ResourceName) (found *corev1.Node) {
 
 func (q *inquiry) resourcesByMessage(v *rule.Verdict) {
 	var lacking, needs []string
-	requests := snapshot.Requests(q.pod)
+	requests := kube.Requests(q.pod)
 	reasons := q.word.about(cause.InsufficientResources)
 	for _, r := range reasons {
 		name := corev1.ResourceName(r.Resource)
@@ -216,48 +217,48 @@ func (q *inquiry) resourcesByMessage(v *rule.Verdict) {
 		r.Resource = phrase.Or(r.Resource, "cpu or memory")
 		lacking = append(lacking, r.Resource)
 		if request, known := requests[name]; known {
-			needs = append(needs, phrase.Amount(name, phrase.Units(name, request))+" "+r.Resource)
-			v.Say("it requests %s%s", needs[len(needs)-1], q.breakdown(name))
+			needs = append(needs, kube.Quantity(name, kube.Units(name, request))+" "+r.Resource)
+			v.AddDetail("it requests %s%s", needs[len(needs)-1], q.breakdown(name))
 		}
 		if len(reasons) > 1 {
-			v.Say("%s %s too little %s", phrase.Count(r.Count, "node"), phrase.Plural(r.Count, "has", "have"), r.Resource)
+			v.AddDetail("%s %s too little %s", phrase.Count(r.Count, "node"), phrase.Plural(r.Count, "has", "have"), r.Resource)
 		}
 	}
 	what := strings.Join(lacking, " or ")
-	v.Sum("too little %s is free on %s", what, q.where())
+	v.SetSummary("too little %s is free on %s", what, q.where())
 	switch {
 	case q.tied():
-		v.Sum("too little %s is free on %s", what, strings.TrimPrefix(q.ownNode()+", the one node that it can run on", ", "))
+		v.SetSummary("too little %s is free on %s", what, strings.TrimPrefix(q.ownNode()+", the one node that it can run on", ", "))
 	case len(needs) > 0:
-		v.Sum("it needs %s, and too little is free on %s", phrase.List(needs, 4), q.where())
+		v.SetSummary("it needs %s, and too little is free on %s", phrase.List(needs, 4), q.where())
 	}
 	if node := q.shownWithout(corev1.ResourceName(what)); node != nil {
-		v.Say("node %s has no allocatable %s at all", node.Name, what)
+		v.AddDetail("node %s has no allocatable %s at all", node.Name, what)
 		// Nodes that are not shown may have some, all of it taken.
 		if q.provide(v, corev1.ResourceName(what)); len(q.Nodes.All()) >= q.reason.Count {
 			return
 		}
 	}
-	v.Say("the scheduler counts what pods request, not what they use, so an idle node can be full")
-	v.Advise(finding.Restarts, "lower the %s request of %s, or of the pods that hold the room", what, q.author)
+	v.AddDetail("the scheduler counts what pods request, not what they use, so an idle node can be full")
+	v.AddFix(finding.Restarts, "lower the %s request of %s, or of the pods that hold the room", what, q.author)
 	if q.tied() {
-		v.Advise(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
+		v.AddFix(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
 	} else {
-		v.Advise(finding.Safe, "add a node, or use larger ones").Is(finding.AddNode)
+		v.AddFix(finding.Safe, "add a node, or use larger ones").WithAction(finding.AddNode)
 	}
 }
 
 func (q *inquiry) podCount(v *rule.Verdict) {
-	v.Sum("%s %s as many pods as %s may", q.where(), q.agree("runs", "run"), q.agree("it", "they"))
+	v.SetSummary("%s %s as many pods as %s may", q.where(), q.agree("runs", "run"), q.agree("it", "they"))
 	if s := q.blocker.Shortage; s != nil {
 		q.measure(v)
 		n := q.blocked[0]
-		v.Say("node %s has %s and allows %d", n.Name, phrase.Count(s.Used, "pod"), s.Allocatable)
+		v.AddDetail("node %s has %s and allows %d", n.Name, phrase.Count(s.Used, "pod"), s.Allocatable)
 		if holders := q.holders(n, corev1.ResourcePods); holders != "" && !q.Pasted(n.Node) {
-			v.Say("most are of %s", holders)
+			v.AddDetail("most are of %s", holders)
 		}
 	}
-	v.Say("the limit is the kubelet's maxPods, which cloud network plugins derive from the machine type")
-	v.Advise(finding.Restarts, "move or remove a pod from %s", q.agree(q.where(), "one of those nodes"))
-	v.Advise(finding.Safe, "add a node, or raise maxPods if the pod network has the addresses")
+	v.AddDetail("the limit is the kubelet's maxPods, which cloud network plugins derive from the machine type")
+	v.AddFix(finding.Restarts, "move or remove a pod from %s", q.agree(q.where(), "one of those nodes"))
+	v.AddFix(finding.Safe, "add a node, or raise maxPods if the pod network has the addresses")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -21,13 +22,13 @@ var Unbound = rule.Rule[*corev1.Pod]{
 	Name: "unbound",
 	Reads: []snapshot.Kind{
 		snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.Namespaces, snapshot.Leases,
-		snapshot.Claims, snapshot.Volumes, snapshot.StorageClasses, snapshot.Attachments, snapshot.CSIDrivers, snapshot.CSINodes, snapshot.StorageCapacities,
-		snapshot.DeviceClaims, snapshot.DeviceClaimTemplates, snapshot.DeviceSlices, snapshot.DeviceClasses,
+		snapshot.PVCs, snapshot.PVs, snapshot.StorageClasses, snapshot.VolumeAttachments, snapshot.CSIDrivers, snapshot.CSINodes, snapshot.StorageCapacities,
+		snapshot.ResourceClaims, snapshot.ResourceClaimTemplates, snapshot.ResourceSlices, snapshot.DeviceClasses,
 		snapshot.ConfigMaps, snapshot.NodePools, snapshot.NodeClaims, snapshot.Machines,
 		snapshot.KueueWorkloads, snapshot.LocalQueues, snapshot.ClusterQueues, snapshot.PodGroups, snapshot.VolcanoQueues,
 	},
-	Applies: func(pod *corev1.Pod) bool { return !snapshot.Bound(pod) },
-	Judge:   judge,
+	Applies:  func(pod *corev1.Pod) bool { return !kube.PodScheduled(pod) },
+	Diagnose: judge,
 }
 
 // inquiry is the judging of one unbound pod.
@@ -35,7 +36,7 @@ type inquiry struct {
 	*rule.Pass
 	pod    *corev1.Pod
 	author finding.Ref
-	events snapshot.History
+	events snapshot.EventList
 	word   word
 	// earlier is the pod's own word, if a later one about a replica has taken its place.
 	earlier word
@@ -55,7 +56,7 @@ type inquiry struct {
 }
 
 func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), events: p.Events(pod)}
+	q := &inquiry{Pass: p, pod: pod, author: p.WorkloadRef(pod), events: p.Events(pod)}
 	q.word = lastWord(pod, q.events)
 	q.markStartupTaints()
 	q.askForPlacement()
@@ -67,7 +68,7 @@ func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if v == nil || v.Cause == "" {
 		return v
 	}
-	if q.brief && snapshot.PodCondition(pod, corev1.PodScheduled).Message == q.word.text {
+	if q.brief && kube.PodCondition(pod, corev1.PodScheduled).Message == q.word.text {
 		// The condition says the same, and an event is slow to mask.
 		q.word.event = nil
 	}
@@ -130,22 +131,22 @@ func (q *inquiry) addContext(v *rule.Verdict) {
 }
 
 func (q *inquiry) start(code cause.Code) *rule.Verdict {
-	return q.Verdict(code, snapshot.Oldest(q.pod.CreationTimestamp.Time, q.word.since))
+	return q.Verdict(code, kube.Oldest(q.pod.CreationTimestamp.Time, q.word.since))
 }
 
 // askForPlacement asks for all that the filters read about this pod.
 func (q *inquiry) askForPlacement() {
 	rule.List(q.Pass, &q.Nodes, "")
-	if len(snapshot.ClaimsOf(q.pod)) > 0 {
-		rule.List(q.Pass, &q.Claims, q.pod.Namespace)
+	if len(kube.PVCsOf(q.pod)) > 0 {
+		rule.List(q.Pass, &q.PVCs, q.pod.Namespace)
 	}
 	if len(q.pod.Spec.ResourceClaims) > 0 {
-		rule.List(q.Pass, &q.DeviceClaims, q.pod.Namespace)
-		rule.Browse(q.Pass, &q.DeviceClaimTemplates, q.pod.Namespace)
+		rule.List(q.Pass, &q.ResourceClaims, q.pod.Namespace)
+		rule.ListOptional(q.Pass, &q.ResourceClaimTemplates, q.pod.Namespace)
 		rule.List(q.Pass, &q.DeviceClasses, "")
 	}
 	if len(q.Nodes.All()) == 0 || !q.Nodes.Known("") {
-		rule.Browse(q.Pass, &q.Pods, q.pod.Namespace)
+		rule.ListOptional(q.Pass, &q.Pods, q.pod.Namespace)
 		return
 	}
 	for _, need := range placement.Needs(q.Snapshot, q.pod) {
@@ -154,7 +155,7 @@ func (q *inquiry) askForPlacement() {
 		}
 	}
 	if failure, _ := q.Attempt(snapshot.List(snapshot.Pods, "")); failure != "" {
-		rule.Browse(q.Pass, &q.Pods, q.pod.Namespace)
+		rule.ListOptional(q.Pass, &q.Pods, q.pod.Namespace)
 	}
 	if rule.Memo(q.Pass, selectsNamespaces{}, func() bool { return slices.ContainsFunc(q.Pods.All(), placement.SelectsNamespaces) }) {
 		rule.List(q.Pass, &q.Namespaces, "")
@@ -174,7 +175,7 @@ func (q *inquiry) place() {
 		q.unseen = []string{err.Error()}
 		return
 	}
-	q.result = cluster.Judge(q.pod)
+	q.result = cluster.Filter(q.pod)
 	if len(q.Leaving) > 0 {
 		if staying := q.result.Where(func(n placement.Node) bool { return !slices.Contains(q.Leaving, n.Name) }); len(staying) > 0 {
 			q.result = &placement.Result{Nodes: staying, Untested: q.result.Untested}
@@ -245,8 +246,8 @@ func (q *inquiry) explain(v *rule.Verdict) {
 	if why == "" {
 		why = q.reason.Text
 	}
-	v.Sum("no node takes it: %s", phrase.Quote(why))
-	v.Advise(finding.Safe, "read what the scheduler says of it").Run(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	v.SetSummary("no node takes it: %s", phrase.Quote(why))
+	v.AddFix(finding.Safe, "read what the scheduler says of it").WithCommands(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 }
 
 // otherScheduler lowers the confidence in what the default filters found for a pod that another scheduler places.
@@ -255,9 +256,9 @@ func (q *inquiry) otherScheduler(v *rule.Verdict) {
 	if name == "" || name == corev1.DefaultSchedulerName {
 		return
 	}
-	v.Say("it is placed by scheduler %q, whose rules may differ from the default ones tested here", name)
-	if v.AtMost(finding.Likely); q.reason.Cause != v.Cause {
-		v.AtMost(finding.Possible)
+	v.AddDetail("it is placed by scheduler %q, whose rules may differ from the default ones tested here", name)
+	if v.LimitConfidence(finding.Likely); q.reason.Cause != v.Cause {
+		v.LimitConfidence(finding.Possible)
 	}
 }
 
@@ -282,7 +283,7 @@ func (q *inquiry) where() string {
 
 // ownNode returns the one node that the pod asks for by name, or nothing.
 func (q *inquiry) ownNode() string {
-	alternatives := placement.Demands(q.pod)
+	alternatives := placement.NodeRequirements(q.pod)
 	for _, d := range alternatives[0] {
 		if len(alternatives) == 1 && (d.Field || d.Key == corev1.LabelHostname) && d.Operator == corev1.NodeSelectorOpIn && len(d.Values) == 1 {
 			return d.Values[0]

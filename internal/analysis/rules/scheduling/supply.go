@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
@@ -61,8 +62,8 @@ func (q *inquiry) askForSupply() {
 	if q.tied() {
 		return
 	}
-	if len(rule.Browse(q.Pass, &q.NodePools, "")) > 0 {
-		rule.Browse(q.Pass, &q.NodeClaims, "")
+	if len(rule.ListOptional(q.Pass, &q.NodePools, "")) > 0 {
+		rule.ListOptional(q.Pass, &q.NodeClaims, "")
 		// Events about objects that have no namespace are kept in this one.
 		q.Want(snapshot.List(snapshot.Events, corev1.NamespaceDefault).IfAvailable())
 	}
@@ -71,7 +72,7 @@ func (q *inquiry) askForSupply() {
 		q.Want(snapshot.AutoscalerStatus())
 	}
 	if own := ownCluster(q.Pass); own.Name != "" {
-		rule.Browse(q.Pass, &q.Machines, own.Namespace)
+		rule.ListOptional(q.Pass, &q.Machines, own.Namespace)
 	}
 }
 
@@ -102,7 +103,7 @@ func (q *inquiry) supply(v *rule.Verdict) {
 		o.machines()
 	}
 	if o.lastEvent(); o.said.Means == "" && !o.failed && !q.tied() && q.Within(q.Thresholds.Unscheduled, v.Since) && NodesMayCome(q.Pass, q.pod, v.Cause) {
-		v.Allow(q.Thresholds.Unscheduled, "the cluster's autoscaler has not answered yet")
+		v.AllowTime(q.Thresholds.Unscheduled, "the cluster's autoscaler has not answered yet")
 	}
 	if o.joining() {
 		own = slices.DeleteFunc(own, func(f finding.Fix) bool { return slices.Contains(f.Actions, finding.AddNode) })
@@ -121,8 +122,8 @@ func (o *outlook) refused() bool { return o.said.Means != "" && !o.said.Nominate
 // expect gives the pod time for a node that is on its way.
 func (o *outlook) expect(what string) {
 	o.coming = true
-	o.v.Allow(o.Thresholds.NodeComing, "%s", what)
-	o.v.Say("%s", what)
+	o.v.AllowTime(o.Thresholds.NodeComing, "%s", what)
+	o.v.AddDetail("%s", what)
 }
 
 // lastEvent tells what the autoscaler said, as far as its objects have not told it better.
@@ -134,30 +135,30 @@ func (o *outlook) lastEvent() {
 	v.CiteEvent(o.event)
 	switch {
 	case said.Sign == message.NodeComing && !o.coming && !o.failed:
-		v.Allow(o.Thresholds.NodeComing, "%s", said.Means)
-		v.Say("%s (said%s), and none has taken the pod", said.Means, phrase.Or(o.Ago(o.event.Last), " in an event"))
+		v.AllowTime(o.Thresholds.NodeComing, "%s", said.Means)
+		v.AddDetail("%s (said%s), and none has taken the pod", said.Means, phrase.Or(o.Ago(o.event.Last), " in an event"))
 	case said.Sign == message.NodeChosen && !o.coming && !o.failed:
-		v.Allow(o.Thresholds.NodeComing, "%s, which may still be starting", said.Means)
-		v.Say("%s, which has joined already, and so adds no other. Either that node is not initialized yet, or the scheduler disagrees", said.Means)
-		v.Ask(o.Kubectl.On("describe", snapshot.NodeRef(said.Node)))
+		v.AllowTime(o.Thresholds.NodeComing, "%s, which may still be starting", said.Means)
+		v.AddDetail("%s, which has joined already, and so adds no other. Either that node is not initialized yet, or the scheduler disagrees", said.Means)
+		v.ToConfirm(o.Kubectl.On("describe", kube.NodeRef(said.Node)))
 	case said.Nominates():
 	case said.Detail != "":
-		v.Say("%s: %s", said.Means, phrase.Quote(said.Detail))
+		v.AddDetail("%s: %s", said.Means, phrase.Quote(said.Detail))
 	default:
-		v.Say("%s", said.Means)
+		v.AddDetail("%s", said.Means)
 	}
 	obstacle := message.SupplyObstacle(said.Detail)
 	if obstacle.Means != "" {
-		v.Say("%s", obstacle.Means)
+		v.AddDetail("%s", obstacle.Means)
 	}
 	if e, found := o.events.Latest("FailedScaleUp"); found && obstacle.Sign == message.LaunchFailed {
 		if failure, known := message.Supply(e.Message); known {
 			v.CiteEvent(e)
-			v.Say("%s%s: %s", failure.Means, o.Ago(e.Last), phrase.Quote(failure.Detail))
+			v.AddDetail("%s%s: %s", failure.Means, o.Ago(e.Last), phrase.Quote(failure.Detail))
 		}
 	}
 	if obstacle.Remedy != "" && len(v.Fixes) == 0 {
-		v.Advise(finding.Safe, "%s", obstacle.Remedy)
+		v.AddFix(finding.Safe, "%s", obstacle.Remedy)
 	}
 }
 
@@ -167,7 +168,7 @@ func (o *outlook) joining() (found bool) {
 	if o.result != nil {
 		for _, n := range o.result.Nodes {
 			if n.OnlyBlockedBy(cause.NodeUnavailable) && o.Arriving(n.Node) {
-				v.Allow(o.Thresholds.NodeComing, "node %s has just joined and is not ready yet", n.Name)
+				v.AllowTime(o.Thresholds.NodeComing, "node %s has just joined and is not ready yet", n.Name)
 			}
 		}
 		if len(o.unseen) == 0 || len(o.blocked) > 0 && v.Cause == cause.NodeUnavailable {
@@ -181,13 +182,13 @@ func (o *outlook) joining() (found bool) {
 	}
 	count, taint := o.word.Reasons[i].Count, placement.TaintMeaning(o.Snapshot, o.word.Reasons[i].Key)
 	state := phrase.Count(max(count, 1), "node") + phrase.Plural(max(count, 1), " has joined and is", " have joined and are") + " still " + taint.Means
-	v.Allow(o.Thresholds.NodeComing, "%s", state)
+	v.AllowTime(o.Thresholds.NodeComing, "%s", state)
 	if v.Cause == cause.NodeUnavailable {
 		return false
 	}
-	v.Say("%s, which usually passes within minutes and may make room", state)
-	v.Advise(finding.Safe, "wait for the new node; if it keeps the taint %s, %s", taint.Key, taint.Remedy).
-		Run(o.Kubectl.Command("", "get", "nodes", "-o", "custom-columns=NAME:.metadata.name,CREATED:.metadata.creationTimestamp,TAINTS:.spec.taints[*].key"))
+	v.AddDetail("%s, which usually passes within minutes and may make room", state)
+	v.AddFix(finding.Safe, "wait for the new node; if it keeps the taint %s, %s", taint.Key, taint.Remedy).
+		WithCommands(o.Kubectl.Command("", "get", "nodes", "-o", "custom-columns=NAME:.metadata.name,CREATED:.metadata.creationTimestamp,TAINTS:.spec.taints[*].key"))
 	return true
 }
 

@@ -134,7 +134,7 @@ func TestKarpenter(t *testing.T) {
 }
 
 func TestKarpentersEvents(t *testing.T) {
-	unread := []snapshot.Kind{snapshot.Nodes, snapshot.NodePools, snapshot.NodeClaims, snapshot.Claims}
+	unread := []snapshot.Kind{snapshot.Nodes, snapshot.NodePools, snapshot.NodeClaims, snapshot.PVCs}
 	refused := func(why string) []Part {
 		return []Part{Pod("web", "5m").Event("1m", "FailedScheduling", "Failed to schedule pod, "+why).Refused("")}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
@@ -34,39 +35,39 @@ func (q *inquiry) taint(v *rule.Verdict) {
 		taint = &corev1.Taint{Key: q.reason.Key, Value: q.reason.Detail}
 	}
 	if taint == nil {
-		v.AtMost(finding.Possible)
-		v.Sum("%s %s a taint that it does not tolerate", q.where(), q.agree("has", "have"))
-		v.Say("the scheduler does not name the taint. It may have been put there on purpose, or mean that the node is not ready or under pressure")
-		v.Advise(finding.Restarts, "look at the taints; if one is on purpose and the pod belongs there, add a toleration to %s", q.author)
+		v.LimitConfidence(finding.Possible)
+		v.SetSummary("%s %s a taint that it does not tolerate", q.where(), q.agree("has", "have"))
+		v.AddDetail("the scheduler does not name the taint. It may have been put there on purpose, or mean that the node is not ready or under pressure")
+		v.AddFix(finding.Restarts, "look at the taints; if one is on purpose and the pod belongs there, add a toleration to %s", q.author)
 		return
 	}
 	// A message does not give the effect.
 	name := strings.TrimSuffix(taint.ToString(), ":")
-	v.Sum("%s %s the taint %s, which it does not tolerate", q.where(), q.agree("has", "have"), name)
+	v.SetSummary("%s %s the taint %s, which it does not tolerate", q.where(), q.agree("has", "have"), name)
 	if q.mayTolerate() {
-		v.AtMost(finding.Possible)
-		v.Sum("%s %s the taint %s, which keeps it away unless it has a toleration", q.where(), q.agree("has", "have"), name)
-		v.Say("neither its tolerations nor a complaint of the scheduler about a taint are in the evidence")
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.LimitConfidence(finding.Possible)
+		v.SetSummary("%s %s the taint %s, which keeps it away unless it has a toleration", q.where(), q.agree("has", "have"), name)
+		v.AddDetail("neither its tolerations nor a complaint of the scheduler about a taint are in the evidence")
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
 	for _, b := range q.blockersOfNearest(cause.UntoleratedTaint) {
 		if b.Taint != nil && b.Taint != taint && q.Shows(q.pod, snapshot.Tolerations) {
-			v.Say("it does not tolerate %s either", b.Taint.ToString())
+			v.AddDetail("it does not tolerate %s either", b.Taint.ToString())
 		}
 	}
 	for _, t := range q.pod.Spec.Tolerations {
 		if _, slip := nearmiss.Find(t.Key, []string{taint.Key}); slip || t.Key == taint.Key {
-			v.Say("it has a toleration for %s, but key, value and effect must all agree", (&corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}).ToString())
+			v.AddDetail("it has a toleration for %s, but key, value and effect must all agree", (&corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}).ToString())
 		}
 	}
 	if message.Taint(taint.Key).Sign == message.SystemOnly && !q.selects(taint.Key, taint.Value) {
-		v.Say("that taint keeps a node for the cluster's own components, and no ordinary node takes the pod")
-		v.Advise(finding.Safe, "add a worker node, or a pool for applications").Is(finding.AddNode)
+		v.AddDetail("that taint keeps a node for the cluster's own components, and no ordinary node takes the pod")
+		v.AddFix(finding.Safe, "add a worker node, or a pool for applications").WithAction(finding.AddNode)
 	}
-	v.Advise(finding.Restarts, "if it belongs there, add a toleration for %s to %s", name, q.author).Is(finding.Tolerate)
+	v.AddFix(finding.Restarts, "if it belongs there, add a toleration for %s to %s", name, q.author).WithAction(finding.Tolerate)
 	if len(q.blocked) > 0 {
-		v.Advise(finding.Safe, "if the taint is a leftover, remove it, which opens %s to all pods", q.blocked[0].Name).Is(finding.RemoveTaint).
-			Run(q.Kubectl.On("taint", snapshot.NodeRef(q.blocked[0].Name), taint.Key+":"+string(taint.Effect)+"-"))
+		v.AddFix(finding.Safe, "if the taint is a leftover, remove it, which opens %s to all pods", q.blocked[0].Name).WithAction(finding.RemoveTaint).
+			WithCommands(q.Kubectl.On("taint", kube.NodeRef(q.blocked[0].Name), taint.Key+":"+string(taint.Effect)+"-"))
 	}
 }
 
@@ -94,25 +95,25 @@ func (q *inquiry) blockersOfNearest(code cause.Code) []placement.Blocker {
 }
 
 func (q *inquiry) cordon(v *rule.Verdict) {
-	v.Sum("%s, which would take it, %s cordoned", q.where(), q.agree("is", "are"))
+	v.SetSummary("%s, which would take it, %s cordoned", q.where(), q.agree("is", "are"))
 	if len(q.blocked) == 0 {
-		v.Sum("%s %s cordoned", q.where(), q.agree("is", "are"))
-		v.Advise(finding.Safe, "uncordon a node once its maintenance is over, or add one")
+		v.SetSummary("%s %s cordoned", q.where(), q.agree("is", "are"))
+		v.AddFix(finding.Safe, "uncordon a node once its maintenance is over, or add one")
 		return
 	}
 	var commands []string
 	for _, n := range q.blocked[:min(len(q.blocked), 5)] {
 		v.Cite(n.Node, "is cordoned")
-		commands = append(commands, q.Kubectl.On("uncordon", snapshot.NodeRef(n.Name)))
+		commands = append(commands, q.Kubectl.On("uncordon", kube.NodeRef(n.Name)))
 	}
 	q.blameNode(v)
-	v.Advise(finding.Safe, "uncordon %s, unless someone is still working on %s", q.where(), q.agree("it", "them")).Is(finding.Uncordon).Run(commands...)
+	v.AddFix(finding.Safe, "uncordon %s, unless someone is still working on %s", q.where(), q.agree("it", "them")).WithAction(finding.Uncordon).WithCommands(commands...)
 }
 
 // blameNode names the node as the culprit when there is only one.
 func (q *inquiry) blameNode(v *rule.Verdict) {
 	if len(q.blocked) == 1 {
-		v.Share(snapshot.NodeRef(q.blocked[0].Name))
+		v.SetSharedCulprit(kube.NodeRef(q.blocked[0].Name))
 	}
 }
 
@@ -126,12 +127,12 @@ func (q *inquiry) unavailable(v *rule.Verdict) {
 	if trouble.Means == "" {
 		trouble.Means, trouble.Remedy = "unavailable ("+q.reason.Text+")", "bring it back to Ready"
 	}
-	v.Sum("%s %s %s", q.where(), q.agree("is", "are"), trouble.Means)
+	v.SetSummary("%s %s %s", q.where(), q.agree("is", "are"), trouble.Means)
 	if key != "" {
-		v.Say("Kubernetes keeps pods away with the taint %s; tolerating it would only hide the fault", key)
+		v.AddDetail("Kubernetes keeps pods away with the taint %s; tolerating it would only hide the fault", key)
 	}
 	if len(q.blocked) > 0 {
-		v.Sum("%s, which would take it, %s %s", q.where(), q.agree("is", "are"), trouble.Means)
+		v.SetSummary("%s, which would take it, %s %s", q.where(), q.agree("is", "are"), trouble.Means)
 		q.blameNode(v)
 		if v.Shared {
 			v.PartOf = []finding.Ref{v.Culprit}
@@ -140,7 +141,7 @@ func (q *inquiry) unavailable(v *rule.Verdict) {
 			trouble.Remedy = remedy
 		}
 	}
-	v.Advise(finding.Safe, "mend %s: %s", q.where(), trouble.Remedy)
+	v.AddFix(finding.Safe, "mend %s: %s", q.where(), trouble.Remedy)
 }
 
 // conditions cites what a node says is wrong with it, and returns the remedy that follows from that.
@@ -155,10 +156,10 @@ func (q *inquiry) conditions(v *rule.Verdict, node *corev1.Node) (remedy string)
 			}
 		}
 		if fact := message.UnreadyNode(c.Message); c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse && fact.Means != "" {
-			v.Say("node %s is not ready because %s", node.Name, fact.Means)
+			v.AddDetail("node %s is not ready because %s", node.Name, fact.Means)
 			remedy = fact.Remedy
 		}
 	}
-	v.Ask(q.Kubectl.On("describe", snapshot.NodeRef(node.Name)))
+	v.ToConfirm(q.Kubectl.On("describe", kube.NodeRef(node.Name)))
 	return remedy
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
@@ -29,20 +30,20 @@ type claimInquiry struct {
 	timedOut bool
 }
 
-// LoneClaim explains an unbound claim that no known pod uses, if that is what was asked about.
-var LoneClaim = rule.Rule[*corev1.PersistentVolumeClaim]{
+// UnusedPVC explains an unbound claim that no known pod uses, if that is what was asked about.
+var UnusedPVC = rule.Rule[*corev1.PersistentVolumeClaim]{
 	Name:  "lone claim",
-	Reads: []snapshot.Kind{snapshot.Events, snapshot.StorageClasses, snapshot.Volumes, snapshot.CSIDrivers},
+	Reads: []snapshot.Kind{snapshot.Events, snapshot.StorageClasses, snapshot.PVs, snapshot.CSIDrivers},
 	Applies: func(claim *corev1.PersistentVolumeClaim) bool {
 		return !placement.Bound(claim) && claim.DeletionTimestamp == nil
 	},
-	Judge: func(p *rule.Pass, claim *corev1.PersistentVolumeClaim) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, claim *corev1.PersistentVolumeClaim) *rule.Verdict {
 		asked := p.Named(claim) || (!p.Live && len(p.Pods.All()) == 0)
 		if !asked || len(p.PodsUsing(claim.Namespace, claim.Name)) > 0 {
 			return nil
 		}
 		v := p.Verdict(cause.ClaimUnbound, claim.CreationTimestamp.Time)
-		v.Share(snapshot.RefOf(claim))
+		v.SetSharedCulprit(snapshot.RefOf(claim))
 		if !(claimInquiry{Pass: p, claim: claim, v: v}).unbound(false) {
 			return nil
 		}
@@ -68,17 +69,17 @@ func (c claimInquiry) unbound(blamedByScheduler bool) bool {
 	switch absent := c.StorageClasses.Presence("", name).Absent(); {
 	case c.claim.Spec.VolumeName != "":
 		c.namedVolume()
-	case name == "" && (c.Shows(c.claim, snapshot.Class) && !c.handedOver(events) || last.Cause == cause.StorageClassMissing):
+	case name == "" && (c.Shows(c.claim, snapshot.StorageClassName) && !c.handedOver(events) || last.Cause == cause.StorageClassMissing):
 		c.classless(classes)
 	case class == nil && name != "" && (absent || last.Cause == cause.StorageClassMissing):
 		c.missingClass(name, classes)
 		if last.Cause != cause.StorageClassMissing && c.StorageClasses.Presence("", name) != snapshot.Missing {
 			// The list of classes may have been narrowed.
-			c.v.AtMost(finding.Likely)
+			c.v.LimitConfidence(finding.Likely)
 		}
 	case class != nil && class.Provisioner == volumehelpers.NotSupportedProvisioner:
 		if last.Sign == message.AwaitsPod || placement.BindsLate(c.Snapshot, c.claim) {
-			if rule.List(c.Pass, &c.Volumes, ""); !c.Volumes.Known("") || c.available() {
+			if rule.List(c.Pass, &c.PVs, ""); !c.PVs.Known("") || c.available() {
 				return false
 			}
 		}
@@ -96,10 +97,10 @@ func (c claimInquiry) unbound(blamedByScheduler bool) bool {
 	case !blamedByScheduler:
 		return false
 	default:
-		c.v.Unsure(finding.Confirmed)
-		c.v.Sum("claim %q is not bound to a volume, and the evidence does not say why", c.claim.Name)
-		c.v.Ask(c.Kubectl.On("describe", snapshot.RefOf(c.claim)), c.Kubectl.Command("", "get", "storageclasses,persistentvolumes"))
-		c.v.Advise(finding.Safe, "read the claim's events, which name the missing class, volume or provisioner")
+		c.v.MarkVague(finding.Confirmed)
+		c.v.SetSummary("claim %q is not bound to a volume, and the evidence does not say why", c.claim.Name)
+		c.v.ToConfirm(c.Kubectl.On("describe", snapshot.RefOf(c.claim)), c.Kubectl.Command("", "get", "storageclasses,persistentvolumes"))
+		c.v.AddFix(finding.Safe, "read the claim's events, which name the missing class, volume or provisioner")
 	}
 	if len(events) > 0 {
 		c.v.CiteEvent(events[len(events)-1])
@@ -108,10 +109,10 @@ func (c claimInquiry) unbound(blamedByScheduler bool) bool {
 }
 
 func (c claimInquiry) classless(classes []*storagev1.StorageClass) {
-	static := slices.ContainsFunc(rule.List(c.Pass, &c.Volumes, ""), func(pv *corev1.PersistentVolume) bool { return volumehelpers.GetPersistentVolumeClass(pv) == "" })
+	static := slices.ContainsFunc(rule.List(c.Pass, &c.PVs, ""), func(pv *corev1.PersistentVolume) bool { return volumehelpers.GetPersistentVolumeClass(pv) == "" })
 	if static || c.claim.Spec.StorageClassName != nil && c.Shows(c.claim, snapshot.Spec) {
 		c.noVolume()
-		c.v.Say("it names no storage class, so only a PersistentVolume without one can serve it")
+		c.v.AddDetail("it names no storage class, so only a PersistentVolume without one can serve it")
 		return
 	}
 	c.v.Cause = cause.StorageClassMissing
@@ -119,76 +120,76 @@ func (c claimInquiry) classless(classes []*storagev1.StorageClass) {
 	hidesDefault := func(class *storagev1.StorageClass) bool { return !c.Shows(class, snapshot.Status) }
 	switch class := placement.DefaultClass(c.Snapshot); {
 	case class != nil:
-		c.v.Sum("claim %q has no storage class: it was made before %q became the default, or opts out with an empty name", c.claim.Name, class.Name)
-		c.v.Advise(finding.Restarts, "recreate claim %q with storageClassName: %s; it holds no data yet", c.claim.Name, class.Name).Is(finding.SetStorageClass)
-		c.v.Advise(finding.Safe, "create a PersistentVolume with no class for claim %q by hand", c.claim.Name)
+		c.v.SetSummary("claim %q has no storage class: it was made before %q became the default, or opts out with an empty name", c.claim.Name, class.Name)
+		c.v.AddFix(finding.Restarts, "recreate claim %q with storageClassName: %s; it holds no data yet", c.claim.Name, class.Name).WithAction(finding.SetStorageClass)
+		c.v.AddFix(finding.Safe, "create a PersistentVolume with no class for claim %q by hand", c.claim.Name)
 	case !c.StorageClasses.Known("") || slices.ContainsFunc(classes, hidesDefault):
-		c.v.AtMost(finding.Likely)
-		c.v.Sum("claim %q names no storage class, so nothing provisions a volume for it", c.claim.Name)
-		c.v.Say("the evidence does not show whether there is a default StorageClass. A claim goes without one if there is none, or if it sets an empty storageClassName")
-		c.v.Ask(c.Kubectl.Command("", "get", "storageclasses"))
-		c.v.Advise(finding.Safe, "see whether a StorageClass is marked as the default; if not, mark or install one, and since 1.28 waiting claims then take it")
-		c.v.Advise(finding.Restarts, "recreate claim %q with the storageClassName of a class that exists; it holds no data yet", c.claim.Name)
+		c.v.LimitConfidence(finding.Likely)
+		c.v.SetSummary("claim %q names no storage class, so nothing provisions a volume for it", c.claim.Name)
+		c.v.AddDetail("the evidence does not show whether there is a default StorageClass. A claim goes without one if there is none, or if it sets an empty storageClassName")
+		c.v.ToConfirm(c.Kubectl.Command("", "get", "storageclasses"))
+		c.v.AddFix(finding.Safe, "see whether a StorageClass is marked as the default; if not, mark or install one, and since 1.28 waiting claims then take it")
+		c.v.AddFix(finding.Restarts, "recreate claim %q with the storageClassName of a class that exists; it holds no data yet", c.claim.Name)
 	default:
 		c.noDefaultClass(classes)
 	}
 }
 
 func (c claimInquiry) noDefaultClass(classes []*storagev1.StorageClass) {
-	c.v.Sum("claim %q names no storage class, and the cluster has no default one", c.claim.Name)
+	c.v.SetSummary("claim %q names no storage class, and the cluster has no default one", c.claim.Name)
 	if len(classes) > 0 {
 		c.offerClass(classes)
 	}
-	c.v.Advise(finding.Safe, "install a storage provisioner with a default class, or create a PersistentVolume for claim %q by hand", c.claim.Name)
+	c.v.AddFix(finding.Safe, "install a storage provisioner with a default class, or create a PersistentVolume for claim %q by hand", c.claim.Name)
 }
 
 // offerClass gives the claim a class, which changes less than a new default for the whole cluster does.
 func (c claimInquiry) offerClass(classes []*storagev1.StorageClass) {
 	if len(classes) == 1 {
-		c.v.Advise(finding.Safe, "set storageClassName: %s on claim %q, which since 1.28 is allowed where it has none", classes[0].Name, c.claim.Name).
-			Run(c.Kubectl.On("patch", snapshot.RefOf(c.claim), "--type=merge", "-p", kubectl.JSON(kubectl.Nest(classes[0].Name, "spec", "storageClassName"))))
+		c.v.AddFix(finding.Safe, "set storageClassName: %s on claim %q, which since 1.28 is allowed where it has none", classes[0].Name, c.claim.Name).
+			WithCommands(c.Kubectl.On("patch", snapshot.RefOf(c.claim), "--type=merge", "-p", kubectl.JSON(kubectl.Nest(classes[0].Name, "spec", "storageClassName"))))
 	} else {
-		c.v.Advise(finding.Safe, "set storageClassName on claim %q to the class that suits its data, which since 1.28 is allowed where it has none", c.claim.Name)
+		c.v.AddFix(finding.Safe, "set storageClassName on claim %q to the class that suits its data, which since 1.28 is allowed where it has none", c.claim.Name)
 	}
-	c.v.Advise(finding.Safe, "ask the cluster's owners to make a class the default, with the annotation %s=true; every waiting claim without a class then takes it", volumeutil.IsDefaultStorageClassAnnotation)
+	c.v.AddFix(finding.Safe, "ask the cluster's owners to make a class the default, with the annotation %s=true; every waiting claim without a class then takes it", volumeutil.IsDefaultStorageClassAnnotation)
 }
 
 func (c claimInquiry) offerClasses(classes []*storagev1.StorageClass) {
 	switch {
 	case len(classes) > 0:
-		c.v.Say("the cluster has %s %s", phrase.Plural(len(classes), "class", "classes"), phrase.List(snapshot.Names(classes), 6))
+		c.v.AddDetail("the cluster has %s %s", phrase.Plural(len(classes), "class", "classes"), phrase.List(kube.Names(classes), 6))
 	case c.StorageClasses.Known(""):
-		c.v.Say("the cluster has no storage classes at all")
+		c.v.AddDetail("the cluster has no storage classes at all")
 	default:
-		c.v.Ask(c.Kubectl.Command("", "get", "storageclasses"))
+		c.v.ToConfirm(c.Kubectl.Command("", "get", "storageclasses"))
 	}
 }
 
 func (c claimInquiry) missingClass(name string, classes []*storagev1.StorageClass) {
 	// Static volumes may carry a class name that no object stands behind.
-	if slices.ContainsFunc(rule.Browse(c.Pass, &c.Volumes, ""), func(pv *corev1.PersistentVolume) bool { return volumehelpers.GetPersistentVolumeClass(pv) == name }) {
+	if slices.ContainsFunc(rule.ListOptional(c.Pass, &c.PVs, ""), func(pv *corev1.PersistentVolume) bool { return volumehelpers.GetPersistentVolumeClass(pv) == name }) {
 		c.noVolume()
 		return
 	}
 	c.v.Cause = cause.StorageClassMissing
-	c.v.Share(finding.Ref{Kind: "StorageClass", Name: name})
-	c.v.Sum("storage class %q does not exist", name)
-	c.v.Say("claim %q asks for it", c.claim.Name)
+	c.v.SetSharedCulprit(finding.Ref{Kind: "StorageClass", Name: name})
+	c.v.SetSummary("storage class %q does not exist", name)
+	c.v.AddDetail("claim %q asks for it", c.claim.Name)
 	c.offerClasses(classes)
 	other := "a class that exists"
-	if meant, slip := nearmiss.Find(name, snapshot.Names(classes)); slip {
+	if meant, slip := nearmiss.Find(name, kube.Names(classes)); slip {
 		other = "class " + phrase.Name(meant)
 	} else if len(classes) == 1 {
 		other = "class " + phrase.Name(classes[0].Name)
 	}
-	c.v.Advise(finding.Restarts, "recreate claim %q with %s; a claim's class cannot be changed, and it holds no data yet", c.claim.Name, other).Is(finding.SetStorageClass)
+	c.v.AddFix(finding.Restarts, "recreate claim %q with %s; a claim's class cannot be changed, and it holds no data yet", c.claim.Name, other).WithAction(finding.SetStorageClass)
 	for _, pod := range c.PodsUsing(c.claim.Namespace, c.claim.Name) {
-		if author := c.Author(pod); author.Kind == "StatefulSet" && snapshot.MadeFor(c.claim.Name, pod) {
-			c.v.Say("%s makes its claims from volumeClaimTemplates, which cannot be changed: for another class, delete it with --cascade=orphan and create it again before the claim is deleted", author)
+		if author := c.WorkloadRef(pod); author.Kind == "StatefulSet" && kube.MadeFor(c.claim.Name, pod) {
+			c.v.AddDetail("%s makes its claims from volumeClaimTemplates, which cannot be changed: for another class, delete it with --cascade=orphan and create it again before the claim is deleted", author)
 		}
 	}
-	if _, misspelt := nearmiss.Find(name, snapshot.Names(classes)); !misspelt {
-		c.v.Advise(finding.Safe, "create StorageClass %q", name)
+	if _, misspelt := nearmiss.Find(name, kube.Names(classes)); !misspelt {
+		c.v.AddFix(finding.Safe, "create StorageClass %q", name)
 	}
 }
 
@@ -200,13 +201,13 @@ func provisionerOf(claim *corev1.PersistentVolumeClaim) string {
 }
 
 // handedOver is true if a provisioner has been asked for the claim's volume.
-func (c claimInquiry) handedOver(events snapshot.History) bool {
+func (c claimInquiry) handedOver(events snapshot.EventList) bool {
 	_, asked := events.Latest("ExternalProvisioning", "Provisioning", "ProvisioningFailed")
 	late := placement.BindsLate(c.Snapshot, c.claim)
 	return asked || c.timedOut || c.claim.Annotations[volumehelpers.AnnSelectedNode] != "" || (provisionerOf(c.claim) != "" && !late)
 }
 
-func (c claimInquiry) provisioning(class *storagev1.StorageClass, events snapshot.History) {
+func (c claimInquiry) provisioning(class *storagev1.StorageClass, events snapshot.EventList) {
 	v, name := c.v, provisionerOf(c.claim)
 	v.Cause = cause.ProvisioningFailed
 	if asked, found := events.Latest("ExternalProvisioning"); found && name == "" {
@@ -222,62 +223,62 @@ func (c claimInquiry) provisioning(class *storagev1.StorageClass, events snapsho
 	if failure, found := events.Latest("ProvisioningFailed"); found && message.Claim(failure.Message).Cause != cause.StorageClassMissing {
 		fact := message.Claim(failure.Message)
 		v.CiteEvent(failure)
-		v.Sum("%s fails to make a volume for claim %q: %s", who, c.claim.Name, phrase.Quote(fact.Detail))
+		v.SetSummary("%s fails to make a volume for claim %q: %s", who, c.claim.Name, phrase.Quote(fact.Detail))
 		if fact.Means != "" {
-			v.Sum("%s fails to make a volume for claim %q: %s", who, c.claim.Name, fact.Means)
-			v.Say("it says: %s", phrase.Quote(fact.Detail))
-			v.Advise(finding.Safe, "%s", fact.Remedy)
+			v.SetSummary("%s fails to make a volume for claim %q: %s", who, c.claim.Name, fact.Means)
+			v.AddDetail("it says: %s", phrase.Quote(fact.Detail))
+			v.AddFix(finding.Safe, "%s", fact.Remedy)
 		}
 		if class := volumehelpers.GetPersistentVolumeClaimClass(c.claim); class != "" {
-			v.Say("the claim's class is %s", class)
+			v.AddDetail("the claim's class is %s", class)
 		}
-		v.Advise(finding.Safe, "read the log of the controller pod of %s", who)
+		v.AddFix(finding.Safe, "read the log of the controller pod of %s", who)
 		return
 	}
 	v.Confidence = finding.Likely
-	v.Share(finding.Ref{Kind: "Provisioner", Name: name})
+	v.SetSharedCulprit(finding.Ref{Kind: "Provisioner", Name: name})
 	if begun, found := events.Latest("Provisioning"); found {
 		v.CiteEvent(begun)
-		v.Allow(c.Thresholds.Wait, "%s is making a volume for claim %q", who, c.claim.Name)
-		v.Sum("%s has begun to make a volume, and neither finishes nor fails", who)
-		v.Say("claim %q has waited%s", c.claim.Name, c.For(c.claim.CreationTimestamp.Time))
-		v.Advise(finding.Safe, "read the log of the controller pod of %s", who)
+		v.AllowTime(c.Thresholds.Wait, "%s is making a volume for claim %q", who, c.claim.Name)
+		v.SetSummary("%s has begun to make a volume, and neither finishes nor fails", who)
+		v.AddDetail("claim %q has waited%s", c.claim.Name, c.For(c.claim.CreationTimestamp.Time))
+		v.AddFix(finding.Safe, "read the log of the controller pod of %s", who)
 		return
 	}
 	if asked, found := events.Latest("ExternalProvisioning"); found {
-		v.Since = snapshot.Oldest(v.Since, asked.First)
+		v.Since = kube.Oldest(v.Since, asked.First)
 		v.CiteEvent(asked)
 	}
-	v.Sum("%s does not answer, so it is not installed or not running", who)
-	v.Say("claim %q has waited for it%s, and a working provisioner answers with an event within seconds", c.claim.Name, c.For(c.claim.CreationTimestamp.Time))
+	v.SetSummary("%s does not answer, so it is not installed or not running", who)
+	v.AddDetail("claim %q has waited for it%s, and a working provisioner answers with an event within seconds", c.claim.Name, c.For(c.claim.CreationTimestamp.Time))
 	if class != nil && name != class.Provisioner && class.Provisioner != "" {
-		v.Say("class %q names %s, which Kubernetes hands on to that CSI driver", class.Name, class.Provisioner)
+		v.AddDetail("class %q names %s, which Kubernetes hands on to that CSI driver", class.Name, class.Provisioner)
 	}
 	c.signsOfLife(name)
-	v.Advise(finding.Safe, "install %s, or find why its controller pod does not run", who)
-	v.Advise(finding.Restarts, "recreate claim %q in a class whose provisioner runs; it holds no data yet", c.claim.Name)
+	v.AddFix(finding.Safe, "install %s, or find why its controller pod does not run", who)
+	v.AddFix(finding.Restarts, "recreate claim %q in a class whose provisioner runs; it holds no data yet", c.claim.Name)
 }
 
 // signsOfLife gives a provisioner time to answer if anything shows that it exists.
 func (c claimInquiry) signsOfLife(name string) {
-	driver := rule.Peek(c.Pass, &c.CSIDrivers, "", name)
-	provisioned := slices.ContainsFunc(rule.Browse(c.Pass, &c.Volumes, ""), func(pv *corev1.PersistentVolume) bool {
+	driver := rule.GetOptional(c.Pass, &c.CSIDrivers, "", name)
+	provisioned := slices.ContainsFunc(rule.ListOptional(c.Pass, &c.PVs, ""), func(pv *corev1.PersistentVolume) bool {
 		return pv.Annotations[volumehelpers.AnnDynamicallyProvisioned] == name
 	})
 	switch {
-	case driver != nil, provisioned, !c.Volumes.Known(""), !c.SawEventsOf(c.claim):
-		c.v.Allow(c.Thresholds.Unscheduled, "claim %q waits for its provisioner", c.claim.Name)
+	case driver != nil, provisioned, !c.PVs.Known(""), !c.SawEventsOf(c.claim):
+		c.v.AllowTime(c.Thresholds.Unscheduled, "claim %q waits for its provisioner", c.claim.Name)
 	case c.Within(time.Minute, c.v.Since):
 		c.v.Confidence, c.v.Severity = finding.Possible, finding.Warning
 	}
 	if driver == nil && c.CSIDrivers.Presence("", name).Absent() {
-		c.v.Say("no CSI driver of that name is registered")
+		c.v.AddDetail("no CSI driver of that name is registered")
 	}
 	if !c.SawEventsOf(c.claim) && !c.timedOut {
-		c.v.Unsure(finding.Likely)
+		c.v.MarkVague(finding.Likely)
 		c.v.Cause, c.v.Detail = cause.ClaimUnbound, nil
-		c.v.Share(snapshot.RefOf(c.claim))
-		c.v.Sum("claim %q has no volume from provisioner %s, and without its events the reason is unknown", c.claim.Name, name)
-		c.v.Ask(c.Kubectl.On("describe", snapshot.RefOf(c.claim)))
+		c.v.SetSharedCulprit(snapshot.RefOf(c.claim))
+		c.v.SetSummary("claim %q has no volume from provisioner %s, and without its events the reason is unknown", c.claim.Name, name)
+		c.v.ToConfirm(c.Kubectl.On("describe", snapshot.RefOf(c.claim)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -25,27 +26,27 @@ var Unqueued = rule.Rule[*addon.PodGroup]{
 		adopted := strings.HasPrefix(g.Name, "podgroup-")
 		return g.Status.Phase == "Pending" && g.DeletionTimestamp == nil && !adopted
 	},
-	Judge: func(p *rule.Pass, g *addon.PodGroup) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, g *addon.PodGroup) *rule.Verdict {
 		if slices.ContainsFunc(p.Pods.In(g.Namespace), func(pod *corev1.Pod) bool { return member(p, pod, g) }) {
 			return nil
 		}
 		since, events := g.CreationTimestamp.Time, p.Events(g)
 		for _, e := range events {
-			since = snapshot.Oldest(since, e.First)
+			since = kube.Oldest(since, e.First)
 		}
 		v := startWait(p, g, since, "Volcano has not let it into its queue yet")
 		switch {
 		case p.Shows(g, snapshot.Status) || len(events) == 0:
 			v.Cite(g, "is Pending")
 		case message.Unqueued(events[len(events)-1].Message):
-			v.AtMost(finding.Likely)
+			v.LimitConfidence(finding.Likely)
 			v.CiteEvent(events[len(events)-1])
 		default:
 			// Only its events are known, and the last shows that it has moved on.
 			return nil
 		}
 		gang(p, v, g)
-		v.Say("Volcano's job controller makes no pods while a group is Pending")
+		v.AddDetail("Volcano's job controller makes no pods while a group is Pending")
 		return v
 	},
 }
@@ -59,7 +60,7 @@ var Podless = rule.Rule[*addon.PodGroup]{
 		owner := metav1.GetControllerOfNoCopy(g)
 		return g.Status.Phase == "Inqueue" && g.DeletionTimestamp == nil && owner != nil && strings.HasPrefix(owner.APIVersion, "batch.volcano.sh/")
 	},
-	Judge: func(p *rule.Pass, g *addon.PodGroup) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, g *addon.PodGroup) *rule.Verdict {
 		job := metav1.GetControllerOfNoCopy(g).Name
 		// Volcano names each pod after its Job.
 		ofTheJob := func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, job+"-") }
@@ -69,16 +70,16 @@ var Podless = rule.Rule[*addon.PodGroup]{
 		since := g.CreationTimestamp.Time
 		for _, e := range p.Events(g) {
 			if message.Enqueue(e.Message).Cause != "" {
-				since = snapshot.Newest(since, e.Last)
+				since = kube.Newest(since, e.Last)
 			}
 		}
 		v := p.Verdict(cause.Unexplained, since)
-		v.Unsure(finding.Possible)
-		v.Allow(p.Thresholds.Unscheduled, "Volcano has not created its pods yet")
+		v.MarkVague(finding.Possible)
+		v.AllowTime(p.Thresholds.Unscheduled, "Volcano has not created its pods yet")
 		v.Cite(g, "is Inqueue, and has no pods")
-		v.Sum("Volcano has let PodGroup %s into its queue, and none of its pods has been created", g.Name)
-		v.Advise(finding.Safe, "read the events of the Volcano Job, which name a quota or a webhook that refuses its pods; if it has none, check that Volcano's controller runs").
-			Run(p.Kubectl.On("describe", typed("jobs.batch.volcano.sh", g.Namespace, job)))
+		v.SetSummary("Volcano has let PodGroup %s into its queue, and none of its pods has been created", g.Name)
+		v.AddFix(finding.Safe, "read the events of the Volcano Job, which name a quota or a webhook that refuses its pods; if it has none, check that Volcano's controller runs").
+			WithCommands(p.Kubectl.On("describe", typed("jobs.batch.volcano.sh", g.Namespace, job)))
 		return v
 	},
 }
@@ -101,8 +102,8 @@ func member(p *rule.Pass, pod *corev1.Pod, g *addon.PodGroup) bool {
 // podGroup returns the pod's Volcano group, or nil.
 func (q *inquiry) podGroup() *addon.PodGroup {
 	if name := q.pod.Annotations[addon.PodGroupAnnotation]; name != "" {
-		rule.Browse(q.Pass, &q.PodGroups, q.pod.Namespace)
-		rule.Browse(q.Pass, &q.VolcanoQueues, "")
+		rule.ListOptional(q.Pass, &q.PodGroups, q.pod.Namespace)
+		rule.ListOptional(q.Pass, &q.VolcanoQueues, "")
 		return q.PodGroups.Get(q.pod.Namespace, name)
 	}
 	groups := q.PodGroups.In(q.pod.Namespace)
@@ -118,7 +119,7 @@ func (q *inquiry) unqueued() *rule.Verdict {
 	if g == nil || g.Status.Phase != "Pending" || (q.word.text == "" && len(g.Conditions())+len(q.EventsOf(g)) == 0) {
 		return nil
 	}
-	v := startWait(q.Pass, q.pod, snapshot.Oldest(q.pod.CreationTimestamp.Time, q.word.since), "Volcano has not let it into its queue yet")
+	v := startWait(q.Pass, q.pod, kube.Oldest(q.pod.CreationTimestamp.Time, q.word.since), "Volcano has not let it into its queue yet")
 	gang(q.Pass, v, g)
 	return v
 }
@@ -132,17 +133,17 @@ func (q *inquiry) queue(v *rule.Verdict) {
 	describe := q.Kubectl.Command(q.pod.Namespace, "describe", "podgroups")
 	switch kueue, said := message.Queue(q.word.text), message.ReadGang(q.word.text); {
 	case kueue.Means != "":
-		v.Sum("Kueue holds it: its ClusterQueue %s", kueue.Means)
-		v.Advise(finding.Safe, "%s", phrase.Or(kueue.Remedy, "ask for less, or free or raise the quota of flavor "+kueue.Key)).
-			Run(q.Kubectl.Command(q.pod.Namespace, "describe", string(snapshot.KueueWorkloads)))
+		v.SetSummary("Kueue holds it: its ClusterQueue %s", kueue.Means)
+		v.AddFix(finding.Safe, "%s", phrase.Or(kueue.Remedy, "ask for less, or free or raise the quota of flavor "+kueue.Key)).
+			WithCommands(q.Kubectl.Command(q.pod.Namespace, "describe", string(snapshot.KueueWorkloads)))
 	case message.Enqueue(q.word.text).Cause != "":
 		group{v: v, title: "its PodGroup", queue: "its queue", describe: describe}.refused(q.word.text)
 	case said.Incomplete():
 		group{v: v, title: "its PodGroup", describe: describe}.incomplete(said)
 	default:
-		v.Sum("its gang scheduler or queue has not admitted it: %s", phrase.Quote(q.word.text))
-		v.Say("such pods start only when the whole group fits, and its queue has quota for it")
-		v.Advise(finding.Safe, "read the status of its PodGroup, then free or add room, or lower the group's minimum").Run(describe)
+		v.SetSummary("its gang scheduler or queue has not admitted it: %s", phrase.Quote(q.word.text))
+		v.AddDetail("such pods start only when the whole group fits, and its queue has quota for it")
+		v.AddFix(finding.Safe, "read the status of its PodGroup, then free or add room, or lower the group's minimum").WithCommands(describe)
 	}
 }
 
@@ -163,7 +164,7 @@ func groupOf(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) group {
 
 // gang explains why Volcano does not start a group.
 func gang(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) {
-	rule.Browse(p, &p.VolcanoQueues, "")
+	rule.ListOptional(p, &p.VolcanoQueues, "")
 	// A group that is in its queue has passed the quota, whatever an old event says.
 	queued := g.Status.Phase != "Pending" && g.Status.Phase != ""
 	refusal, refused := p.EventsOf(g).LatestWhere(func(e snapshot.Event) bool { return !queued && message.Enqueue(e.Message).Cause != "" })
@@ -182,29 +183,29 @@ func gang(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) {
 	case refused:
 		named.refused(refusal.Message)
 	case g.Status.Phase == "Pending":
-		v.AtMost(finding.Likely)
-		v.Sum("Volcano has not let %s into %s", named.title, named.queue)
-		v.Say("it does so once the cluster and the queue have room for the whole group")
-		v.Advise(finding.Safe, "read the group's events; if it has none, check that Volcano's scheduler runs").Run(named.describe)
+		v.LimitConfidence(finding.Likely)
+		v.SetSummary("Volcano has not let %s into %s", named.title, named.queue)
+		v.AddDetail("it does so once the cluster and the queue have room for the whole group")
+		v.AddFix(finding.Safe, "read the group's events; if it has none, check that Volcano's scheduler runs").WithCommands(named.describe)
 	case said.Incomplete():
 		named.incomplete(said)
 	default:
-		v.Sum("Volcano starts the pods of %s only together, and cannot place enough of them at once", named.title)
+		v.SetSummary("Volcano starts the pods of %s only together, and cannot place enough of them at once", named.title)
 		if g.Spec.MinMember > 0 {
-			v.Say("the group needs %s, in %s", phrase.Count(g.Spec.MinMember, "pod"), named.queue)
+			v.AddDetail("the group needs %s, in %s", phrase.Count(g.Spec.MinMember, "pod"), named.queue)
 		}
 		if said.Nodes != "" {
-			v.Say("of one pod it says: %s", phrase.Quote(said.Nodes))
+			v.AddDetail("of one pod it says: %s", phrase.Quote(said.Nodes))
 		}
-		v.Advise(finding.Safe, "free or add room, or lower the group's minMember").Run(named.describe)
+		v.AddFix(finding.Safe, "free or add room, or lower the group's minMember").WithCommands(named.describe)
 	}
 }
 
 // incomplete explains a group that has fewer pods than it needs to start.
 func (g group) incomplete(said message.Gang) {
-	g.v.Sum("%s has %s, and Volcano starts none until there are %d", g.title, phrase.Count(said.Pods, "pod"), said.Min)
-	g.v.Say("more room would not help")
-	g.v.Advise(finding.Safe, "find why the other pods are not created, or lower the group's minMember to the number of replicas").Run(g.describe)
+	g.v.SetSummary("%s has %s, and Volcano starts none until there are %d", g.title, phrase.Count(said.Pods, "pod"), said.Min)
+	g.v.AddDetail("more room would not help")
+	g.v.AddFix(finding.Safe, "find why the other pods are not created, or lower the group's minMember to the number of replicas").WithCommands(g.describe)
 }
 
 // refused explains the event with which one of Volcano's plugins keeps a group Pending.
@@ -213,25 +214,25 @@ func (g group) refused(text string) {
 	switch said.Sign {
 	case message.ClusterFull:
 		short := phrase.Or(said.Resource, "capacity")
-		v.Sum("Volcano holds %s: the cluster has too little idle %s for the whole group", g.title, short)
-		v.Say("its overcommit plugin counts what the groups that are already queued need as well")
-		v.Advise(finding.Safe, "wait for other jobs to finish, add nodes with %s, or lower the group's minResources", short).Run(g.describe)
+		v.SetSummary("Volcano holds %s: the cluster has too little idle %s for the whole group", g.title, short)
+		v.AddDetail("its overcommit plugin counts what the groups that are already queued need as well")
+		v.AddFix(finding.Safe, "wait for other jobs to finish, add nodes with %s, or lower the group's minResources", short).WithCommands(g.describe)
 	case message.NamespaceQuota:
 		entry := phrase.Or(said.Resource, "quota")
-		v.Sum("Volcano holds %s: a ResourceQuota of its namespace has too little %s left", g.title, entry)
+		v.SetSummary("Volcano holds %s: a ResourceQuota of its namespace has too little %s left", g.title, entry)
 		figures, known := message.EnqueueQuota(text)
 		if known {
-			v.Say("the group needs %s, and the quota allows %s, with %s in use", &figures.Requested, &figures.Hard, &figures.Used)
+			v.AddDetail("the group needs %s, and the quota allows %s, with %s in use", &figures.Requested, &figures.Hard, &figures.Used)
 		}
-		v.Say("room in the cluster or in the queue would not help")
+		v.AddDetail("room in the cluster or in the queue would not help")
 		if known && figures.Requested.Cmp(figures.Hard) > 0 {
-			v.Advise(finding.Safe, "make the job smaller, or have %s raised in the ResourceQuota; it would not fit even the unused quota", entry).Run(g.describe)
+			v.AddFix(finding.Safe, "make the job smaller, or have %s raised in the ResourceQuota; it would not fit even the unused quota", entry).WithCommands(g.describe)
 			return
 		}
-		v.Advise(finding.Safe, "wait for other pods of the namespace to end, make the job smaller, or have %s raised in the ResourceQuota", entry).Run(g.describe)
+		v.AddFix(finding.Safe, "wait for other pods of the namespace to end, make the job smaller, or have %s raised in the ResourceQuota", entry).WithCommands(g.describe)
 	default:
 		v.Severity = finding.Warning
-		v.Sum("Volcano holds %s: %s has too little %s left for it", g.title, g.queue, strings.TrimSpace(said.Resource+" quota"))
-		v.Advise(finding.Safe, "wait for other jobs of %s to finish, raise its capability, or lower the group's minResources", g.queue).Run(g.describe)
+		v.SetSummary("Volcano holds %s: %s has too little %s left for it", g.title, g.queue, strings.TrimSpace(said.Resource+" quota"))
+		v.AddFix(finding.Safe, "wait for other jobs of %s to finish, raise its capability, or lower the group's minResources", g.queue).WithCommands(g.describe)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 func queueRef(name string) finding.Ref { return finding.Ref{Kind: "Queue", Name: name} }
@@ -24,16 +24,16 @@ func queueIsShut(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	name := g.Spec.Queue
 	switch queue := p.VolcanoQueues.Get("", name); {
 	case name != "" && p.VolcanoQueues.Presence("", name) == snapshot.Missing:
-		v.Sum("it asks Volcano for queue %s, which does not exist", name)
-		v.Advise(finding.Safe, "create queue %s, or name another", name).Run(p.Kubectl.Command("", "get", string(snapshot.VolcanoQueues)))
+		v.SetSummary("it asks Volcano for queue %s, which does not exist", name)
+		v.AddFix(finding.Safe, "create queue %s, or name another", name).WithCommands(p.Kubectl.Command("", "get", string(snapshot.VolcanoQueues)))
 	case queue != nil && queue.Status.State != "" && queue.Status.State != "Open":
 		v.Cite(queue, "is %s", queue.Status.State)
-		v.Sum("Volcano's queue %s is %s, and admits nothing", name, queue.Status.State)
-		v.Advise(finding.Safe, "ask whoever closed queue %s to open it once they are done", name).Run(describeQueue(p, name))
+		v.SetSummary("Volcano's queue %s is %s, and admits nothing", name, queue.Status.State)
+		v.AddFix(finding.Safe, "ask whoever closed queue %s to open it once they are done", name).WithCommands(describeQueue(p, name))
 	default:
 		return false
 	}
-	v.Share(queueRef(name))
+	v.SetSharedCulprit(queueRef(name))
 	return true
 }
 
@@ -55,14 +55,14 @@ type queueShortage struct {
 // firstShortage tests the group's minResources, on top of what others hold, against each queue's capability.
 func firstShortage(p *rule.Pass, g *addon.PodGroup, held func(*addon.Queue) corev1.ResourceList) (queueShortage, bool) {
 	for _, queue := range queuesOf(p, g) {
-		for _, name := range snapshot.ResourceNames(g.Spec.MinResources) {
+		for _, name := range kube.ResourceNames(g.Spec.MinResources) {
 			most, capped := queue.Spec.Capability[name]
 			// Zero means no cap for these two, and none at all of any other resource.
 			if most.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
 				continue
 			}
 			s := queueShortage{queue, name, g.Spec.MinResources[name], held(queue)[name], most}
-			if capped && !s.needed.IsZero() && phrase.Units(name, s.needed)+phrase.Units(name, s.held) > phrase.Units(name, most) {
+			if capped && !s.needed.IsZero() && kube.Units(name, s.needed)+kube.Units(name, s.held) > kube.Units(name, most) {
 				return s, true
 			}
 		}
@@ -79,9 +79,9 @@ func overCapability(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	needed, most := quantity(s.name, s.needed), quantity(s.name, s.most)
 	v.Culprit = queueRef(s.queue.Name)
 	v.Cite(s.queue, "has a capability of %s", most)
-	v.Sum("it needs %s to start, and Volcano's queue %s is capped at %s", needed, s.queue.Name, most)
-	v.Say("waiting will not help: PodGroup %s would not fit the empty queue", g.Name)
-	v.Advise(finding.Safe, "ask its owner to raise the capability of queue %s to at least %s, or make the job smaller", s.queue.Name, needed).Run(describeQueue(p, s.queue.Name))
+	v.SetSummary("it needs %s to start, and Volcano's queue %s is capped at %s", needed, s.queue.Name, most)
+	v.AddDetail("waiting will not help: PodGroup %s would not fit the empty queue", g.Name)
+	v.AddFix(finding.Safe, "ask its owner to raise the capability of queue %s to at least %s, or make the job smaller", s.queue.Name, needed).WithCommands(describeQueue(p, s.queue.Name))
 	return true
 }
 
@@ -91,11 +91,11 @@ func queueIsFull(p *rule.Pass, v *rule.Verdict, g *addon.PodGroup) bool {
 	if !short {
 		return false
 	}
-	v.Share(queueRef(s.queue.Name))
+	v.SetSharedCulprit(queueRef(s.queue.Name))
 	v.Variant, v.Severity = string(s.name), finding.Warning
 	v.Cite(s.queue, "has a capability of %s", quantity(s.name, s.most))
-	v.Sum("Volcano holds it: queue %s has too little %s left", s.queue.Name, s.name)
-	v.Say("PodGroup %s needs %s, and other jobs hold %s of the queue's %s", g.Name, quantity(s.name, s.needed), phrase.Amount(s.name, phrase.Units(s.name, s.held)), quantity(s.name, s.most))
-	v.Advise(finding.Safe, "wait for other jobs of queue %s to finish, or ask its owner to raise its capability", s.queue.Name).Run(describeQueue(p, s.queue.Name))
+	v.SetSummary("Volcano holds it: queue %s has too little %s left", s.queue.Name, s.name)
+	v.AddDetail("PodGroup %s needs %s, and other jobs hold %s of the queue's %s", g.Name, quantity(s.name, s.needed), kube.Quantity(s.name, kube.Units(s.name, s.held)), quantity(s.name, s.most))
+	v.AddFix(finding.Safe, "wait for other jobs of queue %s to finish, or ask its owner to raise its capability", s.queue.Name).WithCommands(describeQueue(p, s.queue.Name))
 	return true
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // word is what a scheduler last said about a pod. Its text is empty if none has spoken.
 type word struct {
-	message.Verdict
+	message.SchedulerMessage
 	text  string
 	since time.Time
 	// event is nil if no event has that text.
@@ -25,15 +26,15 @@ type word struct {
 }
 
 // lastWord prefers the pod's condition, which is renewed whenever the answer changes, to events, which are throttled.
-func lastWord(pod *corev1.Pod, events snapshot.History) (w word) {
+func lastWord(pod *corev1.Pod, events snapshot.EventList) (w word) {
 	refusals := events.Where(func(e snapshot.Event) bool {
 		_, autoscaler := message.Supply(e.Message)
 		return e.Reason == "FailedScheduling" && !autoscaler
 	})
 	for i, e := range refusals {
-		w.text, w.event, w.since = e.Message, &refusals[i], snapshot.Oldest(w.since, e.First)
+		w.text, w.event, w.since = e.Message, &refusals[i], kube.Oldest(w.since, e.First)
 	}
-	condition := snapshot.PodCondition(pod, corev1.PodScheduled)
+	condition := kube.PodCondition(pod, corev1.PodScheduled)
 	if condition.Status == corev1.ConditionFalse && condition.Reason != corev1.PodReasonSchedulingGated {
 		if condition.Message != "" && condition.Message != w.text {
 			w.text, w.event = condition.Message, nil
@@ -42,11 +43,11 @@ func lastWord(pod *corev1.Pod, events snapshot.History) (w word) {
 			w.text = corev1.PodReasonUnschedulable
 		}
 	}
-	if w.Verdict = message.Scheduling(w.text); w.silent() {
+	if w.SchedulerMessage = message.Scheduling(w.text); w.silent() {
 		// An autoscaler that will not add a node gives much the same reasons.
 		for _, e := range events {
 			if fact, found := message.Supply(e.Message); found && !fact.Nominates() && len(message.SupplyRefusal(fact.Detail).Reasons) > 0 {
-				w = word{Verdict: message.SupplyRefusal(fact.Detail), text: e.Message, since: e.First, event: &e}
+				w = word{SchedulerMessage: message.SupplyRefusal(fact.Detail), text: e.Message, since: e.First, event: &e}
 			}
 		}
 	}
@@ -100,7 +101,7 @@ func (q *inquiry) catchUp() {
 	}
 	latest := rule.Memo(q.Pass, latestOf{finding.Ref{Namespace: q.pod.Namespace, Name: owner.Name}}, func() (latest word) {
 		for _, pod := range q.Siblings(q.pod) {
-			if w := lastWord(pod, q.EventsOf(pod)); !snapshot.Bound(pod) && w.event != nil && (latest.event == nil || w.event.Last.After(latest.event.Last)) {
+			if w := lastWord(pod, q.EventsOf(pod)); !kube.PodScheduled(pod) && w.event != nil && (latest.event == nil || w.event.Last.After(latest.event.Last)) {
 				latest = w
 			}
 		}

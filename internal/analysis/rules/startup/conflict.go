@@ -16,6 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -31,7 +32,7 @@ func (q *inquiry) holders(m mount) []*corev1.Pod {
 	}
 	rule.List(q.Pass, &q.Pods, q.pod.Namespace)
 	users := slices.DeleteFunc(slices.Clone(q.PodsUsing(q.pod.Namespace, m.claim)), func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName == "" || snapshot.Finished(pod) || !snapshot.HasMounted(pod)
+		return pod.Spec.NodeName == "" || kube.PodFinished(pod) || !kube.HasMounted(pod)
 	})
 	// A pod that has it on this very node shows that it can be used here.
 	if slices.ContainsFunc(users, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == q.pod.Spec.NodeName && pod != q.pod }) {
@@ -46,16 +47,16 @@ func (q *inquiry) holders(m mount) []*corev1.Pod {
 // presumedHolders picks, of running pods whose volumes are not shown, those that most likely
 // mount the claim: the pod's own replicas, or else those of the workload that the claim is named after.
 func (q *inquiry) presumedHolders(m mount) (holders []*corev1.Pod) {
-	if snapshot.MadeFor(m.claim, q.pod) {
+	if kube.MadeFor(m.claim, q.pod) {
 		return nil
 	}
 	best := 0
 	for _, pod := range q.Pods.In(q.pod.Namespace) {
-		if q.Shows(pod, snapshot.PodVolumes) || pod.Spec.NodeName == "" || snapshot.Finished(pod) || !snapshot.HasMounted(pod) {
+		if q.Shows(pod, snapshot.PodVolumes) || pod.Spec.NodeName == "" || kube.PodFinished(pod) || !kube.HasMounted(pod) {
 			continue
 		}
 		likeness := 0
-		switch author := q.Author(pod); {
+		switch author := q.WorkloadRef(pod); {
 		case author == q.author:
 			likeness = math.MaxInt
 		case author.Kind != "StatefulSet" && (m.claim == author.Name || strings.HasPrefix(m.claim, author.Name+"-")):
@@ -90,9 +91,9 @@ func (q *inquiry) attachedElsewhere(m mount) (elsewhere *storagev1.VolumeAttachm
 // attachable asks for what tells whether the volume is attached to a node, and says so.
 func (q *inquiry) attachable(m mount) (attachable, certain bool) {
 	if m.pv == nil || (m.driver == "" && !q.Shows(m.pv, snapshot.Spec)) {
-		rule.Peek(q.Pass, &q.StorageClasses, "", volumehelpers.GetPersistentVolumeClaimClass(m.pvc))
+		rule.GetOptional(q.Pass, &q.StorageClasses, "", volumehelpers.GetPersistentVolumeClaimClass(m.pvc))
 	}
-	rule.Peek(q.Pass, &q.CSIDrivers, "", placement.Driver(q.Snapshot, m.pvc))
+	rule.GetOptional(q.Pass, &q.CSIDrivers, "", placement.Driver(q.Snapshot, m.pvc))
 	return placement.Attachable(q.Snapshot, m.pvc)
 }
 
@@ -111,11 +112,11 @@ func (q *inquiry) inferConflict(m mount) *rule.Verdict {
 	q.multiAttach(v, m, message.Fact{})
 	switch {
 	case elsewhere != nil && len(holders) == 0:
-		v.Allow(detaching, "%s is being detached from %s", m, elsewhere.Spec.NodeName)
+		v.AllowTime(detaching, "%s is being detached from %s", m, elsewhere.Spec.NodeName)
 	case elsewhere == nil && !certain:
-		v.AtMost(finding.Likely)
-		v.Allow(detaching, "its volumes are being mounted")
-		v.Ask(q.Kubectl.Command("", "get", "volumeattachments"))
+		v.LimitConfidence(finding.Likely)
+		v.AllowTime(detaching, "its volumes are being mounted")
+		v.ToConfirm(q.Kubectl.Command("", "get", "volumeattachments"))
 	}
 	return v
 }
@@ -135,14 +136,14 @@ func (q *inquiry) multiAttach(v *rule.Verdict, m mount, said message.Fact) {
 	case len(holders) > 0:
 		q.heldByPods(v, m, holders)
 	case said.Name != "":
-		v.Sum("%s can be attached to one node only, and pod %s uses it on another", m, said.Name)
-		v.Ask(q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
-		v.Advise(finding.Restarts, "if that is the old pod of a rollout, set strategy Recreate on %s; else run both on one node, or use %s", q.author, sharedStorage(m))
+		v.SetSummary("%s can be attached to one node only, and pod %s uses it on another", m, said.Name)
+		v.ToConfirm(q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
+		v.AddFix(finding.Restarts, "if that is the old pod of a rollout, set strategy Recreate on %s; else run both on one node, or use %s", q.author, sharedStorage(m))
 	case said.Sign == message.OnTheNode:
-		v.Sum("%s cannot be used on %s: %s", m, q.nodeName(), said.Means)
-		v.Say("the error: %s", phrase.Quote(said.Detail))
-		v.Advise(finding.Safe, "find which machine has the volume, and whether anything there still writes to it").Run(q.Kubectl.Command("", "get", "volumeattachments"))
-		v.Advise(finding.Destructive, "%s", said.Remedy)
+		v.SetSummary("%s cannot be used on %s: %s", m, q.nodeName(), said.Means)
+		v.AddDetail("the error: %s", phrase.Quote(said.Detail))
+		v.AddFix(finding.Safe, "find which machine has the volume, and whether anything there still writes to it").WithCommands(q.Kubectl.Command("", "get", "volumeattachments"))
+		v.AddFix(finding.Destructive, "%s", said.Remedy)
 	default:
 		q.leftBehind(v, m, elsewhere)
 	}
@@ -154,10 +155,10 @@ func (q *inquiry) heldByPods(v *rule.Verdict, m mount, holders []*corev1.Pod) {
 	var gone time.Time
 	leaving := true
 	for _, pod := range holders {
-		if owner := q.Author(pod); !slices.Contains(owners, owner.Kind+"/"+owner.Name) {
+		if owner := q.WorkloadRef(pod); !slices.Contains(owners, owner.Kind+"/"+owner.Name) {
 			owners = append(owners, owner.Kind+"/"+owner.Name)
 		}
-		leaving, gone = leaving && pod.DeletionTimestamp != nil, snapshot.Newest(gone, snapshot.TimeOf(pod.DeletionTimestamp))
+		leaving, gone = leaving && pod.DeletionTimestamp != nil, kube.Newest(gone, kube.TimeOf(pod.DeletionTimestamp))
 	}
 	there := "another node"
 	if first.Spec.NodeName != "" {
@@ -166,47 +167,47 @@ func (q *inquiry) heldByPods(v *rule.Verdict, m mount, holders []*corev1.Pod) {
 	mode := accessMode(m)
 	switch mode {
 	case corev1.ReadWriteOnce, corev1.ReadWriteOncePod:
-		v.Sum("%s is %s and in use on %s by %s", m, mode, there, phrase.List(owners, 3))
+		v.SetSummary("%s is %s and in use on %s by %s", m, mode, there, phrase.List(owners, 3))
 	case "":
-		v.Sum("%s can be attached to one node only, and is in use on %s by %s", m, there, phrase.List(owners, 3))
+		v.SetSummary("%s can be attached to one node only, and is in use on %s by %s", m, there, phrase.List(owners, 3))
 	default:
-		v.Sum("%s is %s, but the disk behind it attaches to one node only, and is in use on %s by %s", m, mode, there, phrase.List(owners, 3))
-		v.Say("an access mode is only what the claim asks for, and does not make a block device shareable")
+		v.SetSummary("%s is %s, but the disk behind it attaches to one node only, and is in use on %s by %s", m, mode, there, phrase.List(owners, 3))
+		v.AddDetail("an access mode is only what the claim asks for, and does not make a block device shareable")
 	}
-	if snapshot.Foreseen(q.pod) {
-		v.Say("a pod of %s may be put on %s, and such a volume attaches to one node at a time", q.author, q.nodeName())
+	if snapshot.IsSimulated(q.pod) {
+		v.AddDetail("a pod of %s may be put on %s, and such a volume attaches to one node at a time", q.author, q.nodeName())
 	} else {
-		v.Say("pod %s was put on %s, and such a volume attaches to one node at a time", q.pod.Name, q.nodeName())
+		v.AddDetail("pod %s was put on %s, and such a volume attaches to one node at a time", q.pod.Name, q.nodeName())
 	}
 	switch {
-	case !q.Shows(first, snapshot.PodVolumes) && len(snapshot.ClaimsOf(first)) == 0:
-		v.AtMost(finding.Likely)
+	case !q.Shows(first, snapshot.PodVolumes) && len(kube.PVCsOf(first)) == 0:
+		v.LimitConfidence(finding.Likely)
 		v.Cite(first, "%s runs on %s", first.Name, there)
-		v.Say("that %s mounts it is inferred from the names", first.Name)
-		v.Ask(q.Kubectl.On("describe", snapshot.ClaimRef(q.pod.Namespace, m.claim)))
+		v.AddDetail("that %s mounts it is inferred from the names", first.Name)
+		v.ToConfirm(q.Kubectl.On("describe", kube.PVCRef(q.pod.Namespace, m.claim)))
 		if mode != "" {
 			v.Cite(m.pvc, "%s is %s", m.claim, mode)
 		}
 	case mode != "":
-		v.Cite(m.pvc, "%s, mounted by %s on %s", mode, phrase.List(snapshot.Names(holders), 3), there)
+		v.Cite(m.pvc, "%s, mounted by %s on %s", mode, phrase.List(kube.Names(holders), 3), there)
 	}
 	switch {
 	case leaving:
-		v.Allow(gone.Add(q.Thresholds.Deleted).Sub(v.Since), "%s, which has its volume, is stopping", first.Name)
+		v.AllowTime(gone.Add(q.Thresholds.Deleted).Sub(v.Since), "%s, which has its volume, is stopping", first.Name)
 		v.Behind = append(v.Behind, snapshot.RefOf(first))
-		v.Say("%s was deleted%s and has not ended", first.Name, q.Ago(snapshot.DeletedAt(first)))
-		v.Advise(finding.Safe, "find why %s does not end; the volume is released when it does", first.Name)
+		v.AddDetail("%s was deleted%s and has not ended", first.Name, q.Ago(kube.DeletedAt(first)))
+		v.AddFix(finding.Safe, "find why %s does not end; the volume is released when it does", first.Name)
 		return
-	case q.Author(first) != q.author:
-		v.Advise(finding.Restarts, "run %s on the same node as %s, with a required podAffinity over %s", q.author, owners[0], corev1.LabelHostname).Is(finding.Colocate)
+	case q.WorkloadRef(first) != q.author:
+		v.AddFix(finding.Restarts, "run %s on the same node as %s, with a required podAffinity over %s", q.author, owners[0], corev1.LabelHostname).WithAction(finding.Colocate)
 	case first.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != q.pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
-		v.Say("that is its own old pod, which a rolling update stops only once the new one is ready, so the rollout blocks itself")
-		v.Advise(finding.Restarts, "set strategy Recreate on %s, so that the old pod stops first", q.author).Is(finding.SetStrategy).
-			Run(q.Kubectl.On("patch", q.author, "--type=merge", "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
+		v.AddDetail("that is its own old pod, which a rolling update stops only once the new one is ready, so the rollout blocks itself")
+		v.AddFix(finding.Restarts, "set strategy Recreate on %s, so that the old pod stops first", q.author).WithAction(finding.SetStrategy).
+			WithCommands(q.Kubectl.On("patch", q.author, "--type=merge", "-p", `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`))
 	default:
-		v.Advise(finding.Restarts, "run one replica of %s, or give each its own claim in a StatefulSet", q.author).Is(finding.SetReplicas)
+		v.AddFix(finding.Restarts, "run one replica of %s, or give each its own claim in a StatefulSet", q.author).WithAction(finding.SetReplicas)
 	}
-	v.Advise(finding.Restarts, "move to %s, or drop the mount from %s", sharedStorage(m), q.author)
+	v.AddFix(finding.Restarts, "move to %s, or drop the mount from %s", sharedStorage(m), q.author)
 }
 
 // accessMode returns the widest access mode of a mount's claim, or nothing if that is not known.
@@ -237,28 +238,28 @@ func sharedStorage(m mount) string {
 // leftBehind is for a volume that is still attached to a node on which no known pod uses it.
 func (q *inquiry) leftBehind(v *rule.Verdict, m mount, attachment *storagev1.VolumeAttachment) {
 	if attachment == nil {
-		v.Sum("%s is still attached to another node, and can be attached to only one", m)
-		v.Ask(q.Kubectl.Command("", "get", "volumeattachments"), q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
-		v.Advise(finding.Restarts, "find the pod that uses it there, and stop that")
-		v.Advise(finding.Destructive, "if that node is certainly powered off, taint it %s so that Kubernetes detaches its volumes", corev1.TaintNodeOutOfService)
+		v.SetSummary("%s is still attached to another node, and can be attached to only one", m)
+		v.ToConfirm(q.Kubectl.Command("", "get", "volumeattachments"), q.Kubectl.Command(q.pod.Namespace, "get", "pods", "-o", "wide"))
+		v.AddFix(finding.Restarts, "find the pod that uses it there, and stop that")
+		v.AddFix(finding.Destructive, "if that node is certainly powered off, taint it %s so that Kubernetes detaches its volumes", corev1.TaintNodeOutOfService)
 		return
 	}
 	old := attachment.Spec.NodeName
-	v.Sum("%s is still attached to node %s, and can be attached to only one", m, old)
+	v.SetSummary("%s is still attached to node %s, and can be attached to only one", m, old)
 	if failure := attachment.Status.DetachError; failure != nil {
-		v.Say("detaching fails: %s", phrase.Quote(message.Innermost(failure.Message)))
-		v.Advise(finding.Safe, "mend what driver %s reports", attachment.Spec.Attacher)
+		v.AddDetail("detaching fails: %s", phrase.Quote(message.Innermost(failure.Message)))
+		v.AddFix(finding.Safe, "mend what driver %s reports", attachment.Spec.Attacher)
 	}
-	if node := rule.Peek(q.Pass, &q.Nodes, "", old); node != nil && snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
-		v.Say("node %s is not ready, so it cannot confirm that the volume is unmounted", old)
-		v.Advise(finding.Safe, "bring %s back, or find out whether it is powered off", old).Run(q.Kubectl.On("describe", snapshot.NodeRef(old)))
-		v.Advise(finding.Destructive, "once %s is certainly powered off, mark it out of service, which detaches its volumes", old).Run(outOfService(q.Pass, old))
+	if node := rule.GetOptional(q.Pass, &q.Nodes, "", old); node != nil && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
+		v.AddDetail("node %s is not ready, so it cannot confirm that the volume is unmounted", old)
+		v.AddFix(finding.Safe, "bring %s back, or find out whether it is powered off", old).WithCommands(q.Kubectl.On("describe", kube.NodeRef(old)))
+		v.AddFix(finding.Destructive, "once %s is certainly powered off, mark it out of service, which detaches its volumes", old).WithCommands(outOfService(q.Pass, old))
 		return
 	}
-	v.Advise(finding.Safe, "check on %s whether the volume is still mounted, and read the log of driver %s", old, phrase.Or(attachment.Spec.Attacher, "that attached it")).Run(q.Kubectl.On("describe", snapshot.RefOf(attachment)))
-	v.Advise(finding.Destructive, "once nothing on %s writes to it, delete the attachment so that the driver detaches it", old).Run(q.Kubectl.On("delete", snapshot.RefOf(attachment)))
+	v.AddFix(finding.Safe, "check on %s whether the volume is still mounted, and read the log of driver %s", old, phrase.Or(attachment.Spec.Attacher, "that attached it")).WithCommands(q.Kubectl.On("describe", snapshot.RefOf(attachment)))
+	v.AddFix(finding.Destructive, "once nothing on %s writes to it, delete the attachment so that the driver detaches it", old).WithCommands(q.Kubectl.On("delete", snapshot.RefOf(attachment)))
 }
 
 func outOfService(p *rule.Pass, node string) string {
-	return p.Kubectl.On("taint", snapshot.NodeRef(node), fmt.Sprintf("%s=nodeshutdown:%s", corev1.TaintNodeOutOfService, corev1.TaintEffectNoExecute))
+	return p.Kubectl.On("taint", kube.NodeRef(node), fmt.Sprintf("%s=nodeshutdown:%s", corev1.TaintNodeOutOfService, corev1.TaintEffectNoExecute))
 }

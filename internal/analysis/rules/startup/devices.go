@@ -5,7 +5,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -13,34 +13,34 @@ import (
 // deviceTrouble explains why the kubelet cannot prepare the devices of the pod's ResourceClaims.
 func (q *inquiry) deviceTrouble(t trouble) *rule.Verdict {
 	fact := t.fact
-	v := q.Verdict(fact.Cause, snapshot.Oldest(snapshot.BoundAt(q.pod), t.First))
+	v := q.Verdict(fact.Cause, kube.Oldest(kube.ScheduledAt(q.pod), t.First))
 	v.CiteEvent(t.Event)
 	if fact.Sign == message.DriverAbsent {
 		q.deviceDriverAbsent(v, fact.Driver)
 		return v
 	}
-	v.Sum("%s cannot prepare the pod's devices: %s", q.nodeName(), phrase.Or(fact.Means, phrase.Quote(fact.Detail)))
+	v.SetSummary("%s cannot prepare the pod's devices: %s", q.nodeName(), phrase.Or(fact.Means, phrase.Quote(fact.Detail)))
 	if fact.Means != "" {
-		v.Say("the error: %s", phrase.Quote(fact.Detail))
+		v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
 	}
 	if fact.Sign == message.PodsOwn {
-		v.Advise(finding.Restarts, "%s", fact.Remedy)
+		v.AddFix(finding.Restarts, "%s", fact.Remedy)
 		return v
 	}
 	if fact.Sign == message.Hiccup {
-		v.Allow(2*time.Minute, "%s", fact.Means)
+		v.AllowTime(2*time.Minute, "%s", fact.Means)
 	}
-	v.Advise(finding.Safe, "on %s, %s", q.nodeName(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
+	v.AddFix(finding.Safe, "on %s, %s", q.nodeName(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
 	return v
 }
 
 func (q *inquiry) deviceDriverAbsent(v *rule.Verdict, driver string) {
-	v.Share(q.nodeRef())
+	v.SetSharedCulprit(q.nodeRef())
 	v.Variant = driver
-	v.Sum("DRA driver %s is not registered with the kubelet of %s, so its devices cannot be prepared", driver, q.nodeName())
+	v.SetSummary("DRA driver %s is not registered with the kubelet of %s, so its devices cannot be prepared", driver, q.nodeName())
 	if q.node != nil && q.Within(2*time.Minute, q.node.CreationTimestamp.Time) {
-		v.Allow(2*time.Minute, "%s has just joined, and the driver has not started there yet", q.nodeName())
+		v.AllowTime(2*time.Minute, "%s has just joined, and the driver has not started there yet", q.nodeName())
 	}
-	v.Advise(finding.Safe, "make the kubelet plugin of %s run on %s: find why its pod is down, or give its DaemonSet the tolerations and selector for that node", driver, q.nodeName())
-	v.Ask(q.Kubectl.Command("", "get", "daemonsets", "-A"))
+	v.AddFix(finding.Safe, "make the kubelet plugin of %s run on %s: find why its pod is down, or give its DaemonSet the tolerations and selector for that node", driver, q.nodeName())
+	v.ToConfirm(q.Kubectl.Command("", "get", "daemonsets", "-A"))
 }

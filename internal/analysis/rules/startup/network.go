@@ -12,6 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -36,55 +37,55 @@ func specificity(f message.Fact) int {
 
 func (q *inquiry) networkTrouble(t trouble) *rule.Verdict {
 	fact := t.fact
-	v := q.Verdict(fact.Cause, snapshot.Oldest(snapshot.BoundAt(q.pod), t.First))
+	v := q.Verdict(fact.Cause, kube.Oldest(kube.ScheduledAt(q.pod), t.First))
 	if q.progressed {
 		v.Since = t.First
 	}
 	v.CiteEvent(t.Event)
 	if fact.Sign != message.PodsOwn && fact.Sign != message.Everywhere {
-		v.Share(q.nodeRef())
+		v.SetSharedCulprit(q.nodeRef())
 	}
 	switch {
 	case fact.Sign == message.SandboxImage:
 		q.pauseImage(v, fact)
 		return v
 	case fact.Cause == cause.OOMKilled:
-		v.Sum("%s", fact.Means)
-		q.SayMemoryLimits(v, snapshot.Containers(q.pod)...)
-		v.Advise(finding.Restarts, "raise the memory limit in %s", q.author)
+		v.SetSummary("%s", fact.Means)
+		q.AddMemoryLimits(v, kube.Containers(q.pod)...)
+		v.AddFix(finding.Restarts, "raise the memory limit in %s", q.author)
 		return v
 	case fact.Sign == message.Everywhere:
 		v.Severity = finding.Critical
-		v.Sum("it gets no IP address: %s", fact.Means)
-		v.Say("the error: %s", phrase.Quote(fact.Detail))
-		v.Advise(finding.Safe, "%s", fact.Remedy)
+		v.SetSummary("it gets no IP address: %s", fact.Means)
+		v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
+		v.AddFix(finding.Safe, "%s", fact.Remedy)
 		return v
 	case fact.Cause == cause.IPExhaustion:
 		v.Severity = finding.Critical
-		v.Sum("%s has no IP address for new pods: %s", q.nodeName(), fact.Means)
+		v.SetSummary("%s has no IP address for new pods: %s", q.nodeName(), fact.Means)
 	case fact.Cause == cause.NetworkNotReady:
-		v.Sum("the pod network of %s is not ready: %s", q.nodeName(), fact.Means)
+		v.SetSummary("the pod network of %s is not ready: %s", q.nodeName(), fact.Means)
 		q.allowForArrival(v)
 	case fact.Means != "":
-		v.Sum("%s cannot create the pod sandbox: %s", q.nodeName(), fact.Means)
+		v.SetSummary("%s cannot create the pod sandbox: %s", q.nodeName(), fact.Means)
 	default:
-		v.Sum("%s cannot create the pod sandbox: %s", q.nodeName(), phrase.Quote(fact.Detail))
+		v.SetSummary("%s cannot create the pod sandbox: %s", q.nodeName(), phrase.Quote(fact.Detail))
 		fact.Remedy = "read the logs of the network plugin's pod and of the container runtime"
 	}
 	if fact.Cause == cause.SandboxCreationFailed {
 		q.escalate(v)
 	}
 	if fact.Driver != "" {
-		v.Say("the network plugin is %s", fact.Driver)
+		v.AddDetail("the network plugin is %s", fact.Driver)
 	}
 	if !strings.Contains(v.Summary, phrase.Quote(fact.Detail)) {
-		v.Say("the error: %s", phrase.Quote(fact.Detail))
+		v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
 	}
 	if fact.Sign == message.PodsOwn {
-		v.Advise(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
+		v.AddFix(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
 		return v
 	}
-	v.Advise(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
+	v.AddFix(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
 	if q.agents(v); fact.Sign != message.NoCordon {
 		q.moveAway(v)
 	}
@@ -97,15 +98,15 @@ func (q *inquiry) pauseImage(v *rule.Verdict, fact message.Fact) {
 		why = phrase.Quote(fact.Detail)
 	}
 	if fact.Cause == cause.RegistryUnreachable && fact.Image != "" {
-		v.Share(finding.Ref{Kind: "Registry", Name: message.Registry(fact.Image)})
+		v.SetSharedCulprit(finding.Ref{Kind: "Registry", Name: message.Registry(fact.Image)})
 		v.Variant = string(message.SandboxImage)
 	}
-	v.Sum("the runtime cannot pull its %s: %s", strings.TrimSpace("sandbox (pause) image "+fact.Image), why)
-	v.Say("no pod can start on %s without it, whatever its own image", q.nodeName())
+	v.SetSummary("the runtime cannot pull its %s: %s", strings.TrimSpace("sandbox (pause) image "+fact.Image), why)
+	v.AddDetail("no pod can start on %s without it, whatever its own image", q.nodeName())
 	if fact.Remedy != "" {
-		v.Advise(finding.Safe, "%s", fact.Remedy)
+		v.AddFix(finding.Safe, "%s", fact.Remedy)
 	}
-	v.Advise(finding.Safe, "point the runtime's sandbox image at a registry that %s can pull from without a pull secret, or load it there", q.nodeName())
+	v.AddFix(finding.Safe, "point the runtime's sandbox image at a registry that %s can pull from without a pull secret, or load it there", q.nodeName())
 }
 
 // escalate sets the severity of a stall or a failing sandbox by its age.
@@ -117,7 +118,7 @@ func (q *inquiry) escalate(v *rule.Verdict) {
 
 func (q *inquiry) allowForArrival(v *rule.Verdict) {
 	if q.node != nil && q.Arriving(q.node) {
-		v.Allow(q.Thresholds.NodeComing, "%s has just joined, and its network is not set up yet", q.nodeName())
+		v.AllowTime(q.Thresholds.NodeComing, "%s has just joined, and its network is not set up yet", q.nodeName())
 	}
 }
 
@@ -130,21 +131,21 @@ func (q *inquiry) agents(v *rule.Verdict) {
 	daemons := rule.Memo(q.Pass, unreadyDaemonsOn(q.pod.Spec.NodeName), func() []*corev1.Pod {
 		return slices.DeleteFunc(slices.Clone(q.PodsOn(q.pod.Spec.NodeName)), func(pod *corev1.Pod) bool {
 			owner := metav1.GetControllerOfNoCopy(pod)
-			return !pod.Spec.HostNetwork || owner == nil || owner.Kind != "DaemonSet" || snapshot.Ready(pod)
+			return !pod.Spec.HostNetwork || owner == nil || owner.Kind != "DaemonSet" || kube.PodReady(pod)
 		})
 	})
 	for _, pod := range daemons {
 		if pod != q.pod {
-			v.Say("%s/%s, a daemon on that node's own network, is not ready", pod.Namespace, pod.Name)
+			v.AddDetail("%s/%s, a daemon on that node's own network, is not ready", pod.Namespace, pod.Name)
 			v.Behind = append(v.Behind, snapshot.RefOf(pod))
 		}
 	}
-	v.Ask(q.Kubectl.Command("", "get", "pods", "-A", "-o", "wide", "--field-selector=spec.nodeName="+q.pod.Spec.NodeName))
+	v.ToConfirm(q.Kubectl.Command("", "get", "pods", "-A", "-o", "wide", "--field-selector=spec.nodeName="+q.pod.Spec.NodeName))
 }
 
 func (q *inquiry) moveAway(v *rule.Verdict) {
 	if q.pod.Spec.NodeName != "" && q.author.Kind != "DaemonSet" {
-		v.Advise(finding.Restarts, "if other nodes work and have room, meanwhile keep new pods off it; delete the stuck ones that have an owner to have them placed elsewhere").Run(q.Kubectl.On("cordon", q.nodeRef()))
+		v.AddFix(finding.Restarts, "if other nodes work and have room, meanwhile keep new pods off it; delete the stuck ones that have an owner to have them placed elsewhere").WithCommands(q.Kubectl.On("cordon", q.nodeRef()))
 	}
 }
 
@@ -153,21 +154,21 @@ func (q *inquiry) unreadyNode() *rule.Verdict {
 	if q.node == nil {
 		return nil
 	}
-	ready := snapshot.NodeCondition(q.node, corev1.NodeReady)
+	ready := kube.NodeCondition(q.node, corev1.NodeReady)
 	fact := message.UnreadyNode(ready.Message)
 	network := fact.Cause == cause.NetworkNotReady && !q.pod.Spec.HostNetwork
 	if ready.Status != corev1.ConditionFalse || (!network && fact.Sign != message.RuntimeDown) {
 		return nil
 	}
-	v := q.Verdict(fact.Cause, snapshot.Newest(snapshot.BoundAt(q.pod), ready.LastTransitionTime.Time))
-	v.Share(q.nodeRef())
+	v := q.Verdict(fact.Cause, kube.Newest(kube.ScheduledAt(q.pod), ready.LastTransitionTime.Time))
+	v.SetSharedCulprit(q.nodeRef())
 	v.Cite(q.node, "Ready is False%s: %s", q.For(ready.LastTransitionTime.Time), phrase.Quote(ready.Message))
-	v.Sum("%s cannot start pods: %s", q.nodeName(), fact.Means)
+	v.SetSummary("%s cannot start pods: %s", q.nodeName(), fact.Means)
 	if !network {
 		q.escalate(v)
 	}
 	q.allowForArrival(v)
-	v.Advise(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
+	v.AddFix(finding.Restarts, "on %s, %s", q.nodeName(), fact.Remedy)
 	q.agents(v)
 	return v
 }
@@ -179,38 +180,38 @@ func (q *inquiry) stall() *rule.Verdict {
 	if v := q.hangingHook(); v != nil {
 		return v
 	}
-	v := q.Verdict(cause.PostBindStartupStall, snapshot.BoundAt(q.pod))
-	if slices.ContainsFunc(snapshot.Containers(q.pod), func(c snapshot.Container) bool { return c.LastExit() != nil }) {
+	v := q.Verdict(cause.PostBindStartupStall, kube.ScheduledAt(q.pod))
+	if slices.ContainsFunc(kube.Containers(q.pod), func(c kube.Container) bool { return c.LastExit() != nil }) {
 		// It has run before, and its sandbox is being made anew.
-		v.Since = snapshot.Newest(v.Since, snapshot.LastChange(q.pod, nil))
+		v.Since = kube.Newest(v.Since, snapshot.LastChange(q.pod, nil))
 	}
 	v.Confidence = finding.Likely
-	v.Allow(q.Thresholds.Stall, "its containers are being created")
-	v.Share(q.nodeRef())
+	v.AllowTime(q.Thresholds.Stall, "its containers are being created")
+	v.SetSharedCulprit(q.nodeRef())
 	q.escalate(v)
 	stalled := q.citeStall(v)
-	v.Sum("%s, and no event says why", stalled)
+	v.SetSummary("%s, and no event says why", stalled)
 	switch {
-	case snapshot.PodCondition(q.pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
-		v.Say("PodReadyToStartContainers is False on %s, so its sandbox and network are not set up", q.pod.Name)
+	case kube.PodCondition(q.pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
+		v.AddDetail("PodReadyToStartContainers is False on %s, so its sandbox and network are not set up", q.pod.Name)
 	case q.Shows(q.pod, snapshot.Conditions):
-		v.Say("PodReadyToStartContainers is not reported for %s, so whether it has a sandbox is not known", q.pod.Name)
+		v.AddDetail("PodReadyToStartContainers is not reported for %s, so whether it has a sandbox is not known", q.pod.Name)
 	}
 	if len(q.pod.Status.ContainerStatuses) == 0 && q.pod.Status.StartTime == nil && q.Shows(q.pod, snapshot.Spec) {
-		v.Say("the kubelet has never reported on this pod at all")
+		v.AddDetail("the kubelet has never reported on this pod at all")
 	}
 	if n := len(q.troubles); n > 0 {
 		v.CiteEvent(q.troubles[n-1].Event)
-		v.Say("its last complaint,%s, was: %s", q.Ago(q.troubles[n-1].Last), phrase.Quote(q.troubles[n-1].fact.Detail))
+		v.AddDetail("its last complaint,%s, was: %s", q.Ago(q.troubles[n-1].Last), phrase.Quote(q.troubles[n-1].fact.Detail))
 	}
 	if !q.SawEventsOf(q.pod) {
-		v.Unsure(finding.Possible)
-		v.Sum("%s", stalled)
-		v.Say("its events were not seen, and may name a volume or a slow pull")
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-		v.Advise(finding.Safe, "read the pod's events first").Run(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.MarkVague(finding.Possible)
+		v.SetSummary("%s", stalled)
+		v.AddDetail("its events were not seen, and may name a volume or a slow pull")
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+		v.AddFix(finding.Safe, "read the pod's events first").WithCommands(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
 	}
-	v.Advise(finding.Restarts, "on %s, look for a hung network plugin or container runtime in the logs of the kubelet and the runtime, and restart it", q.nodeName())
+	v.AddFix(finding.Restarts, "on %s, look for a hung network plugin or container runtime in the logs of the kubelet and the runtime, and restart it", q.nodeName())
 	q.agents(v)
 	q.moveAway(v)
 	return v
@@ -226,7 +227,7 @@ func (q *inquiry) citeStall(v *rule.Verdict) string {
 	// Init:0/1 is shown both before the first init container starts and while it runs.
 	case len(q.pod.Status.InitContainerStatuses) > 0 && !q.Shows(q.pod, snapshot.ContainerSpecs):
 		v.Cite(q.pod, "no init container has finished%s", q.For(v.Since))
-		v.Say("that container may be running and waiting for something, which its log would show")
+		v.AddDetail("that container may be running and waiting for something, which its log would show")
 		return "Its first init container has not finished, and may not have started"
 	}
 	v.Cite(q.pod, "has started no container%s", q.For(v.Since))
@@ -235,27 +236,27 @@ func (q *inquiry) citeStall(v *rule.Verdict) string {
 
 // hangingHook covers a postStart hook that does not return, during which the kubelet reports nothing new of the pod.
 func (q *inquiry) hangingHook() *rule.Verdict {
-	containers := snapshot.Containers(q.pod)
-	i := slices.IndexFunc(containers, func(c snapshot.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PostStart != nil })
+	containers := kube.Containers(q.pod)
+	i := slices.IndexFunc(containers, func(c kube.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PostStart != nil })
 	if i < 0 {
 		return nil
 	}
 	started, seen := q.EventsOf(q.pod).About(containers[i].Name).Latest("Started")
-	if !seen && q.SawEventsOf(q.pod) && q.Within(time.Hour, snapshot.BoundAt(q.pod)) {
+	if !seen && q.SawEventsOf(q.pod) && q.Within(time.Hour, kube.ScheduledAt(q.pod)) {
 		return nil
 	}
 	v := q.start(cause.ContainerStartFailed)
 	v.Confidence = finding.Likely
-	v.Allow(q.Thresholds.Wait, "its containers are being created")
-	v.Sum("the postStart hook of %s has not returned, and the pod counts as being created until it does", containers[i].Title())
+	v.AllowTime(q.Thresholds.Wait, "its containers are being created")
+	v.SetSummary("the postStart hook of %s has not returned, and the pod counts as being created until it does", containers[i].Title())
 	v.Cite(q.pod, "%s has a postStart hook and is still %s", containers[i].Title(), containers[i].Waiting().Reason)
 	if seen {
 		v.CiteEvent(started)
 	} else {
 		v.Confidence = finding.Possible
-		v.Say("no event shows that the container was started, so a hung network plugin on %s would look the same", q.nodeName())
+		v.AddDetail("no event shows that the container was started, so a hung network plugin on %s would look the same", q.nodeName())
 	}
-	v.Advise(finding.Restarts, "make that hook in %s end, or give it a time limit", q.author)
+	v.AddFix(finding.Restarts, "make that hook in %s end, or give it a time limit", q.author)
 	return v
 }
 
@@ -272,7 +273,7 @@ func (q *inquiry) countOnNode(v *rule.Verdict) {
 		return
 	}
 	for _, namespace := range q.Scope.Namespaces() {
-		rule.Browse(q.Pass, &q.Pods, namespace)
+		rule.ListOptional(q.Pass, &q.Pods, namespace)
 	}
 	count := rule.Memo(q.Pass, stalledOn(node), func() int {
 		return len(slices.DeleteFunc(slices.Clone(q.PodsOn(node)), func(pod *corev1.Pod) bool {
@@ -284,8 +285,8 @@ func (q *inquiry) countOnNode(v *rule.Verdict) {
 		}))
 	})
 	if count > 1 {
-		v.Say("%d pods are stalled in this way on node %s, which points at its CNI or container runtime", count, node)
+		v.AddDetail("%d pods are stalled in this way on node %s, which points at its CNI or container runtime", count, node)
 	} else {
-		v.Say("1 pod is stalled in this way on node %s", node)
+		v.AddDetail("1 pod is stalled in this way on node %s", node)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -20,16 +21,16 @@ var LostNode = rule.Rule[*corev1.Pod]{
 	Reads: []snapshot.Kind{snapshot.Nodes, snapshot.Events},
 	Applies: func(pod *corev1.Pod) bool {
 		// A finished pod that is being deleted waits for its finalizers, not for a kubelet.
-		return snapshot.Bound(pod) && !snapshot.Finished(pod)
+		return kube.PodScheduled(pod) && !kube.PodFinished(pod)
 	},
-	Judge: lostNode,
+	Diagnose: lostNode,
 }
 
 func lostNode(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	name := pod.Spec.NodeName
 	node := p.Nodes.Get("", name)
 	// The node controller marks the pods of a lost node unready, so a ready pod is no reason to read its node.
-	troubled := !snapshot.Ready(pod) || pod.DeletionTimestamp != nil
+	troubled := !kube.PodReady(pod) || pod.DeletionTimestamp != nil
 	if troubled {
 		node = rule.Get(p, &p.Nodes, "", name)
 	}
@@ -41,70 +42,70 @@ func lostNode(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	case name == "" && pod.DeletionTimestamp != nil:
 		v = soleSilentNode(p)
 	case name != "" && (presence == snapshot.Missing || (presence == snapshot.Unlisted && markedUnready(pod))):
-		v = p.Verdict(cause.NodeLost, snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time)
-		v.Sum("node %s no longer exists", name)
-		v.Say("kube-controller-manager removes the pods of a deleted node within a minute or two")
+		v = p.Verdict(cause.NodeLost, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+		v.SetSummary("node %s no longer exists", name)
+		v.AddDetail("kube-controller-manager removes the pods of a deleted node within a minute or two")
 		v.Cite(pod, "is bound to %s", name)
-		if w, ok := snapshot.WorkloadOf(p.Lineage(pod).Author().Object); ok && w.Template.Spec.NodeName == name {
-			v.Sum("%s sets nodeName: %s, and there is no such node", w.Ref, name)
+		if w, ok := kube.WorkloadOf(p.Lineage(pod).Workload().Object); ok && w.Template.Spec.NodeName == name {
+			v.SetSummary("%s sets nodeName: %s, and there is no such node", w.Ref, name)
 			v.Detail = nil
-			v.Advise(finding.Restarts, "correct nodeName in %s, or remove it to let the scheduler choose", w.Ref)
+			v.AddFix(finding.Restarts, "correct nodeName in %s, or remove it to let the scheduler choose", w.Ref)
 			break
 		}
-		v.Advise(finding.Safe, "check that the machine is gone too, and that kube-controller-manager runs").Run(p.Kubectl.Command("", "get", "nodes"))
-		v.Advise(finding.Destructive, "once the machine is certainly off, remove what is left of the pod").Run(p.Kubectl.On("delete", snapshot.RefOf(pod), "--force", "--grace-period=0"))
+		v.AddFix(finding.Safe, "check that the machine is gone too, and that kube-controller-manager runs").WithCommands(p.Kubectl.Command("", "get", "nodes"))
+		v.AddFix(finding.Destructive, "once the machine is certainly off, remove what is left of the pod").WithCommands(p.Kubectl.On("delete", snapshot.RefOf(pod), "--force", "--grace-period=0"))
 	default:
 		v = hearsay(p, pod)
 	}
 	if v == nil {
 		return nil
 	}
-	v.Share(snapshot.NodeRef(phrase.Or(name, v.Culprit.Name)))
+	v.SetSharedCulprit(kube.NodeRef(phrase.Or(name, v.Culprit.Name)))
 	if node != nil && p.UnreachableNodes().Widespread() {
 		blameOutage(p, v, node)
 	}
 	if pod.DeletionTimestamp != nil {
-		v.Say("deleted pods stay Terminating, because only their kubelet can confirm that they have stopped; a StatefulSet replaces none until then")
+		v.AddDetail("deleted pods stay Terminating, because only their kubelet can confirm that they have stopped; a StatefulSet replaces none until then")
 	}
 	return v
 }
 
 // blameOutage makes one finding of all the nodes that have stopped reporting, of which this is one.
 func blameOutage(p *rule.Pass, v *rule.Verdict, node *corev1.Node) {
-	rule.Browse(p, &p.Nodes, "")
+	rule.ListOptional(p, &p.Nodes, "")
 	outage := p.UnreachableNodes()
-	v.Share(rule.ManyNodes)
-	v.Sum("%s have stopped reporting", outage.Title)
+	v.SetSharedCulprit(rule.ManyNodes)
+	v.SetSummary("%s have stopped reporting", outage.Title)
 	v.Detail, v.Fixes = nil, nil
-	v.Say("they are %s", outage.Names)
-	v.Say("their pods show the state that they had when the nodes fell silent")
-	v.Advise(finding.Safe, "bring the nodes back, or replace them; look first at what they share, such as a zone, a network or a node pool").
-		Run(p.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
-	v.Advise(finding.Destructive, "mark each machine that is certainly powered off as out of service, which removes its pods and detaches their volumes").Run(outOfService(p, node.Name))
+	v.AddDetail("they are %s", outage.Names)
+	v.AddDetail("their pods show the state that they had when the nodes fell silent")
+	v.AddFix(finding.Safe, "bring the nodes back, or replace them; look first at what they share, such as a zone, a network or a node pool").
+		WithCommands(p.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
+	v.AddFix(finding.Destructive, "mark each machine that is certainly powered off as out of service, which removes its pods and detaches their volumes").WithCommands(outOfService(p, node.Name))
 }
 
 // markedUnready is true if the pod is unready although its kubelet last saw every container ready.
 func markedUnready(pod *corev1.Pod) bool {
-	return snapshot.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
-		snapshot.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
+	return kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
+		kube.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
 }
 
 func silentNode(p *rule.Pass, node *corev1.Node) *rule.Verdict {
 	if !rule.Unreachable(node) {
 		return nil
 	}
-	ready := snapshot.NodeCondition(node, corev1.NodeReady)
+	ready := kube.NodeCondition(node, corev1.NodeReady)
 	v := p.Verdict(cause.NodeLost, ready.LastTransitionTime.Time)
-	v.Sum("node %s has stopped reporting", node.Name)
+	v.SetSummary("node %s has stopped reporting", node.Name)
 	if p.Shows(node, snapshot.Conditions) {
 		v.Cite(node, "Ready is Unknown%s: %s", p.For(v.Since), phrase.Quote(ready.Message))
 	} else {
 		v.Confidence = finding.Likely
-		v.Sum("node %s is NotReady, and has probably stopped reporting", node.Name)
+		v.SetSummary("node %s is NotReady, and has probably stopped reporting", node.Name)
 		v.Cite(node, "%s is NotReady", node.Name)
-		v.Ask(p.Kubectl.On("describe", snapshot.RefOf(node)))
+		v.ToConfirm(p.Kubectl.On("describe", snapshot.RefOf(node)))
 	}
-	v.Say("its pods show the state that they had when it fell silent")
+	v.AddDetail("its pods show the state that they had when it fell silent")
 	adviseLost(p, v, node.Name)
 	return v
 }
@@ -116,15 +117,15 @@ func soleSilentNode(p *rule.Pass) (v *rule.Verdict) {
 			return nil
 		} else if silent != nil {
 			v, silent.Culprit = silent, snapshot.RefOf(node)
-			v.AtMost(finding.Likely)
+			v.LimitConfidence(finding.Likely)
 		}
 	}
 	return v
 }
 
 func adviseLost(p *rule.Pass, v *rule.Verdict, node string) {
-	v.Advise(finding.Safe, "bring the machine, its kubelet or its network back, or replace the node")
-	v.Advise(finding.Destructive, "once it is certainly powered off, mark it out of service, which removes its pods and detaches their volumes").Run(outOfService(p, node))
+	v.AddFix(finding.Safe, "bring the machine, its kubelet or its network back, or replace the node")
+	v.AddFix(finding.Destructive, "once it is certainly powered off, mark it out of service, which removes its pods and detaches their volumes").WithCommands(outOfService(p, node))
 }
 
 // hearsay infers a lost or unready node from its pod, for when the node cannot be read.
@@ -134,16 +135,16 @@ func hearsay(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if !told && !markedUnready(pod) {
 		return nil
 	}
-	v := p.Verdict(cause.NodeLost, snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+	v := p.Verdict(cause.NodeLost, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time)
 	v.Confidence = finding.Likely
-	v.Sum("%s is not ready, and has probably stopped reporting", strings.TrimSpace("its node "+pod.Spec.NodeName))
+	v.SetSummary("%s is not ready, and has probably stopped reporting", strings.TrimSpace("its node "+pod.Spec.NodeName))
 	if found && last.Reason == "NodeNotReady" {
 		v.CiteEvent(last)
 	}
 	if markedUnready(pod) {
 		v.Cite(pod, "Ready is False while ContainersReady is True, which is how the node controller marks the pods of an unready node")
 	}
-	v.Ask(p.Kubectl.On("describe", snapshot.NodeRef(pod.Spec.NodeName)))
+	v.ToConfirm(p.Kubectl.On("describe", kube.NodeRef(pod.Spec.NodeName)))
 	adviseLost(p, v, pod.Spec.NodeName)
 	return v
 }
@@ -153,7 +154,7 @@ var UnreadyNode = rule.Rule[*corev1.Pod]{
 	Name:    "unready node",
 	Reads:   []snapshot.Kind{snapshot.Nodes},
 	Applies: markedUnready,
-	Judge: func(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		return unreadyNode(p, rule.Get(p, &p.Nodes, "", pod.Spec.NodeName))
 	},
 }
@@ -162,9 +163,9 @@ var UnreadyNode = rule.Rule[*corev1.Pod]{
 var LoneNode = rule.Rule[*corev1.Node]{
 	Name: "lone node",
 	Applies: func(node *corev1.Node) bool {
-		return snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
+		return kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
 	},
-	Judge: func(p *rule.Pass, node *corev1.Node) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, node *corev1.Node) *rule.Verdict {
 		type noPods struct{}
 		alone := !p.Live && rule.Memo(p, noPods{}, func() bool {
 			return !slices.ContainsFunc(p.Pods.All(), func(pod *corev1.Pod) bool { return pod.Status.Phase != "" })
@@ -173,7 +174,7 @@ var LoneNode = rule.Rule[*corev1.Node]{
 			return nil
 		}
 		if v := silentNode(p, node); v != nil {
-			v.Share(snapshot.RefOf(node))
+			v.SetSharedCulprit(snapshot.RefOf(node))
 			return v
 		}
 		return unreadyNode(p, node)
@@ -181,10 +182,10 @@ var LoneNode = rule.Rule[*corev1.Node]{
 }
 
 func unreadyNode(p *rule.Pass, node *corev1.Node) *rule.Verdict {
-	if node == nil || snapshot.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionFalse {
+	if node == nil || kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionFalse {
 		return nil
 	}
-	ready := snapshot.NodeCondition(node, corev1.NodeReady)
+	ready := kube.NodeCondition(node, corev1.NodeReady)
 	fact := message.UnreadyNode(ready.Message)
 	if fact.Cause != cause.NetworkNotReady {
 		fact.Cause = cause.NodeLost
@@ -193,10 +194,10 @@ func unreadyNode(p *rule.Pass, node *corev1.Node) *rule.Verdict {
 		fact.Means, fact.Remedy = phrase.Or(phrase.Quote(ready.Message), "the evidence does not say why"), "read the kubelet's log"
 	}
 	v := p.Verdict(fact.Cause, ready.LastTransitionTime.Time)
-	v.Share(snapshot.RefOf(node))
-	v.Sum("node %s is not ready: %s", node.Name, fact.Means)
-	v.Say("its pods may still run, but count as unready and get no traffic")
+	v.SetSharedCulprit(snapshot.RefOf(node))
+	v.SetSummary("node %s is not ready: %s", node.Name, fact.Means)
+	v.AddDetail("its pods may still run, but count as unready and get no traffic")
 	v.Cite(node, "Ready is False%s: %s", p.For(v.Since), phrase.Or(phrase.Quote(ready.Message), "no message"))
-	v.Advise(finding.Restarts, "on node %s, %s", node.Name, fact.Remedy)
+	v.AddFix(finding.Restarts, "on node %s, %s", node.Name, fact.Remedy)
 	return v
 }

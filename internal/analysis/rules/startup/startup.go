@@ -7,9 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -18,10 +20,10 @@ var Unstarted = rule.Rule[*corev1.Pod]{
 	Name: "unstarted",
 	Reads: []snapshot.Kind{
 		snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.ConfigMaps, snapshot.Secrets, snapshot.ServiceAccounts,
-		snapshot.Claims, snapshot.Volumes, snapshot.StorageClasses, snapshot.Attachments, snapshot.CSIDrivers, snapshot.CSINodes,
+		snapshot.PVCs, snapshot.PVs, snapshot.StorageClasses, snapshot.VolumeAttachments, snapshot.CSIDrivers, snapshot.CSINodes,
 	},
 	Applies: unstarted,
-	Judge: func(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+	Diagnose: func(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		q := newInquiry(p, pod)
 		v := q.diagnose()
 		if v != nil && ofTheNetwork(v) {
@@ -32,9 +34,9 @@ var Unstarted = rule.Rule[*corev1.Pod]{
 }
 
 func unstarted(pod *corev1.Pod) bool {
-	running := func(c snapshot.Container) bool { return c.Status.State.Running != nil }
-	return snapshot.Bound(pod) && !snapshot.Ready(pod) && !snapshot.Finished(pod) && pod.DeletionTimestamp == nil &&
-		!slices.ContainsFunc(snapshot.Containers(pod), running)
+	running := func(c kube.Container) bool { return c.Status.State.Running != nil }
+	return kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && pod.DeletionTimestamp == nil &&
+		!slices.ContainsFunc(kube.Containers(pod), running)
 }
 
 // inquiry is the judging of one bound pod.
@@ -73,7 +75,7 @@ func (t trouble) overtakenBy(e snapshot.Event, fact message.Fact) bool {
 }
 
 func newInquiry(p *rule.Pass, pod *corev1.Pod) *inquiry {
-	q := &inquiry{Pass: p, pod: pod, author: p.Author(pod), node: rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)}
+	q := &inquiry{Pass: p, pod: pod, author: p.WorkloadRef(pod), node: rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)}
 	// Each event is held against those before it, and a journal can have thousands.
 	const mostEvents = 200
 	events := p.Events(pod)
@@ -111,7 +113,7 @@ func (q *inquiry) drop(overtaken func(trouble) bool) {
 func (q *inquiry) diagnose() *rule.Verdict {
 	q.drop(q.passed)
 	current := slices.DeleteFunc(slices.Clone(q.troubles), func(t trouble) bool { return !q.Current(t.Event) })
-	sandbox := snapshot.PodCondition(q.pod, corev1.PodReadyToStartContainers)
+	sandbox := kube.PodCondition(q.pod, corev1.PodReadyToStartContainers)
 	if len(current) > 0 {
 		latest := current[len(current)-1]
 		if sandbox.Status == corev1.ConditionTrue && (!sandbox.LastTransitionTime.Time.Before(latest.Last) || q.pastCreating()) {
@@ -133,13 +135,13 @@ func (q *inquiry) diagnose() *rule.Verdict {
 	}
 	if n := len(q.troubles); n > 0 && q.troubles[n-1].volume {
 		v := q.volumeTrouble(mostTelling(q.troubles, true))
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 		return v
 	}
 	// Text shows only the events that someone chose, and the last of them is then all there is to go on.
 	if n := len(q.troubles); n > 0 && q.Pasted(q.pod) && specificity(mostTelling(q.troubles, false).fact) > 2 {
 		v := q.sandboxTrouble(mostTelling(q.troubles, false))
-		v.AtMost(finding.Likely)
+		v.LimitConfidence(finding.Likely)
 		return v
 	}
 	if v := q.inferVolume(nil); v != nil {
@@ -160,7 +162,7 @@ func (q *inquiry) sandboxTrouble(t trouble) *rule.Verdict {
 
 // pastCreating is true if a container has got further than waiting for its sandbox.
 func (q *inquiry) pastCreating() bool {
-	return slices.ContainsFunc(snapshot.Containers(q.pod), func(c snapshot.Container) bool {
+	return slices.ContainsFunc(kube.Containers(q.pod), func(c kube.Container) bool {
 		reason := c.Waiting().Reason
 		return c.Status.State.Terminated != nil || (reason != "" && reason != "ContainerCreating" && reason != "PodInitializing")
 	})
@@ -169,12 +171,12 @@ func (q *inquiry) pastCreating() bool {
 // passed is true if the present shows that what an event complains of has been mended.
 func (q *inquiry) passed(t trouble) bool {
 	if t.Reason == "NetworkNotReady" && q.node != nil {
-		return snapshot.NodeCondition(q.node, corev1.NodeReady).Status == corev1.ConditionTrue
+		return kube.NodeCondition(q.node, corev1.NodeReady).Status == corev1.ConditionTrue
 	}
 	if t.fact.Cause == cause.ServiceAccountMissing {
-		return rule.Peek(q.Pass, &q.ServiceAccounts, q.pod.Namespace, t.fact.Name) != nil
+		return rule.GetOptional(q.Pass, &q.ServiceAccounts, q.pod.Namespace, t.fact.Name) != nil
 	}
-	return t.fact.Cause == cause.ConfigMissing && q.reference(t.fact).Satisfied(q.Pass)
+	return t.fact.Cause == cause.ConfigMissing && config.Satisfied(q.Pass, q.reference(t.fact))
 }
 
 // mostTelling returns the most specific trouble of one family, and among equals the latest.
@@ -201,4 +203,4 @@ func (q *inquiry) nodeName() string {
 	return "node " + q.pod.Spec.NodeName
 }
 
-func (q *inquiry) nodeRef() finding.Ref { return snapshot.NodeRef(q.pod.Spec.NodeName) }
+func (q *inquiry) nodeRef() finding.Ref { return kube.NodeRef(q.pod.Spec.NodeName) }

@@ -75,7 +75,7 @@ func TestVolumes(t *testing.T) {
 		{Name: "a timeout is a conflict when the claim is in use elsewhere", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h").Event("1m", "FailedMount", mountTimeout)},
 			Want: []string{"VolumeMultiAttach Pod shop/web critical confirmed"}, Says: []string{`Claim "uploads" is ReadWriteOnce and in use on b by Deployment/api`, "podAffinity"}},
 		{Name: "so is silence", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h")}, Unread: []snapshot.Kind{snapshot.Events}, Want: []string{"VolumeMultiAttach"}},
-		{Name: "it is less sure without the volume", Given: []Part{a, b, claim, holder(), waiter("5m")}, Unread: []snapshot.Kind{snapshot.Volumes}, Want: []string{"VolumeMultiAttach Pod shop/web critical likely"}},
+		{Name: "it is less sure without the volume", Given: []Part{a, b, claim, holder(), waiter("5m")}, Unread: []snapshot.Kind{snapshot.PVs}, Want: []string{"VolumeMultiAttach Pod shop/web critical likely"}},
 		{Name: "a rollout blocks itself", Given: []Part{a, b, claim, disk, driver, holder(), waiter("5m").Of("ReplicaSet api-2")}, Want: []string{"VolumeMultiAttach Deployment shop/api"}, Says: []string{"Recreate"}},
 		{Name: "NFS does not conflict", Given: []Part{a, b, claim, volume("accessModes: [ReadWriteOnce], nfs: {server: s, path: /}"), holder(), waiter("5m")}, Waiting: 1},
 		{Name: "nor does a driver that does not attach", Given: []Part{a, b, claim, disk, Object("CSIDriver disk.test", "spec: {attachRequired: false}"), holder(), waiter("5m")}, Waiting: 1},

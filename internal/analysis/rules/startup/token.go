@@ -12,11 +12,11 @@ import (
 )
 
 func (q *inquiry) serviceAccountMissing(v *rule.Verdict, name string) {
-	v.Share(finding.Ref{Kind: "ServiceAccount", Namespace: q.pod.Namespace, Name: name})
-	v.Sum("ServiceAccount %q no longer exists, so the kubelet gets no token to mount", name)
-	v.Say("it was deleted after pod %s had been admitted", q.pod.Name)
-	v.Advise(finding.Safe, "create it again from its manifest, with any annotations that give it a cloud identity; the kubelet then tries again by itself").
-		Is(finding.CreateObject).Run(q.Kubectl.Create("serviceaccount", q.pod.Namespace, name))
+	v.SetSharedCulprit(finding.Ref{Kind: "ServiceAccount", Namespace: q.pod.Namespace, Name: name})
+	v.SetSummary("ServiceAccount %q no longer exists, so the kubelet gets no token to mount", name)
+	v.AddDetail("it was deleted after pod %s had been admitted", q.pod.Name)
+	v.AddFix(finding.Safe, "create it again from its manifest, with any annotations that give it a cloud identity; the kubelet then tries again by itself").
+		WithAction(finding.CreateObject).WithCommands(q.Kubectl.Create("serviceaccount", q.pod.Namespace, name))
 }
 
 // inferServiceAccount finds from state alone that the pod's token cannot be issued.
@@ -25,7 +25,7 @@ func (q *inquiry) inferServiceAccount() *rule.Verdict {
 	if name == "" || !slices.ContainsFunc(q.pod.Spec.Volumes, projectsToken) {
 		return nil
 	}
-	if rule.Peek(q.Pass, &q.ServiceAccounts, q.pod.Namespace, name); q.ServiceAccounts.Presence(q.pod.Namespace, name) != snapshot.Missing {
+	if rule.GetOptional(q.Pass, &q.ServiceAccounts, q.pod.Namespace, name); q.ServiceAccounts.Presence(q.pod.Namespace, name) != snapshot.Missing {
 		return nil
 	}
 	v := q.start(cause.ServiceAccountMissing)

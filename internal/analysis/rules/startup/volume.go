@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -54,8 +55,8 @@ func (m mount) volumeName() string {
 }
 
 func (q *inquiry) claimMount(name, claim string) mount {
-	m := mount{name: name, claim: claim, pvc: rule.Get(q.Pass, &q.Claims, q.pod.Namespace, claim)}
-	if m.pv = rule.Peek(q.Pass, &q.Volumes, "", m.volumeName()); m.pv != nil && m.pv.Spec.CSI != nil {
+	m := mount{name: name, claim: claim, pvc: rule.Get(q.Pass, &q.PVCs, q.pod.Namespace, claim)}
+	if m.pv = rule.GetOptional(q.Pass, &q.PVs, "", m.volumeName()); m.pv != nil && m.pv.Spec.CSI != nil {
 		m.driver = m.pv.Spec.CSI.Driver
 	}
 	return m
@@ -63,8 +64,8 @@ func (q *inquiry) claimMount(name, claim string) mount {
 
 // mounts returns the pod's claims and inline CSI volumes, or only those of the names if there are any.
 func (q *inquiry) mounts(names []string) (mounts []mount) {
-	for _, use := range snapshot.ClaimsOf(q.pod) {
-		mounts = append(mounts, q.claimMount(use.Volume, use.Claim))
+	for _, use := range kube.PVCsOf(q.pod) {
+		mounts = append(mounts, q.claimMount(use.Volume, use.PVC))
 	}
 	for _, volume := range q.pod.Spec.Volumes {
 		if volume.CSI != nil {
@@ -85,21 +86,21 @@ func (q *inquiry) named(name string) mount {
 		}
 		return mounts[0]
 	}
-	for _, claim := range q.Claims.In(q.pod.Namespace) {
+	for _, claim := range q.PVCs.In(q.pod.Namespace) {
 		if name != "" && claim.Spec.VolumeName == name {
 			return q.claimMount(name, claim.Name)
 		}
 	}
-	if uses := snapshot.ClaimsOf(q.pod); len(uses) == 1 && strings.HasPrefix(name, "pvc-") && q.Claims.Get(q.pod.Namespace, uses[0].Claim) == nil {
-		return mount{name: name, claim: uses[0].Claim, byVolume: true}
+	if uses := kube.PVCsOf(q.pod); len(uses) == 1 && strings.HasPrefix(name, "pvc-") && q.PVCs.Get(q.pod.Namespace, uses[0].PVC) == nil {
+		return mount{name: name, claim: uses[0].PVC, byVolume: true}
 	}
 	return mount{name: name}
 }
 
 // reference completes what a message says about a missing ConfigMap, Secret or key from the pod's spec.
-func (q *inquiry) reference(fact message.Fact) config.Reference {
-	ref := config.Reference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Volume: fact.Volume}
-	for _, known := range config.OfVolumes(q.pod) {
+func (q *inquiry) reference(fact message.Fact) kube.ConfigReference {
+	ref := kube.ConfigReference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Volume: fact.Volume}
+	for _, known := range kube.VolumeReferences(q.pod) {
 		if ref.Name == "" && known.Volume == fact.Volume && known.Kind == fact.Kind && known.Key == fact.Key {
 			return known
 		}
@@ -115,19 +116,19 @@ func (q *inquiry) volumeTrouble(t trouble) *rule.Verdict {
 	}
 	if v == nil {
 		v = q.fromVolumeEvent(fact)
-		v.Since = snapshot.Oldest(v.Since, t.First)
+		v.Since = kube.Oldest(v.Since, t.First)
 	}
 	v.CiteEvent(t.Event)
 	return v
 }
 
 func (q *inquiry) start(code cause.Code) *rule.Verdict {
-	return q.Verdict(code, snapshot.BoundAt(q.pod))
+	return q.Verdict(code, kube.ScheduledAt(q.pod))
 }
 
 func (q *inquiry) blameMount(v *rule.Verdict, m mount) {
 	if m.claim != "" {
-		v.Share(snapshot.ClaimRef(q.pod.Namespace, m.claim))
+		v.SetSharedCulprit(kube.PVCRef(q.pod.Namespace, m.claim))
 	}
 }
 
@@ -135,8 +136,8 @@ func (q *inquiry) fromVolumeEvent(fact message.Fact) *rule.Verdict {
 	v := q.start(fact.Cause)
 	if fact.Cause == cause.ConfigMissing {
 		ref := q.reference(fact)
-		ref.Explain(q.Pass, v, q.author)
-		ref.MentionOthers(q.Pass, v, config.OfVolumes(q.pod))
+		config.Explain(q.Pass, v, ref, q.author)
+		config.MentionOthers(q.Pass, v, ref, kube.VolumeReferences(q.pod))
 		return v
 	}
 	if fact.Cause == cause.ServiceAccountMissing {
@@ -157,9 +158,9 @@ func (q *inquiry) fromVolumeEvent(fact message.Fact) *rule.Verdict {
 		q.multiAttach(v, m, fact)
 		return v
 	case cause.ClaimMissing, cause.ClaimUnbound:
-		v.Share(snapshot.ClaimRef(q.pod.Namespace, fact.Name))
-		v.Sum("claim %q %s", fact.Name, fact.Means)
-		v.Advise(finding.Safe, "%s", fact.Remedy)
+		v.SetSharedCulprit(kube.PVCRef(q.pod.Namespace, fact.Name))
+		v.SetSummary("claim %q %s", fact.Name, fact.Means)
+		v.AddFix(finding.Safe, "%s", fact.Remedy)
 		return v
 	}
 	v.Severity = finding.High
@@ -173,35 +174,35 @@ func (q *inquiry) fromVolumeEvent(fact message.Fact) *rule.Verdict {
 	}
 	switch {
 	case fact.Sign == message.TimedOut:
-		v.Unsure(finding.Likely)
-		v.Sum("mounting %s on %s times out, and the evidence does not say why", m, q.nodeName())
-		v.Say("the timeout is only a symptom: the volume may be attached to another node, or its driver may hang")
-		v.Ask(q.Kubectl.Command(q.pod.Namespace, "get", "pods,pvc", "-o", "wide"), q.Kubectl.Command("", "get", "volumeattachments"))
+		v.MarkVague(finding.Likely)
+		v.SetSummary("mounting %s on %s times out, and the evidence does not say why", m, q.nodeName())
+		v.AddDetail("the timeout is only a symptom: the volume may be attached to another node, or its driver may hang")
+		v.ToConfirm(q.Kubectl.Command(q.pod.Namespace, "get", "pods,pvc", "-o", "wide"), q.Kubectl.Command("", "get", "volumeattachments"))
 		fact.Remedy = "read the kubelet's log on " + q.nodeName() + " and the log of the volume's driver"
 	case fact.Means != "":
-		v.Sum("%s cannot be %s on %s: %s", m, verb, q.nodeName(), fact.Means)
+		v.SetSummary("%s cannot be %s on %s: %s", m, verb, q.nodeName(), fact.Means)
 		if fact.Detail != "" {
-			v.Say("the error: %s", phrase.Quote(fact.Detail))
+			v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
 		}
 	default:
-		v.Sum("%s cannot be %s on %s: %s", m, verb, q.nodeName(), phrase.Quote(fact.Detail))
+		v.SetSummary("%s cannot be %s on %s: %s", m, verb, q.nodeName(), phrase.Quote(fact.Detail))
 		fact.Remedy = "read the log of the volume's driver, and check the volume at its provider"
 	}
 	if fact.Sign == message.Hiccup {
-		v.Allow(2*time.Minute, "a mount has failed in a way that usually passes")
+		v.AllowTime(2*time.Minute, "a mount has failed in a way that usually passes")
 	}
-	v.Advise(finding.Safe, "%s", fact.Remedy)
+	v.AddFix(finding.Safe, "%s", fact.Remedy)
 	return v
 }
 
 func (q *inquiry) driverMissing(v *rule.Verdict, driver string, m mount) {
-	v.Share(finding.Ref{Kind: "CSIDriver", Name: driver})
+	v.SetSharedCulprit(finding.Ref{Kind: "CSIDriver", Name: driver})
 	v.Variant = q.pod.Spec.NodeName
-	v.Sum("CSI driver %s is not registered on %s", driver, q.nodeName())
-	v.Say("%s needs it", m)
+	v.SetSummary("CSI driver %s is not registered on %s", driver, q.nodeName())
+	v.AddDetail("%s needs it", m)
 	var have []string
 	shown := q.CSINodes.Known("")
-	for _, node := range rule.Browse(q.Pass, &q.CSINodes, "") {
+	for _, node := range rule.ListOptional(q.Pass, &q.CSINodes, "") {
 		shown = shown && q.Shows(node, snapshot.Spec)
 		if registered(node, driver) && node.Name != q.pod.Spec.NodeName {
 			have = append(have, node.Name)
@@ -209,16 +210,16 @@ func (q *inquiry) driverMissing(v *rule.Verdict, driver string, m mount) {
 	}
 	switch {
 	case len(have) > 0:
-		v.Say("it is registered on %s, so its DaemonSet runs but not here", phrase.List(have, 3))
+		v.AddDetail("it is registered on %s, so its DaemonSet runs but not here", phrase.List(have, 3))
 	case shown:
-		v.Say("no other node has it either, so it is probably not installed")
+		v.AddDetail("no other node has it either, so it is probably not installed")
 	}
 	if q.node != nil && q.Within(2*time.Minute, q.node.CreationTimestamp.Time) {
-		v.Allow(2*time.Minute, "%s has just joined, and the driver has not started there yet", q.nodeName())
+		v.AllowTime(2*time.Minute, "%s has just joined, and the driver has not started there yet", q.nodeName())
 	}
-	v.Advise(finding.Safe, "make the node plugin of %s run on %s: install it, or give its DaemonSet the tolerations and selector for that node", driver, q.nodeName())
-	v.Advise(finding.Safe, "if it runs there already, give it the directory that this kubelet really uses, which is not always /var/lib/kubelet")
-	v.Ask(q.Kubectl.Command("", "get", "daemonsets", "-A"))
+	v.AddFix(finding.Safe, "make the node plugin of %s run on %s: install it, or give its DaemonSet the tolerations and selector for that node", driver, q.nodeName())
+	v.AddFix(finding.Safe, "if it runs there already, give it the directory that this kubelet really uses, which is not always /var/lib/kubelet")
+	v.ToConfirm(q.Kubectl.Command("", "get", "daemonsets", "-A"))
 }
 
 func registered(node *storagev1.CSINode, driver string) bool {
@@ -227,17 +228,17 @@ func registered(node *storagev1.CSINode, driver string) bool {
 
 // inferVolume finds from state alone why a volume, of those named if any are, cannot be mounted.
 func (q *inquiry) inferVolume(names []string) *rule.Verdict {
-	for _, ref := range config.OfVolumes(q.pod) {
+	for _, ref := range kube.VolumeReferences(q.pod) {
 		if len(names) > 0 && !slices.Contains(names, ref.Volume) {
 			continue
 		}
-		if presence := ref.Presence(q.Pass); presence.Absent() {
+		if presence := config.Presence(q.Pass, ref); presence.Absent() {
 			v := q.start(cause.ConfigMissing)
 			v.Cite(q.pod, "has not started, and volume %q needs %s %s", ref.Volume, ref.Kind, ref.Name)
-			ref.Explain(q.Pass, v, q.author)
-			if ref.MentionOthers(q.Pass, v, config.OfVolumes(q.pod)); presence == snapshot.Unlisted {
-				v.AtMost(finding.Likely)
-				v.Allow(q.Thresholds.Stall, "its containers are being created")
+			config.Explain(q.Pass, v, ref, q.author)
+			if config.MentionOthers(q.Pass, v, ref, kube.VolumeReferences(q.pod)); presence == snapshot.Unlisted {
+				v.LimitConfidence(finding.Likely)
+				v.AllowTime(q.Thresholds.Stall, "its containers are being created")
 			}
 			return v
 		}
@@ -259,17 +260,17 @@ func (q *inquiry) inferClaim(m mount) *rule.Verdict {
 	switch {
 	case m.claim == "" || q.Pasted(q.pod) && m.pvc == nil:
 		return nil
-	case m.pvc == nil && q.Claims.Presence(q.pod.Namespace, m.claim) == snapshot.Missing:
-		v.Sum("claim %q does not exist in namespace %s", m.claim, q.pod.Namespace)
+	case m.pvc == nil && q.PVCs.Presence(q.pod.Namespace, m.claim) == snapshot.Missing:
+		v.SetSummary("claim %q does not exist in namespace %s", m.claim, q.pod.Namespace)
 		v.Cite(q.pod, "mounts it as volume %q", m.name)
-		v.Advise(finding.Safe, "create claim %q, or correct claimName in %s", m.claim, q.author)
+		v.AddFix(finding.Safe, "create claim %q, or correct claimName in %s", m.claim, q.author)
 	case m.pvc != nil && m.pvc.Status.Phase == corev1.ClaimPending && q.Shows(m.pvc, snapshot.Status):
 		v.Cause = cause.ClaimUnbound
-		v.Sum("claim %q is not bound, and the pod was given its node without waiting for that", m.claim)
-		v.Say("a pod that sets nodeName bypasses the scheduler, and a claim of a WaitForFirstConsumer class is then never bound")
+		v.SetSummary("claim %q is not bound, and the pod was given its node without waiting for that", m.claim)
+		v.AddDetail("a pod that sets nodeName bypasses the scheduler, and a claim of a WaitForFirstConsumer class is then never bound")
 		v.Cite(m.pvc, "is Pending")
-		v.Advise(finding.Restarts, "replace nodeName in %s with a nodeSelector on %s", q.author, corev1.LabelHostname)
-		v.Ask(q.Kubectl.On("describe", snapshot.RefOf(m.pvc)))
+		v.AddFix(finding.Restarts, "replace nodeName in %s with a nodeSelector on %s", q.author, corev1.LabelHostname)
+		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(m.pvc)))
 	default:
 		return nil
 	}
@@ -281,7 +282,7 @@ func (q *inquiry) attachments(m mount) []*storagev1.VolumeAttachment {
 	if m.volumeName() == "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(rule.Browse(q.Pass, &q.Attachments, "")), func(a *storagev1.VolumeAttachment) bool {
+	return slices.DeleteFunc(slices.Clone(rule.ListOptional(q.Pass, &q.VolumeAttachments, "")), func(a *storagev1.VolumeAttachment) bool {
 		return a.Spec.Source.PersistentVolumeName == nil || *a.Spec.Source.PersistentVolumeName != m.volumeName()
 	})
 }
@@ -304,7 +305,7 @@ func (q *inquiry) inferAttachError(m mount) *rule.Verdict {
 		})
 		v.Confidence = finding.Likely
 		v.Cite(a, "not attached%s", q.For(a.CreationTimestamp.Time))
-		v.Allow(q.Thresholds.Wait, "%s is being attached", m)
+		v.AllowTime(q.Thresholds.Wait, "%s is being attached", m)
 		return v
 	}
 	return nil
@@ -314,7 +315,7 @@ func (q *inquiry) inferDriver(m mount) *rule.Verdict {
 	if m.driver == "" {
 		return nil
 	}
-	node := rule.Peek(q.Pass, &q.CSINodes, "", q.pod.Spec.NodeName)
+	node := rule.GetOptional(q.Pass, &q.CSINodes, "", q.pod.Spec.NodeName)
 	if node == nil || !q.Shows(node, snapshot.Spec) || registered(node, m.driver) {
 		return nil
 	}
