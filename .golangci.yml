@@ -99,7 +99,7 @@ linters:
             - pkg: github.com/whystuck/whystuck/internal/evidence
             - pkg: github.com/whystuck/whystuck/internal/kube
             - pkg: github.com/whystuck/whystuck/internal/api
-            - pkg: k8s.io
+            - pkg: k8s.io/api/
     staticcheck:
       dot-import-whitelist:
         - github.com/whystuck/whystuck/internal/analysis/rules/ruletest

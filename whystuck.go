@@ -50,7 +50,7 @@ type Options struct {
 	Selector string
 	// Targets are pod names and TYPE/NAME, as on the command line.
 	Targets []string
-	// Now is the time to judge as of. By default it is when the evidence was taken.
+	// Now is the time to diagnose as of. By default it is when the evidence was taken.
 	Now time.Time
 	// NoLogs keeps containers' logs from being read or quoted.
 	NoLogs bool
@@ -103,7 +103,7 @@ func wrap(s *snapshot.Snapshot, err error) (*Snapshot, error) {
 	return &Snapshot{s}, nil
 }
 
-// Diagnose judges the evidence. It fails if there is nothing to judge, or the pods could not be read.
+// Diagnose finds what is stuck in the evidence. It fails if there is nothing to diagnose, or the pods could not be read.
 func Diagnose(ctx context.Context, s *Snapshot, options Options) (*Report, error) {
 	q, err := options.question()
 	if err != nil {

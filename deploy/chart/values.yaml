@@ -10,7 +10,7 @@ image:
 namespaces: []
 
 rbac:
-  # RBAC cannot grant a Secret's name without its values. Without this, a missing Secret is known from the kubelet's word alone.
+  # RBAC cannot grant a Secret's name without its values. Without this, a missing Secret is known from the kubelet's events alone.
   secrets: false
   # Containers' last log lines, which whoever has the token then sees in findings.
   logs: true
@@ -29,7 +29,7 @@ auth:
 allowHosts: []
 
 history:
-  # Without a claim, the history ends with the pod.
+  # Without a PVC, the history ends with the pod.
   persistent: true
   existingClaim: ""
   # The default is the cluster's default class.

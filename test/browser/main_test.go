@@ -63,6 +63,9 @@ type tab struct {
 // newTab fails its test on any exception, and on anything that the page's policy had to block.
 func newTab(t *testing.T) *tab {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a browser")
+	}
 	if _, err := exec.LookPath(program); err != nil && os.Getenv("WHYSTUCK_TEST_REQUIRE") == "" {
 		t.Skipf("SKIPPED: %v; run scripts/install-tools", err)
 	}

@@ -22,7 +22,7 @@ func TestAPendingPodShowsItsStageItsBarsAndItsNodes(t *testing.T) {
 	b.sees(".facts", "high", "confirmed", "stuck 38s")
 	b.lists(".stage.passed", "Admission")
 	b.lists(".stage.stopped", "Scheduling stopped here")
-	b.lists(".measure-short", "400m short", "400m short", "400m short")
+	b.lists(".measure-short", "short by 400m", "short by 400m", "short by 400m")
 	b.lists(".grid tbody tr", "3 nodes node1 node2 node3 cpu: 400m short")
 	b.sees(".fix", "maxUnavailable: 1", "✓ verified", "restarts pods")
 	b.sees(".evidence", "3 Insufficient cpu")
@@ -48,7 +48,7 @@ func TestAQuotaHasABar(t *testing.T) {
 2m          Warning   FailedCreate   replicaset/web-5d9c7b6f4   Error creating: pods "web-5d9c7b6f4-x2x7q" is forbidden: exceeded quota: budget, requested: limits.memory=1Gi, used: limits.memory=3584Mi, limited: limits.memory=4Gi
 `))
 	b.lists(".stage.stopped", "Admission")
-	b.sees(".capacity", "limits.memory: it requests 1Gi", "quota budget", "512Mi free of 4Gi", "512Mi short")
+	b.sees(".capacity", "limits.memory: it requests 1Gi", "quota budget", "512Mi free of 4Gi", "short by 512Mi")
 	b.picture("quota")
 }
 

@@ -4,6 +4,7 @@ package cases
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,19 +29,30 @@ type expectation struct {
 	Says, Forbid []string
 	// Cause are the codes allowed for the first finding. If it is [], there must be no finding; ["*"] allows any but Unexplained.
 	Cause []cause.Code
-	// Also are codes that some finding must have, and Never are codes that none may have.
+	// Also are the codes of all the other findings, so a surplus finding fails. Never are tempting codes that none may have.
 	Also, Never []cause.Code
 	// Mentions must be in the first finding, outside its evidence, and Fix in that finding's first fix.
 	Mentions, Fix []string
+	// Omits must be in no finding.
+	Omits []string
+}
+
+// folders returns the cases: those here, and the pasted texts that the tests of the text reader use as well.
+func folders(t *testing.T) (folders []string) {
+	for _, pattern := range []string{"testdata/*/expect.json", "../text/testdata/cases/*/expect.json"} {
+		paths, err := filepath.Glob(pattern)
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("nothing matches %s: %v", pattern, err)
+		}
+		for _, path := range paths {
+			folders = append(folders, filepath.Dir(path))
+		}
+	}
+	return folders
 }
 
 func TestCases(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*/expect.json")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("there are no cases: %v", err)
-	}
-	for _, path := range paths {
-		folder := filepath.Dir(path)
+	for _, folder := range folders(t) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			t.Chdir(folder)
 			runCase(t)
@@ -48,8 +60,20 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestEveryCauseHasACase(t *testing.T) {
+	var covered []cause.Code
+	for _, folder := range folders(t) {
+		covered = append(covered, readExpectation(t, folder).Cause...)
+	}
+	for _, entry := range cause.All() {
+		if !slices.Contains(covered, entry.Code) {
+			t.Errorf("no case has the cause %s", entry.Code)
+		}
+	}
+}
+
 func runCase(t *testing.T) {
-	want := readExpectation(t)
+	want := readExpectation(t, ".")
 	var stdout, stderr bytes.Buffer
 	exit := cli.Run(t.Context(), cli.Process{
 		Args:   append([]string{"whystuck"}, want.arguments(t)...),
@@ -76,10 +100,8 @@ func runCase(t *testing.T) {
 			}
 		}
 		want.checkFindings(t, report.Findings)
-		for _, f := range report.Findings {
-			for _, harm := range ruletest.Harms(f) {
-				t.Error(harm)
-			}
+		for _, flaw := range ruletest.Flaws(&report) {
+			t.Error(flaw)
 		}
 	}
 	if t.Failed() {
@@ -87,8 +109,8 @@ func runCase(t *testing.T) {
 	}
 }
 
-func readExpectation(t *testing.T) expectation {
-	content, err := os.ReadFile("expect.json")
+func readExpectation(t *testing.T, folder string) expectation {
+	content, err := os.ReadFile(filepath.Join(folder, "expect.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,8 +120,8 @@ func readExpectation(t *testing.T) expectation {
 	if err := decoder.Decode(&want); err != nil {
 		t.Fatal(err)
 	}
-	if want.Cause == nil && len(want.Also)+len(want.Never)+len(want.Mentions)+len(want.Fix) > 0 {
-		t.Fatal("also, never, mentions and fix need a cause")
+	if want.Cause == nil && len(want.Also)+len(want.Never)+len(want.Mentions)+len(want.Fix)+len(want.Omits) > 0 {
+		t.Fatal("also, never, mentions, fix and omits need a cause")
 	}
 	return want
 }
@@ -133,9 +155,12 @@ func (e expectation) checkFindings(t *testing.T, findings []finding.Finding) {
 		t.Errorf("the causes are %v, want one of %v first", causes, e.Cause)
 		return
 	}
-	for _, code := range e.Also {
-		if !slices.Contains(causes, code) {
-			t.Errorf("the causes are %v, without %s", causes, code)
+	if others := slices.Sorted(slices.Values(causes[1:])); !slices.Equal(others, slices.Sorted(slices.Values(e.Also))) {
+		t.Errorf("the other findings are %v, want %v", others, e.Also)
+	}
+	for _, text := range e.Omits {
+		if containsFold(fmt.Sprint(findings), text) {
+			t.Errorf("a finding has %q", text)
 		}
 	}
 	for _, code := range e.Never {

@@ -33,8 +33,12 @@ func Bin() string {
 }
 
 // Require skips the test if the binaries are not there, or fails it if WHYSTUCK_TEST_REQUIRE is set.
+// With -short it always skips.
 func Require(t testing.TB) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a control plane")
+	}
 	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "helm"} {
 		if _, err := os.Stat(filepath.Join(Bin(), name)); err == nil {
 			continue

@@ -30,6 +30,9 @@ type cluster struct {
 }
 
 func requireMachine(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs kubelets")
+	}
 	out, err := exec.Command("cluster/check.sh").CombinedOutput()
 	var exit *exec.ExitError
 	switch {

@@ -48,6 +48,14 @@ type Entry struct {
 	Meaning string `json:"meaning"`
 }
 
+var catalogue []Entry
+
+// define adds a cause to the catalogue.
+func define(code Code, stage Stage, meaning string) Code {
+	catalogue = append(catalogue, Entry{Code: code, Stage: stage, Meaning: meaning})
+	return code
+}
+
 // All returns the catalogue, ordered by stage.
 func All() []Entry { return slices.Clone(catalogue) }
 

@@ -17,7 +17,7 @@ type Report struct {
 	APIVersion string `json:"apiVersion"`
 	// Mode is empty for a diagnosis of what is.
 	Mode Mode `json:"mode,omitempty"`
-	// Now is the time as of which the evidence was judged.
+	// Now is the time as of which the evidence was diagnosed.
 	Now time.Time `json:"now,omitzero"`
 	// Checked counts what the question covered.
 	Checked Checked `json:"checked"`
@@ -39,7 +39,7 @@ type Report struct {
 	Unchecked []Unchecked `json:"unchecked"`
 }
 
-// Checked counts the objects that were judged.
+// Checked counts the objects that were diagnosed.
 type Checked struct {
 	Pods      int `json:"pods"`
 	Workloads int `json:"workloads"`
@@ -51,7 +51,7 @@ type Checked struct {
 type Context struct {
 	Name    string  `json:"name"`
 	Checked Checked `json:"checked"`
-	// Error says why it could not be judged.
+	// Error says why it could not be diagnosed.
 	Error string `json:"error,omitempty"`
 }
 
@@ -123,7 +123,7 @@ type Finding struct {
 	// Loop is set if the pods go round in a cycle.
 	Loop  *Loop `json:"loop,omitempty"`
 	Fixes []Fix `json:"fixes"`
-	// Next holds commands that would settle what is still in doubt.
+	// Next holds commands that would confirm what is still in doubt.
 	Next []string `json:"next"`
 }
 
@@ -170,7 +170,7 @@ type Blocker struct {
 	Detail string     `json:"detail"`
 }
 
-// Fix is one way to mend a finding.
+// Fix is one way to fix a finding.
 type Fix struct {
 	Summary string `json:"summary"`
 	// Commands run as they stand in a POSIX shell, in order.

@@ -41,10 +41,10 @@ func newCheck(p Process) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check -f MANIFESTS | --drain NODE ...",
 		Short: "Say what would get stuck if manifests were applied, or nodes drained",
-		Long: `check says what would get stuck if the manifests were applied or the nodes drained, and how to mend them.
+		Long: `check says what would get stuck if the manifests were applied or the nodes drained, and how to fix them.
 It changes nothing: a live cluster is only read, and asked by server-side dry runs.
 
-Exit codes: 0 nothing would get stuck, 1 there are findings, 2 it could not judge.`,
+Exit codes: 0 nothing would get stuck, 1 there are findings, 2 it cannot tell.`,
 		Example: `  whystuck check -f k8s/                          against the live cluster
   helm template shop ./chart | whystuck check -f -
   whystuck check -k overlays/prod --cluster dump.yaml
@@ -87,7 +87,7 @@ func (c *checkCommand) run(ctx context.Context, args []string) (err error) {
 	if err := c.load(ctx, &request, progress.set); err != nil {
 		return err
 	}
-	progress.set("replaying")
+	progress.set("simulating")
 	result, err := check.Run(ctx, request)
 	if progress.stop(); err != nil {
 		return err

@@ -19,9 +19,9 @@ import (
 
 // The exit codes.
 const (
-	exitHealthy     = 0
-	exitFindings    = 1
-	exitCannotJudge = 2
+	exitHealthy    = 0
+	exitFindings   = 1
+	exitCannotTell = 2
 )
 
 // errFindings ends a command whose report has been written and holds findings.
@@ -55,7 +55,7 @@ func Run(ctx context.Context, p Process) int {
 	default:
 		_, _ = fmt.Fprintln(p.Stderr, "whystuck:", redact.Text(err.Error()))
 	}
-	return exitCannotJudge
+	return exitCannotTell
 }
 
 func program(args []string) string { return strings.TrimSuffix(filepath.Base(args[0]), ".exe") }

@@ -45,8 +45,8 @@ func (f *clusterFlags) add(cmd *cobra.Command) {
 		f.config.ClusterName = new(string)
 	}
 	cmd.Flags().Lookup("context").Value = repeated{cmd.Flags().Lookup("context").Value, &f.contexts}
-	cmd.Flags().Lookup("namespace").Usage = "judge this namespace (default: the context's, or for files all)"
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "judge every namespace")
+	cmd.Flags().Lookup("namespace").Usage = "diagnose this namespace (default: the context's, or for files all)"
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "diagnose every namespace")
 	_ = cmd.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return f.names(cmd.Context(), snapshot.Namespaces), cobra.ShellCompDirectiveNoFileComp
 	})
@@ -78,7 +78,7 @@ func (f *clusterFlags) kubectl() (w kubectl.Writer) {
 	return w
 }
 
-var errNoCluster = errors.New("there is no kubeconfig with a cluster in it; give one with --kubeconfig, or judge a dump with -f")
+var errNoCluster = errors.New("there is no kubeconfig with a cluster in it; give one with --kubeconfig, or diagnose a dump with -f")
 
 // connect prepares the connection and completes the scope.
 func (f *clusterFlags) connect(ctx context.Context, scope *scope.Scope) (*live.Cluster, error) {

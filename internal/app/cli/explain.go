@@ -38,7 +38,7 @@ func newExplain(p Process) *cobra.Command {
 		Long: `whystuck says why a Kubernetes workload is stuck and what will unstick it.
 It reads a live cluster, or with -f a dump, a bundle or pasted text. It never changes anything.
 
-Exit codes: 0 nothing is stuck, 1 there are findings, 2 it could not judge.`,
+Exit codes: 0 nothing is stuck, 1 there are findings, 2 it cannot tell.`,
 		Example: `  whystuck                    the current namespace
   whystuck -A                 the whole cluster
   whystuck deploy/web -n shop one workload
@@ -48,11 +48,11 @@ Exit codes: 0 nothing is stuck, 1 there are findings, 2 it could not judge.`,
 		ValidArgsFunction: e.cluster.completeTargets,
 		RunE:              func(cmd *cobra.Command, args []string) error { return e.run(cmd, args) },
 	}
-	cmd.Flags().StringArrayVarP(&e.paths, "filename", "f", nil, "judge this file, folder or archive, or - for standard input, and no cluster; may be repeated")
+	cmd.Flags().StringArrayVarP(&e.paths, "filename", "f", nil, "diagnose this file, folder or archive, or - for standard input, and no cluster; may be repeated")
 	cmd.Flags().BoolVarP(&e.verbose, "verbose", "v", false, "with -f, say on standard error which lines were read as what, and which were ignored")
 	cmd.Flags().StringArrayVar(&e.audits, "audit-log", nil, "also read who evicts pods from this audit log, or log of a controller; may be repeated")
 	e.cluster.add(cmd)
-	cmd.Flags().Lookup("context").Usage = "the kubeconfig's context to use; may be repeated, to judge several clusters at once"
+	cmd.Flags().Lookup("context").Usage = "the kubeconfig's context to use; may be repeated, to diagnose several clusters at once"
 	e.question.add(cmd)
 	e.output.add(cmd)
 	return cmd
@@ -75,7 +75,7 @@ func (e *explain) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	progress.set("judging")
+	progress.set("diagnosing")
 	report, err := diagnose.Run(ctx, s, question)
 	if progress.stop(); err != nil {
 		return err

@@ -71,7 +71,7 @@ func (e *explain) runFleet(cmd *cobra.Command, question rule.Question) error {
 		group.Go(func() {
 			defer func() { <-slots }()
 			one := &explain{Process: e.Process, cluster: e.cluster.in(name)}
-			reports[i], errs[i] = one.judge(ctx, question, func(doing string) {
+			reports[i], errs[i] = one.diagnoseContext(ctx, question, func(doing string) {
 				if doing != "" {
 					doing = name + ": " + doing
 				}
@@ -108,17 +108,17 @@ func (e *explain) logInToEach(ctx context.Context, names []string) []error {
 	return errs
 }
 
-func (e *explain) judge(ctx context.Context, question rule.Question, progress func(string)) (*finding.Report, error) {
+func (e *explain) diagnoseContext(ctx context.Context, question rule.Question, progress func(string)) (*finding.Report, error) {
 	question.Kubectl = e.cluster.kubectl()
 	s, err := e.load(ctx, &question, progress)
 	if err != nil {
 		return nil, err
 	}
-	progress("judging")
+	progress("diagnosing")
 	return diagnose.Run(ctx, s, question)
 }
 
-// join makes one report of those of several contexts. One that could not be judged makes it inconclusive.
+// join makes one report of those of several contexts. One that could not be diagnosed makes it inconclusive.
 func join(names []string, reports []*finding.Report, errs []error) *finding.Report {
 	all := &finding.Report{APIVersion: finding.APIVersion, Findings: []finding.Finding{}, Unchecked: []finding.Unchecked{}}
 	var queues [][]finding.Finding

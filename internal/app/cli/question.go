@@ -12,7 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/scope"
 )
 
-// questionFlags say what to judge and by what measure.
+// questionFlags say what to diagnose and with which thresholds.
 type questionFlags struct {
 	selector, now string
 	noLogs        bool
@@ -41,8 +41,8 @@ func (f *questionFlags) thresholdFlags() []threshold {
 }
 
 func (f *questionFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "judge only what has these labels")
-	cmd.Flags().StringVar(&f.now, "now", "", "judge as of this RFC 3339 time (default: the clock, or for files the time they were taken)")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "diagnose only what has these labels")
+	cmd.Flags().StringVar(&f.now, "now", "", "diagnose as of this RFC 3339 time (default: the clock, or for files the time they were taken)")
 	cmd.Flags().BoolVar(&f.noLogs, "no-logs", false, "neither read nor quote containers' logs")
 	f.thresholds = rule.DefaultThresholds()
 	addGroup(cmd, thresholdGroup, func(flags *pflag.FlagSet) {

@@ -91,7 +91,7 @@ func TestServeRefusesToStart(t *testing.T) {
 		"-f absent.yaml":                  "cannot read absent.yaml",
 		"-A":                              "no kubeconfig with a cluster",
 	} {
-		if r := run(t, "", append([]string{"whystuck", "serve", "--listen=127.0.0.1:0", "--kubeconfig", empty}, strings.Fields(args)...)...); r.code != exitCannotJudge || !strings.Contains(r.stderr, says) {
+		if r := run(t, "", append([]string{"whystuck", "serve", "--listen=127.0.0.1:0", "--kubeconfig", empty}, strings.Fields(args)...)...); r.code != exitCannotTell || !strings.Contains(r.stderr, says) {
 			t.Errorf("%s: want exit 2 and %q, got %+v", args, says, r)
 		}
 	}

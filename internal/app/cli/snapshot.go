@@ -70,7 +70,7 @@ func (c *snapshotCommand) run(ctx context.Context, args []string) error {
 	if question.NoLogs {
 		s = s.WithoutLogs()
 	}
-	// What cannot be judged is not worth sending to anyone.
+	// What cannot be diagnosed is not worth sending to anyone.
 	report, err := diagnose.Options{NoFixes: true}.Run(ctx, s, question)
 	if err != nil {
 		return err

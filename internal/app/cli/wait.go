@@ -37,7 +37,7 @@ func newWait(p Process) *cobra.Command {
 		Long: `wait follows rollouts as kubectl rollout status does. It stops as soon as one is stuck on
 something that will not pass by itself, and says why and what to do.
 
-Exit codes: 0 all are done, 1 one is stuck or the time is up, 2 it could not judge.`,
+Exit codes: 0 all are done, 1 one is stuck or the time is up, 2 it cannot tell.`,
 		Example: `  whystuck wait deploy/web sts/db -n shop
   kubectl apply -f k8s/ && whystuck wait -f k8s/ --timeout 5m
   whystuck wait -l app.kubernetes.io/instance=shop`,

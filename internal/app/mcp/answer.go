@@ -48,16 +48,16 @@ type Finding struct {
 	Nodes      []string           `json:"nodes,omitempty" jsonschema:"what keeps the pod off each group of nodes, nearest first"`
 	Loop       []string           `json:"loop,omitempty" jsonschema:"the steps of a cycle that the pods go through"`
 	Fixes      []Fix              `json:"fixes,omitempty" jsonschema:"alternatives, the best first"`
-	Next       []string           `json:"next,omitempty" jsonschema:"commands that would settle what is in doubt"`
+	Next       []string           `json:"next,omitempty" jsonschema:"commands that would confirm what is in doubt"`
 }
 
-// Fix is one way to mend a finding.
+// Fix is one way to fix a finding.
 type Fix struct {
 	Summary  string       `json:"summary"`
 	Commands []string     `json:"commands,omitempty" jsonschema:"for a POSIX shell, in order"`
 	Manifest string       `json:"manifest,omitempty" jsonschema:"YAML to merge into the object's source"`
-	Verified bool         `json:"verified" jsonschema:"it was replayed against the evidence, and worked"`
-	Outcome  string       `json:"outcome,omitempty" jsonschema:"how that replay ended"`
+	Verified bool         `json:"verified" jsonschema:"it worked in a simulation of the rollout on this evidence"`
+	Outcome  string       `json:"outcome,omitempty" jsonschema:"how that simulation ended"`
 	Risk     finding.Risk `json:"risk" jsonschema:"safe, restarts or destructive"`
 	Weakens  bool         `json:"weakens,omitempty" jsonschema:"it removes a safeguard"`
 	Note     string       `json:"note,omitempty"`

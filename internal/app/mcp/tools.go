@@ -26,7 +26,7 @@ import (
 type explainInput struct {
 	Target    string `json:"target,omitempty" jsonschema:"a pod's name or TYPE/NAME, as deployment/web or node/node-a; leave out for everything in the namespace"`
 	Namespace string `json:"namespace,omitempty" jsonschema:"a namespace, or * for all; leave out for the server's default"`
-	Selector  string `json:"selector,omitempty" jsonschema:"judge only what has these labels, as app=web"`
+	Selector  string `json:"selector,omitempty" jsonschema:"diagnose only what has these labels, as app=web"`
 }
 
 const everyNamespace = "*"
@@ -106,7 +106,7 @@ func (t *tools) confined() error {
 
 type textInput struct {
 	Text      string `json:"text" jsonschema:"the text itself, never the path of a file"`
-	Namespace string `json:"namespace,omitempty" jsonschema:"judge only this namespace, which is also that of text that names none"`
+	Namespace string `json:"namespace,omitempty" jsonschema:"diagnose only this namespace, which is also that of text that names none"`
 }
 
 func (t *tools) diagnoseText(ctx context.Context, in textInput) (*finding.Report, error) {

@@ -32,11 +32,11 @@ var (
 	stuck    = describe("finding_stuck_seconds", "How long the subject of an open finding has been stuck.", "id", "cause", "severity", "namespace", "kind", "name")
 	unnamed  = describe("findings_unnamed", "Open findings that have no series of whystuck_finding_stuck_seconds because there are too many.")
 
-	ready     = describe("ready", "Whether there has been a first judgement.")
+	ready     = describe("ready", "Whether there has been a first diagnosis.")
 	stale     = describe("stale", "Whether the findings may be out of date because the cluster cannot be read.")
-	unchecked = describe("unchecked", "Pieces of evidence that the last judgement needed and could not have.")
-	judged    = describe("last_judgement_timestamp_seconds", "When the cluster was last judged.")
-	judging   = describe("judgement_duration_seconds", "Time spent on judgements.")
+	unchecked = describe("unchecked", "Pieces of evidence that the last diagnosis needed and could not read.")
+	judged    = describe("last_judgement_timestamp_seconds", "When the cluster was last diagnosed.")
+	judging   = describe("judgement_duration_seconds", "Time spent on diagnoses.")
 	opened    = describe("findings_opened_total", "Findings that have opened.")
 	closed    = describe("findings_closed_total", "Findings that have closed.")
 	notSaving = describe("history_failing", "Whether the last write of the history failed.")
@@ -87,7 +87,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	if report == nil {
 		return
 	}
-	// Files are judged once, as of their own time, which is no sign of a server that hangs.
+	// Files are diagnosed once, as of their own time, which is no sign of a server that hangs.
 	if status.Mode == monitor.Live {
 		s.gauge(judged, float64(status.Judged.Unix()))
 	}

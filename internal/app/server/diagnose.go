@@ -18,7 +18,7 @@ import (
 
 const parallelPastes = 2
 
-// diagnose judges the body on its own. Nothing of it is kept, and nothing of the watched cluster is used.
+// diagnose handles the body on its own. Nothing of it is kept, and nothing of the watched cluster is used.
 func (s *server) diagnose(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
@@ -39,9 +39,9 @@ func (s *server) diagnose(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, "the body broke off")
 		return
 	}
-	switch report, err := s.judge(ctx, body); {
+	switch report, err := s.diagnoseText(ctx, body); {
 	case ctx.Err() != nil:
-		fail(w, http.StatusServiceUnavailable, "judging the text takes too long; give it to `whystuck -f` instead")
+		fail(w, http.StatusServiceUnavailable, "diagnosing the text takes too long; give it to `whystuck -f` instead")
 	case err != nil:
 		fail(w, http.StatusUnprocessableEntity, redact.Text(err.Error()))
 	default:
@@ -49,7 +49,7 @@ func (s *server) diagnose(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *server) judge(ctx context.Context, body []byte) (*finding.Report, error) {
+func (s *server) diagnoseText(ctx context.Context, body []byte) (*finding.Report, error) {
 	evidence, err := files.Load(ctx, []string{files.Stdin}, files.Options{Stdin: bytes.NewReader(body), Plain: true})
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ import (
 // Options say what is served, and to whom.
 type Options struct {
 	Monitor *monitor.Monitor
-	// Question has the thresholds by which pasted text is judged.
+	// Question has the thresholds by which pasted text is diagnosed.
 	Question rule.Question
 	// Token is what a request has to bear. If it is empty, none is asked for.
 	Token string
@@ -107,7 +107,7 @@ func fail(w http.ResponseWriter, code int, why string) {
 // ready stays true while the view is stale, so that the page and the metrics which say so can still be reached.
 func (s *server) ready(w http.ResponseWriter, _ *http.Request) {
 	if !s.Monitor.Status().Ready {
-		fail(w, http.StatusServiceUnavailable, "the cluster has not been judged yet")
+		fail(w, http.StatusServiceUnavailable, "the cluster has not been diagnosed yet")
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
@@ -117,9 +117,9 @@ func (s *server) findings(w http.ResponseWriter, _ *http.Request) {
 	if report := s.Monitor.Report(); report != nil {
 		answer(w, http.StatusOK, report)
 	} else if why := s.Monitor.Status().Why; why != "" {
-		fail(w, http.StatusServiceUnavailable, "the cluster has not been judged yet: "+why)
+		fail(w, http.StatusServiceUnavailable, "the cluster has not been diagnosed yet: "+why)
 	} else {
-		fail(w, http.StatusServiceUnavailable, "the cluster has not been judged yet")
+		fail(w, http.StatusServiceUnavailable, "the cluster has not been diagnosed yet")
 	}
 }
 

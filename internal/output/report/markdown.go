@@ -76,7 +76,7 @@ func (d *document) finding(f finding.Finding) {
 		d.loop(f.Loop)
 	}
 	if len(f.Nodes) > 0 {
-		d.WriteString("| Nodes, nearest first | Blockers |\n| --- | --- |\n")
+		d.WriteString("| Nodes, closest to fitting first | Blockers |\n| --- | --- |\n")
 		for _, group := range f.Nodes {
 			d.printf("| %s | %s |\n", escape(phrase.List(group.Names, 5)), escape(blockers(group)))
 		}
@@ -107,7 +107,7 @@ func (d *document) finding(f finding.Finding) {
 		}
 	}
 	if len(f.Next) > 0 {
-		d.block("### Next")
+		d.block("### To confirm, run")
 		d.code("", "sh", f.Next)
 	}
 }

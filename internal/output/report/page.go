@@ -64,7 +64,7 @@ func wrap(text string, width int) (lines []string) {
 	return append(lines, string(rest))
 }
 
-// table writes labels and texts in two columns, or one above the other where the labels leave too little room.
+// table writes labels and texts in two columns, or one above the other where the labels leave too little space.
 func (p *page) table(indent string, rows [][2]string) {
 	widest := 0
 	for _, row := range rows {

@@ -242,5 +242,5 @@ func asOf(r *finding.Report, o Options) string {
 	if !o.Dated || r.Now.IsZero() || len(r.Waiting) == 0 || r.Inconclusive {
 		return ""
 	}
-	return fmt.Sprintf("Judged as of %s, the newest time in the evidence. If it was taken later, say when with --now.", r.Now.Format("2006-01-02T15:04:05Z07:00"))
+	return fmt.Sprintf("This holds as of %s, the newest time in the evidence. If it was taken later, say when with --now.", r.Now.Format("2006-01-02T15:04:05Z07:00"))
 }

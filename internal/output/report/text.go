@@ -104,7 +104,7 @@ func (p *page) body(f finding.Finding, everything bool) {
 		return slices.ContainsFunc(f.Fixes, func(fix finding.Fix) bool { return slices.Contains(fix.Commands, command) })
 	})
 	if len(next) > 0 {
-		p.section("Next")
+		p.section("To confirm, run")
 		p.commands("    ", next)
 	}
 }
@@ -119,18 +119,18 @@ func marks(fix finding.Fix) string {
 	return ""
 }
 
-// outcome says what a replay of the fix showed, if there was one.
+// outcome says what a simulation of the fix showed, if there was one.
 func outcome(fix finding.Fix) string {
 	switch {
 	case fix.Verified:
-		return "✓ Verified. " + fix.Outcome
+		return "✓ Verified by simulation. " + fix.Outcome
 	case fix.Outcome != "":
 		return "Not verified. " + fix.Outcome
 	}
 	return ""
 }
 
-// showsManifest is true if the YAML is worth its room: for the best fix, and where no command stands for it.
+// showsManifest is true if the YAML is worth its space: for the best fix, and where no command stands for it.
 func showsManifest(fix finding.Fix, number int, everything bool) bool {
 	return fix.Manifest != "" && (everything || (!slices.Contains(fix.Actions, finding.AddNode) && (number == 1 || len(fix.Commands) == 0)))
 }
@@ -167,7 +167,7 @@ func (p *page) nodes(groups []finding.NodeGroup, everything bool) {
 	if len(groups) == 0 {
 		return
 	}
-	p.section("Nodes, nearest first")
+	p.section("Nodes, closest to fitting first")
 	var rows [][2]string
 	further := 0
 	for i, group := range groups {
@@ -178,7 +178,7 @@ func (p *page) nodes(groups []finding.NodeGroup, everything bool) {
 		rows = append(rows, [2]string{fmt.Sprintf("%-8s  %s", phrase.Count(len(group.Names), "node"), phrase.List(group.Names, 2)), blockers(group)})
 	}
 	if further > 0 {
-		rows = append(rows, [2]string{phrase.Count(further, "node"), "further away; --full lists them"})
+		rows = append(rows, [2]string{phrase.Count(further, "node"), "further from fitting; --full lists them"})
 	}
 	p.table("    ", rows)
 }

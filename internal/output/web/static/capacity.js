@@ -20,13 +20,13 @@ function resourceBars(resource, entries) {
       h('span.measure-of', {title: refText(c.of)}, c.of.kind === 'Node' ? c.of.name : `quota ${c.of.name}`),
       capacityBar(c, scale),
       h('span.muted', `${c.free.text} free of ${c.total.text}`),
-      h('b.measure-short', `${c.short.text} short`))),
+      h('b.measure-short', `short by ${c.short.text}`))),
   ];
 }
 
 export function capacityBars(finding) {
   if (!finding.capacity?.length) return null;
-  const legend = [['bar-used', 'taken'], ['bar-fits', 'requested and free'], ['bar-short', 'requested and lacking'], ['bar-limit', 'limit']];
+  const legend = [['bar-used', 'in use'], ['bar-fits', 'requested and free'], ['bar-short', 'requested and not free'], ['bar-limit', finding.capacity[0].of.kind === 'Node' ? 'allocatable' : 'quota']];
   return section('capacity', 'Requested against free', h('span.legend', {'aria-hidden': 'true'}, legend.map(([name, text]) => h('span', h(`i.${name}`), text))),
     h('.measures', [...Map.groupBy(finding.capacity, (c) => c.resource)].map(([resource, entries]) => resourceBars(resource, entries))));
 }

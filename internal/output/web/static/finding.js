@@ -59,7 +59,7 @@ function historyList(id, record) {
     timeline(`history ${id}`, record.timeline.map((e) => ({when: moment(e.time), kind: e.kind, text: [h('span.tag.quiet', e.kind), ' ', e.text]}))));
 }
 
-// A finding also closes when another takes its place, so the note does not say that anything is mended.
+// A finding also closes when another takes its place, so the note does not say that anything is fixed.
 function closedNote({closed, timeline: moments}) {
   const ending = moments?.findLast((m) => m.kind === 'closed')?.text;
   return h('p.cleared', h('b', `Closed ${elapsed(closed)} ago.`), ' ', sentence(ending), ' This is how it last looked.');

@@ -7,7 +7,7 @@ const RISKS = {safe: ['quiet', 'safe'], restarts: ['quiet', 'restarts pods'], de
 function fixTags(fix, all) {
   const [tone, risk] = fix.weakens ? ['danger', 'removes a safeguard'] : RISKS[fix.risk] ?? ['quiet', fix.risk];
   return h('span.tags',
-    fix.verified ? h('span.tag.good', '✓ verified') : all && h('span.tag.quiet', 'not verified'),
+    fix.verified ? h('span.tag.good', '✓ verified by simulation') : all && h('span.tag.quiet', 'not verified'),
     risk && (all || tone === 'danger') && h('span.tag', {class: tone}, risk));
 }
 
@@ -37,5 +37,5 @@ export function fixList({fixes}) {
 }
 
 export function nextSteps({next}) {
-  return next?.length > 0 && section('next', 'To settle what is in doubt', null, next.map((command, i) => codeBlock([command], `command ${i + 1}`)));
+  return next?.length > 0 && section('next', 'To confirm, run', null, next.map((command, i) => codeBlock([command], `command ${i + 1}`)));
 }

@@ -18,7 +18,7 @@ const CONSTRAINTS = {
   HostPortConflict: 'Host port',
   VolumeNodeConflict: 'Volume location',
   VolumeLimitExceeded: 'Volume limit',
-  ClaimInUse: 'Claim in use',
+  ClaimInUse: 'PVC in use',
   DeviceUnavailable: 'Devices',
 };
 
@@ -67,7 +67,7 @@ export function nodeGrid(finding) {
     state.queries.set(name, event.target.value);
     redraw();
   };
-  return section('nodes', 'Nodes', finding.nodes.length > 1 && `${number(total)} in ${count(finding.nodes.length, 'group')}, the nearest to fitting first`,
+  return section('nodes', 'Nodes', finding.nodes.length > 1 && `${number(total)} in ${count(finding.nodes.length, 'group')}, the closest to fitting first`,
     h('.scroller', {tabindex: 0, role: 'group', 'aria-label': 'Nodes and what blocks them'}, h('table.grid',
       h('thead', h('tr',
         h('th', {scope: 'col'}, total > 10 ? h('input', {type: 'search', placeholder: 'Find a node', 'aria-label': 'Find a node', value: query, oninput}) : 'Group'),

@@ -14,7 +14,7 @@ async function diagnose(event) {
   redraw();
   try {
     paste.report = await (await request('diagnose', {method: 'POST', body: text})).json();
-    paste.judged = text;
+    paste.diagnosed = text;
     announce(verdictOf(paste.report).text);
   } catch (error) {
     paste.error = capital(error.message.replace(/^stdin: /, ''));
@@ -36,11 +36,11 @@ export function pasteView() {
     h('form.paste', {class: paste.report && 'answered', onsubmit: diagnose},
       h('.paste-about',
         h('h2', h('label', {for: 'pasted'}, 'Paste what you have')),
-        h('p.muted', 'The output of kubectl describe or get, events, logs, YAML or JSON, in any mix. It goes to this server and no further, and is judged on its own, without a cluster.')),
+        h('p.muted', 'The output of kubectl describe or get, events, logs, YAML or JSON, in any mix. It goes to this server and no further, and is diagnosed on its own, without a cluster.')),
       h('textarea', {id: 'pasted', spellcheck: 'false', autocapitalize: 'off', wrap: 'off', placeholder: '$ kubectl describe pod …', value: paste.text, oninput, onkeydown}),
       h('.paste-actions',
         h('button.primary', {type: 'submit', 'aria-disabled': String(paste.busy || !paste.text.trim())}, paste.busy ? 'Diagnosing…' : 'Diagnose'),
-        paste.report && paste.judged !== paste.text ? h('span.incomplete', 'The text has changed since.') : h('span.muted', h('kbd', 'Ctrl'), ' ', h('kbd', 'Enter'))),
+        paste.report && paste.diagnosed !== paste.text ? h('span.incomplete', 'The text has changed since.') : h('span.muted', h('kbd', 'Ctrl'), ' ', h('kbd', 'Enter'))),
       paste.error && h('p.error', {role: 'alert'}, paste.error)),
     paste.report && reportView(paste.report),
   ];

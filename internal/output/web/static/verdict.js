@@ -67,7 +67,7 @@ const FATES = {
 // asidesOf gives the parts of a report that are not findings, each as {name, title, size, body}.
 export function asidesOf(report) {
   const remaining = (w) => (isPresent() && w.until ? between(Date.now(), w.until) : w.remaining);
-  const timeNote = saved ? saved.note : report === state.paste.report && 'Judged as of the newest time in the text. It may be stuck by now.';
+  const timeNote = saved ? saved.note : report === state.paste.report && 'This holds as of the newest time in the text. It may be stuck by now.';
   const aside = (name, title, items, toPair, note) => items?.length > 0 && {name, title, size: items.length, body: [pairs(`${name} ${route().view}`, items, toPair), note && h('p.muted', note)]};
   return [
     aside('rollouts', 'Rollouts', report.rollouts, (r) => [refText(r.subject), r.done ? 'done' : `not done: ${r.status}`]),
