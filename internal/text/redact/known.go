@@ -52,7 +52,7 @@ func Marked(setting string) (values []string) {
 func Parts(value string) []string {
 	var parts []string
 	if isStructured(value) {
-		parts = Marked(value)
+		parts = append(Marked(value), settingValues(value)...)
 		for s := range runs(value, isBase64Byte) {
 			if word := s.of(value); len(word) >= 2*fragment && !isName(word) {
 				parts = append(parts, word[strings.LastIndexByte(word[:len(word)-fragment], '/')+1:])
@@ -72,6 +72,18 @@ func Parts(value string) []string {
 	return parts
 }
 
+// settingValues returns the values of a file's NAME=value lines, other than words, names and addresses.
+func settingValues(file string) (values []string) {
+	for line := range strings.Lines(file) {
+		name, value, assigned := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		value = strings.Trim(value, " \r\n\"'")
+		if assigned && all(strings.TrimSpace(name), isNameByte) && !isPlain(value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // isStructured is true of a value that has parts which are no secret, such as a host or the names of fields.
 func isStructured(value string) bool {
 	return containsAny(value, "://", "\n", `":`, " -") || len(Marked(value)) > 0
@@ -82,18 +94,26 @@ func (v *Values) add(value string) {
 	if len(value) < Shortest || len(value) > Longest || v.whole[value] || strings.EqualFold(value, "password") {
 		return
 	}
-	v.whole[value] = true
-	if start := value[:Shortest]; !slices.Contains(v.lengths[start], len(value)) {
-		v.lengths[start] = append(v.lengths[start], len(value))
-	}
+	v.addWhole(value)
 	if isStructured(value) {
 		return
+	}
+	// SQL dialects and some shells repeat a word in upper case.
+	if upper := strings.ToUpper(value); len(upper) == len(value) && !isName(value) {
+		v.addWhole(upper)
 	}
 	for i := 0; i+fragment <= min(len(value), fragmented); i++ {
 		v.fragments[value[i:i+fragment]] = true
 	}
 	// A form's encoding has a plus for a blank.
 	v.add(strings.ReplaceAll(value, " ", "+"))
+}
+
+func (v *Values) addWhole(value string) {
+	v.whole[value] = true
+	if start := value[:Shortest]; !slices.Contains(v.lengths[start], len(value)) {
+		v.lengths[start] = append(v.lengths[start], len(value))
+	}
 }
 
 // Mask masks these values and nothing else.

@@ -67,3 +67,25 @@ func TestAKnownValueOfWordsDoesNotHideThoseWords(t *testing.T) {
 		}
 	}
 }
+
+func TestPartsOfASecretInOtherForms(t *testing.T) {
+	const file = "REGION=eu-west-1\nexport DB='sunshine2024'\n"
+	values := NewValues(Parts(file), nil)
+	if got, want := values.Mask("sunshine2024, SUNSHINE2024 in eu-west-1"), "***, *** in eu-west-1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAddressesInASecretStayReadable(t *testing.T) {
+	for value, readable := range map[string]bool{
+		"redis-master.cache.svc.cluster.local":  true,
+		"https://payments.internal.example.com": true,
+		"https://hooks.example.com/abc":         false,
+		"redis://:hunter22@redis":               false,
+		"open.sesame":                           false,
+	} {
+		if got := NamesHostOrUser("TARGET_A", value); got != readable {
+			t.Errorf("%s is readable: %v, want %v", value, got, readable)
+		}
+	}
+}

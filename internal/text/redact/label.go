@@ -36,32 +36,55 @@ var (
 
 // marks decides whether a value is the credential that the label speaks of.
 func (l label) marks(v candidate) bool {
-	if l.strength == unmarked || isPlaceholder(v.text) || isPath(v.text) || isURL(v.text) || v.isCode() {
+	if l.strength == unmarked || v.standsForSomethingElse() {
 		return false
 	}
-	if l.link == spoken && !(l.strength == password && v.quoted) {
+	isQuotedPassword := l.strength == password && v.quoted
+	if l.link == spoken && !isQuotedPassword {
 		return l.marksInSentence(v)
 	}
-	if l.link != assigned && v.isSentenceWord() {
+	if l.link != assigned && (v.isSentenceWord() || v.isVariableName()) {
 		return false
 	}
 	switch l.strength {
 	case ambiguous:
-		isUserAndPassword := strings.EqualFold(l.name, "auth") && v.quoted && strings.Count(v.text, ":") == 1 && !strings.Contains(v.text, " ") && !IsAddress(v.text)
-		return len(v.text) >= Shortest && !isPlain(v.text) || isUserAndPassword
+		return (len(v.text) >= Shortest && !isPlain(v.text)) || l.marksUserAndPassword(v)
 	case secretObject:
-		return !isPlain(v.text) && !(isLowerCaseName(v.text) && (lookupWords[l.before] || strings.Contains(v.text, "/")))
+		return !isPlain(v.text) && !l.marksSecretName(v)
 	case token:
 		isCount := len(v.text) < Shortest && all(v.text, isDigit)
-		isError := l.link == colon && !v.quoted && (isWord(v.text) || v.continued && isName(v.text) && !has(v.text, isDigit))
-		return !isCount && !isError
+		return !isCount && !l.precedesError(v)
 	}
 	return true
+}
+
+// marksUserAndPassword is true of auth="user:password".
+func (l label) marksUserAndPassword(v candidate) bool {
+	isPair := strings.Count(v.text, ":") == 1 && !strings.Contains(v.text, " ")
+	return strings.EqualFold(l.name, "auth") && v.quoted && isPair && !IsAddress(v.text)
+}
+
+// marksSecretName is true where "secret" is followed by the name of one.
+func (l label) marksSecretName(v candidate) bool {
+	isLookup := lookupWords[l.before] || v.notFound
+	return isLowerCaseName(v.text) && (isLookup || strings.Contains(v.text, "/"))
+}
+
+// precedesError is true of "renew token: vault:8200 refused", where the colon wraps an error.
+func (l label) precedesError(v candidate) bool {
+	if l.link != colon || v.quoted {
+		return false
+	}
+	beginsSentence := v.continued && isName(v.text) && !has(v.text, isDigit)
+	isTokenSecret := isName(v.text) && strings.Contains(v.text, "-token-")
+	return isWord(v.text) || beginsSentence || isTokenSecret || (v.continued && IsAddress(v.text))
 }
 
 func (l label) marksInSentence(v candidate) bool {
 	switch {
 	case l.strength == ambiguous, len(v.text) < Shortest, isPlain(v.text), strings.Contains(strings.TrimRight(v.text, "="), "="):
+		return false
+	case strings.HasSuffix(v.text, Mask):
 		return false
 	case l.strength == secretObject:
 		return !isLowerCaseName(v.text) && !strings.Contains(v.text, "/")
@@ -101,7 +124,8 @@ func labelledValue(text string, word span, before string) (span, bool) {
 	if l.strength = strengthOf(l.name); l.strength == unmarked || strings.HasSuffix(l.name, ".") {
 		return span{}, false
 	}
-	if l.before = strings.ToLower(before); keyKinds[l.before] && strings.EqualFold(l.name, "key") {
+	l.before = strings.ToLower(before)
+	if keyKinds[l.before] && (strings.EqualFold(l.name, "key") || strings.EqualFold(l.name, "secret")) {
 		l.strength = token
 	}
 	at, ok := l.follow(near(text, word.end), word)
@@ -113,8 +137,7 @@ func labelledValue(text string, word span, before string) (span, bool) {
 	}
 	at = l.skipScheme(near(text, at), at)
 	v := valueAt(near(text, at), at)
-	isObject := !v.quoted && oneOf("{&")(byteAt(v.text, 0)) || strings.HasPrefix(v.text, "map[")
-	if isObject || !l.marks(v) {
+	if v.isObject() || !l.marks(v) {
 		return span{}, false
 	}
 	return valueAt(text, at).span, true
@@ -243,6 +266,8 @@ func (l label) enclosed(text string, word span, at int) (span, bool) {
 		return span{at, at + n + 1}, n > 0
 	case opening == ';' && l.link == assigned:
 		return upTo(";")
+	case l.link == assigned && endsWithAny(strings.ToLower(l.name), "passphrase", "mnemonic") && l.marks(first) && all(line, isPassphraseByte):
+		return span{at, at + len(line)}, true
 	case l.link != spoken && text[at-1] == ' ' && startsLine(text, word.start) && l.marks(first) && all(line, isPassphraseByte):
 		return span{at, at + len(line)}, true
 	}

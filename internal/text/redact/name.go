@@ -19,7 +19,7 @@ const (
 
 var (
 	// stems is a quick test that passes every name which strengthOfWord marks.
-	stems = []string{"pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "cookie", "sess", "salt", "pepper", "psk", "jwt", "pat", "pin", "otp", "hmac", "licen", "bearer", "sas", "mnemonic"}
+	stems = []string{"pass", "pw", "psw", "secret", "token", "key", "auth", "cred", "sig", "cookie", "sess", "salt", "pepper", "psk", "jwt", "pat", "pin", "otp", "hmac", "licen", "bearer", "sas", "mnemonic"}
 
 	ambiguousWords = wordSet("auth sig signature session sessionid jsessionid phpsessid salt pepper pat pin otp totp hmac license licence sas keys tokens passwords")
 	// aboutWords follow a credential's word in the name of something else, as in TOKEN_URL or secretKeyRef.
@@ -29,13 +29,13 @@ var (
 	// plainKeys are keys that open nothing, and secretObjects are Secrets that are referred to by name.
 	plainKeys     = wordSet("topology routing cache partition primary foreign sort label annotation public pub host object idempotency taint match config map row unique duplicate lock queue missing")
 	secretObjects = wordSet("pull existing tls cert ca k kubernetes kube external sealed")
-	// keyKinds make a credential of "key" in a sentence.
-	keyKinds = wordSet("api access private license licence encryption signing master account subscription")
+	// keyKinds make a credential of "key" or "secret" in a sentence.
+	keyKinds = wordSet("api access private license licence encryption signing master account subscription client jwt shared")
 )
 
 func strengthOfWord(word, before string) strength {
 	switch {
-	case endsWithAny(word, "password", "passwd", "passwort", "passphrase", "passcode", "pwd", "masterauth", "mnemonic"), word == "pw", word == "bindpw", word == "rootpw":
+	case endsWithAny(word, "password", "passwd", "passwort", "passphrase", "passcode", "pwd", "masterauth", "mnemonic"), word == "pw", word == "psw", word == "bindpw", word == "rootpw":
 		return password
 	case strings.HasSuffix(word, "pass") && !endsWithAny(word, "bypass", "compass", "surpass") && before != "proxy":
 		return password
@@ -102,8 +102,20 @@ var (
 
 // NamesHostOrUser is true of a variable or key that holds the name of a host, a user or a database.
 func NamesHostOrUser(name, value string) bool {
+	if SecretName(name) || !isLowerCaseName(value) || len(Marked(value)) > 0 {
+		return false
+	}
 	last := lastWord(name)
-	return (hostOrUserWords[last] || endsWithAny(last, "host", "user", "database")) && !SecretName(name) && isLowerCaseName(value) && len(Marked(value)) == 0
+	return hostOrUserWords[last] || endsWithAny(last, "host", "user", "database") || isBareAddress(value)
+}
+
+// isBareAddress is true of a Service's DNS name, and of a URL that has nothing but a host and a port.
+func isBareAddress(value string) bool {
+	_, host, hasScheme := strings.Cut(strings.TrimSuffix(value, "/"), "://")
+	if !hasScheme {
+		host = value
+	}
+	return isName(host) && !has(host, oneOf("/@")) && (hasScheme || strings.Contains(host, ".svc"))
 }
 
 // NamesSomething also is true of one that holds the name of a Service, a Secret, a queue or the like.

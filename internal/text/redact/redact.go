@@ -42,7 +42,17 @@ func distinctive(text string, found []span) (values []string) {
 }
 
 func detect(text string) []span {
-	return slices.Concat(labelled(text), userInfo(text), webhooks(text), phrases(text), privateKeys(text), vendorTokens(text), randomStrings(text), nearbyCredentials(text))
+	guessed := slices.Concat(labelled(text), randomStrings(text), nearbyCredentials(text))
+	guessed = slices.DeleteFunc(guessed, func(s span) bool { return inARN(text, s) })
+	return slices.Concat(guessed, userInfo(text), webhooks(text), phrases(text), privateKeys(text), vendorTokens(text))
+}
+
+var isARNByte = alnumOr(":/_-.")
+
+// inARN is true of a part of an AWS resource name, which names a role or a secret and opens nothing.
+func inARN(text string, s span) bool {
+	before := text[max(0, s.start-lookahead):s.start]
+	return strings.HasPrefix(before[skipBack(before, len(before), isARNByte):], "arn:aws")
 }
 
 func mask(text string, spans []span) string {

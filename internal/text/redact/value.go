@@ -11,6 +11,8 @@ type candidate struct {
 	continued bool
 	// namesNext is true if a path or a quoted name follows it, as in "open /etc/x".
 	namesNext bool
+	// notFound is true if "not found" follows it.
+	notFound bool
 }
 
 // lookahead bounds what is read to decide about one value, which keeps the time linear in the text.
@@ -43,7 +45,7 @@ func valueAt(text string, at int) candidate {
 	s := span{at, max(at, skipBack(text, end, oneOf(`.,;:)]}>\`)))}
 	continued := byteAt(text, s.end) == ':' || byteAt(text, s.end) == ' ' && s.end+1 < len(text)
 	namesNext := byteAt(text, s.end) == ' ' && oneOf(`"\/.`)(byteAt(text, s.end+1))
-	return candidate{span: s, text: s.of(text), continued: continued, namesNext: namesNext}
+	return candidate{span: s, text: s.of(text), continued: continued, namesNext: namesNext, notFound: strings.HasPrefix(text[s.end:], " not found")}
 }
 
 // closingQuote finds the quote that is escaped as the opening one is, or else the end of the line.
@@ -81,6 +83,23 @@ func endsValue(text string, at int) bool {
 	return false
 }
 
+// standsForSomethingElse is true of a placeholder, a path, a URL, or a line of source.
+func (v candidate) standsForSomethingElse() bool {
+	return isPlaceholder(v.text) || isPath(v.text) || isURL(v.text) || v.isCode()
+}
+
+// isObject is true of a struct or a map as Go or JSON prints it.
+func (v candidate) isObject() bool {
+	afterType := skip(v.text, 1, isNameByte)
+	isPointer := byteAt(v.text, 0) == '&' && byteAt(v.text, afterType) == '{'
+	return strings.HasPrefix(v.text, "map[") || (!v.quoted && (isPointer || byteAt(v.text, 0) == '{'))
+}
+
+// isVariableName is true of STRIPE_API_KEY, which names a credential and is none.
+func (v candidate) isVariableName() bool {
+	return strings.Contains(v.text, "_") && !has(v.text, isLower) && isName(v.text) && SecretName(v.text)
+}
+
 // isCode is true of a call or a lookup, as a stack trace quotes from the source: password = os.environ["X"].
 func (v candidate) isCode() bool {
 	name := v.text[:skip(v.text, 0, isNameByte)]
@@ -108,7 +127,7 @@ func isPlaceholder(value string) bool {
 var sentenceWords = wordSet(`a an the is are was were has have had must should may can cannot can't could couldn't does doesn't did will not no and or but for to of in on at
 	with without from if when it this that flag option argument parameter value field variable key secrets file read dial lookup rpc
 	unexpected invalid illegal missing failed failure error err unable unbound unknown context connection permission access denied forbidden unauthorized expired incorrect wrong bad
-	too timeout timed requires needs provided specified set given found mismatch authentication operation request response status x509 oauth2 tls http eof exit please`)
+	too timeout timed requires needs provided specified set given found mismatch authentication operation request response status i/o x509 oauth2 tls http eof exit please`)
 
 // operationWords do so only before what they act on. Alone, "secret" is a common password.
 var operationWords = wordSet("open stat get post put secret configmap")
