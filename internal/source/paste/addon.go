@@ -58,7 +58,7 @@ func (s *scanner) addOnRow(l line) bool {
 	if !addOnFromRow(object, columns, rest) {
 		return false
 	}
-	s.see(&sighting{object: object, form: inRow, unshown: snapshot.Everything &^ snapshot.Status, place: s.place()}, s.command)
+	s.see(&parsedObject{object: object, form: tableRow, unknown: snapshot.Everything &^ snapshot.Status, place: s.place()}, s.command)
 	return true
 }
 
@@ -126,7 +126,7 @@ func (j *joining) mentionWorkload(e *event) {
 	if object != nil && !inDump && j.find(about.Kind, e.Namespace, about.Name) == nil {
 		object.SetNamespace(e.Namespace)
 		object.SetName(about.Name)
-		j.add(&sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: e.place})
+		j.add(&parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: e.place})
 	}
 }
 
@@ -137,7 +137,7 @@ func ofUnqueuedGroup(e *event) bool {
 // queued is true of an event that the rules will find with the Workload or the PodGroup that it is about.
 func (s *scanner) queued(e *event) bool {
 	workloads, d := snapshot.KueueWorkloads.AddOn(), s.description
-	if e.listed || d == nil {
+	if e.namesObject || d == nil {
 		return e.InvolvedObject.Kind == workloads.Name || ofUnqueuedGroup(e)
 	}
 	_, waits := d.addOn.(addon.Progressing)
@@ -168,8 +168,8 @@ func (j *joining) settleAddOns() {
 		if snapshot.AddOnOf(r.object) == nil {
 			continue
 		}
-		if r.unshown &^= snapshot.Age; r.adrift && len(r.events) == 0 {
-			r.unshown |= snapshot.Age
+		if r.unknown &^= snapshot.Age; r.adrift && len(r.events) == 0 {
+			r.unknown |= snapshot.Age
 		}
 		w, isWorkload := r.object.(*addon.Workload)
 		if m := workloadName().FindStringSubmatch(r.object.GetName()); isWorkload && m != nil && len(w.OwnerReferences) == 0 {
@@ -208,7 +208,7 @@ func (s *scanner) autoscalerStatus(l line) string {
 		return ""
 	}
 	status := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addon.AutoscalerStatusName}, Data: map[string]string{addon.AutoscalerStatusKey: body}}
-	s.sightings = append(s.sightings, &sighting{object: status, form: whole, unshown: snapshot.Everything, place: s.place()})
+	s.objects = append(s.objects, &parsedObject{object: status, form: fullObject, unknown: snapshot.Everything, place: s.place()})
 	s.at = end - 1
 	return "cluster-autoscaler's status"
 }

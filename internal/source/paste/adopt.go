@@ -23,9 +23,9 @@ func sortEvents(events []*event) {
 
 // adopt gives every event its object, and finds which object each piece with no name is of.
 func (j *joining) adopt() {
-	var nameless []*sighting
-	for _, block := range j.blocks {
-		byKind := map[string]*sighting{}
+	var nameless []*parsedObject
+	for _, block := range j.eventBlocks {
+		byKind := map[string]*parsedObject{}
 		for _, e := range block {
 			about := e.InvolvedObject
 			switch resource := snapshot.ResourceFor("", about.Kind); {
@@ -36,7 +36,7 @@ func (j *joining) adopt() {
 			case resource == nil || isEviction(e):
 				j.loose = append(j.loose, e)
 			case byKind[about.Kind] == nil:
-				byKind[about.Kind] = &sighting{object: resource.New(), form: mentioned, unshown: snapshot.Everything, place: e.place}
+				byKind[about.Kind] = &parsedObject{object: resource.New(), form: nameOnly, unknown: snapshot.Everything, place: e.place}
 				nameless = append(nameless, byKind[about.Kind])
 				fallthrough
 			default:
@@ -44,7 +44,7 @@ func (j *joining) adopt() {
 			}
 		}
 	}
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		if s.object.GetName() == "" {
 			nameless = append(nameless, s)
 		}
@@ -56,7 +56,7 @@ func (j *joining) adopt() {
 		}
 	}
 	// What is only quoted in a sentence goes last, so that it can see whether it is needed.
-	slices.SortStableFunc(nameless, func(a, b *sighting) int {
+	slices.SortStableFunc(nameless, func(a, b *parsedObject) int {
 		return cmp.Or(cmp.Compare(b.form, a.form), cmp.Compare(hearsay(a), hearsay(b)), a.order-b.order)
 	})
 	candidates := j.candidates()
@@ -75,9 +75,9 @@ func isEviction(e *event) bool {
 	return found && step.Actor != message.Scheduler && step.Actor != message.Kubelet
 }
 
-func hearsay(s *sighting) int {
+func hearsay(s *parsedObject) int {
 	switch {
-	case len(s.events) == 0 || !s.events[0].alone:
+	case len(s.events) == 0 || !s.events[0].messageOnly:
 		return 0
 	case s.events[0].quoted:
 		return 2
@@ -111,9 +111,9 @@ type candidates struct {
 	well     int
 }
 
-func stageOfSighting(s *sighting) stage {
+func stageOfSighting(s *parsedObject) stage {
 	pod := s.object.(*corev1.Pod)
-	if s.unshown&snapshot.Status == 0 || stageOf(pod) > creating {
+	if s.unknown&snapshot.Status == 0 || stageOf(pod) > creating {
 		return stageOf(pod)
 	}
 	sortEvents(s.events)
@@ -134,9 +134,9 @@ func (j *joining) candidates() *candidates {
 func (c *candidates) note(r *record) {
 	switch o := r.object.(type) {
 	case *corev1.Pod:
-		at := stageOfSighting(&r.sighting)
+		at := stageOfSighting(&r.parsedObject)
 		// A pod that is only named in a list of events is one of many, with nothing to say that a piece is about it.
-		if at == unknownStage && r.form == mentioned && len(r.events) > 0 {
+		if at == unknownStage && r.form == nameOnly && len(r.events) > 0 {
 			return
 		}
 		if c.byStage[at] = append(c.byStage[at], r); at != ready && at != completed {
@@ -160,7 +160,7 @@ func (c *candidates) note(r *record) {
 const unreadyNodes = "unready nodes"
 
 // nearest picks the record that a piece names a part of, else the last before it, else the first after.
-func nearest(records []*record, s *sighting) *record {
+func nearest(records []*record, s *parsedObject) *record {
 	if len(records) == 0 {
 		return nil
 	}
@@ -183,7 +183,7 @@ func nearest(records []*record, s *sighting) *record {
 	return records[max(0, at-1)]
 }
 
-func (j *joining) match(s *sighting, c *candidates) *record {
+func (j *joining) match(s *parsedObject, c *candidates) *record {
 	if _, isPod := s.object.(*corev1.Pod); !isPod {
 		return j.matchOther(s, c)
 	}
@@ -199,13 +199,13 @@ func (j *joining) match(s *sighting, c *candidates) *record {
 		return nearest(c.byStage[unbound], s)
 	case len(c.troubled) > 0 && (at == unknownStage || (len(c.troubled) == 1 && hearsay(s) == 0)):
 		return nearest(c.troubled, s)
-	case len(c.troubled) == 0 && c.well == 1 && len(c.byStage[ready]) == 1 && s.form == mentioned:
+	case len(c.troubled) == 0 && c.well == 1 && len(c.byStage[ready]) == 1 && s.form == nameOnly:
 		return c.byStage[ready][0]
 	}
 	return nil
 }
 
-func (j *joining) matchOther(s *sighting, c *candidates) *record {
+func (j *joining) matchOther(s *parsedObject, c *candidates) *record {
 	kind := kindOf(s.object)
 	records := c.byKind[kind]
 	switch {
@@ -214,7 +214,7 @@ func (j *joining) matchOther(s *sighting, c *candidates) *record {
 	case kind != "Node":
 	case len(s.events) > 0 && s.events[0].Source.Host != "":
 		return j.mention(kind, "", s.events[0].Source.Host, s.place)
-	case len(c.byKind[unreadyNodes]) > 0 && (latest(s.events, message.NodeUnready) != nil || s.unshown&snapshot.Conditions == 0):
+	case len(c.byKind[unreadyNodes]) > 0 && (latest(s.events, message.NodeUnready) != nil || s.unknown&snapshot.Conditions == 0):
 		records = c.byKind[unreadyNodes]
 	case len(records) > 1:
 		// Which of several nodes a fragment is of is anyone's guess.
@@ -226,8 +226,8 @@ func (j *joining) matchOther(s *sighting, c *candidates) *record {
 	return nil
 }
 
-func (j *joining) into(r *record, s *sighting) {
-	if s.form == mentioned {
+func (j *joining) into(r *record, s *parsedObject) {
+	if s.form == nameOnly {
 		r.events = append(r.events, s.events...)
 		return
 	}
@@ -237,13 +237,13 @@ func (j *joining) into(r *record, s *sighting) {
 		r.merge(s)
 		return
 	}
-	later := r.sighting
-	r.sighting, r.stateForm = *s, s.form
+	later := r.parsedObject
+	r.parsedObject, r.stateForm = *s, s.form
 	r.merge(&later)
 }
 
 // standsAlone is true if a piece that fits no known object is evidence of one more.
-func (j *joining) standsAlone(s *sighting, c *candidates) bool {
+func (j *joining) standsAlone(s *parsedObject, c *candidates) bool {
 	switch s.object.(type) {
 	case *corev1.Pod:
 	case *corev1.Node:
@@ -261,7 +261,7 @@ func (j *joining) standsAlone(s *sighting, c *candidates) bool {
 	return c.well == 0 || worst == nil || worst.current()
 }
 
-func (j *joining) giveName(s *sighting, c *candidates) {
+func (j *joining) giveName(s *parsedObject, c *candidates) {
 	name := snapshot.Unnamed
 	if r := typeOf(s.object); r != nil && r.Namespaced {
 		s.object.SetNamespace(cmp.Or(s.object.GetNamespace(), j.fallback))
@@ -277,10 +277,10 @@ func (j *joining) giveName(s *sighting, c *candidates) {
 }
 
 // hinted returns the name that stands just before or after a piece, if no known pod has it.
-func (j *joining) hinted(s *sighting) string {
+func (j *joining) hinted(s *parsedObject) string {
 	const reach = 15
-	after := sort.Search(len(j.hints), func(i int) bool { return j.hints[i].order > s.order })
-	for _, h := range j.hints[max(0, after-1):min(after+1, len(j.hints))] {
+	after := sort.Search(len(j.podNames), func(i int) bool { return j.podNames[i].order > s.order })
+	for _, h := range j.podNames[max(0, after-1):min(after+1, len(j.podNames))] {
 		if h.file == s.file && max(h.order-s.order, s.order-h.order) <= reach && j.find("Pod", s.object.GetNamespace(), h.name) == nil {
 			return h.name
 		}

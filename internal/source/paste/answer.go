@@ -16,7 +16,7 @@ import (
 )
 
 // rollout makes the Deployment that a line of `kubectl rollout status` tells of.
-func rollout(fact message.Fact) *sighting {
+func rollout(fact message.Fact) *parsedObject {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}, Status: appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1}}
 	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"}}
 	if d.Spec.Replicas = ptr.To[int32](1); fact.Sign == message.RolloutStalled {
@@ -24,7 +24,7 @@ func rollout(fact message.Fact) *sighting {
 			Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ProgressDeadlineExceeded", LastTransitionTime: metav1.NewTime(present),
 		}}}
 	}
-	return &sighting{object: d, form: mentioned, unshown: snapshot.Everything &^ snapshot.Status}
+	return &parsedObject{object: d, form: nameOnly, unknown: snapshot.Everything &^ snapshot.Status}
 }
 
 // clockLine reads the output of date, which tells when the text was copied. Only UTC is trusted, since names of zones are ambiguous.
@@ -73,7 +73,7 @@ func (s *scanner) answer(l line) string {
 		seen.place = s.place()
 		s.see(seen, c)
 	case message.NotFound:
-		s.absences = append(s.absences, absence{kindCalled(fact.Kind), c.namespace, fact.Name})
+		s.notFound = append(s.notFound, missingObject{kindCalled(fact.Kind), c.namespace, fact.Name})
 	case message.NotStarted:
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}}
 		reason := fact.Key
@@ -83,7 +83,7 @@ func (s *scanner) answer(l line) string {
 		if setStatus(pod, reason, corev1.ContainerStatus{Name: fact.Container}); reason == "PodInitializing" {
 			pod.Status = corev1.PodStatus{}
 		}
-		s.see(&sighting{object: pod, form: mentioned, unshown: snapshot.Everything, place: s.place()}, c)
+		s.see(&parsedObject{object: pod, form: nameOnly, unknown: snapshot.Everything, place: s.place()}, c)
 	default:
 		return asCommand
 	}

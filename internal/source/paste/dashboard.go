@@ -60,7 +60,7 @@ func (s *scanner) customEvent(l line, row cells) string {
 	if !qualified {
 		kind, name = phrase.Or(row["KIND"], message.InvolvedKind(e.Reason)), eventName().ReplaceAllString(kind, "")
 	}
-	e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.listed = row["NAMESPACE"], kindCalled(kind), name, name != ""
+	e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.namesObject = row["NAMESPACE"], kindCalled(kind), name, name != ""
 	if e.Message = row["MESSAGE"]; s.eventColumns == nil {
 		e.Message = s.continued(e.Message, l)
 	}

@@ -19,9 +19,9 @@ import (
 )
 
 // sightings makes the objects that a description shows, the described one first. There are none if its kind is not known.
-func (d *description) sightings() []*sighting {
+func (d *description) sightings() []*parsedObject {
 	if s := d.addOnSighting(); s != nil {
-		return []*sighting{s}
+		return []*parsedObject{s}
 	}
 	kind := d.kind()
 	var object kube.Object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
@@ -31,12 +31,12 @@ func (d *description) sightings() []*sighting {
 	} else if kind == "" || kind[0] > 'Z' {
 		return nil
 	}
-	s := &sighting{object: object, form: described, unshown: snapshot.Everything, place: d.place, events: d.events}
+	s := &parsedObject{object: object, form: describeOutput, unknown: snapshot.Everything, place: d.place, events: d.events}
 	if object.SetName(phrase.Or(d.top.get("Name"), d.command.nameOf(kind))); namespaced {
 		object.SetNamespace(d.top.get("Namespace"))
 	}
 	d.metadata(s)
-	others := []*sighting{s}
+	others := []*parsedObject{s}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		d.pod(s, o)
@@ -52,7 +52,7 @@ func (d *description) sightings() []*sighting {
 		others = append(others, d.service(o)...)
 	case *metav1.PartialObjectMetadata:
 		if deleted := date(d.top.get("Deletion Timestamp")); !deleted.IsZero() {
-			o.DeletionTimestamp, s.unshown = &deleted, s.unshown&^snapshot.Status
+			o.DeletionTimestamp, s.unknown = &deleted, s.unknown&^snapshot.Status
 		}
 	default:
 		if w, isWorkload := kube.WorkloadOf(object); isWorkload {
@@ -68,14 +68,14 @@ func (d *description) sightings() []*sighting {
 
 var annotationLine = pattern(`^([a-z][\w./-]*)(?:: |=)(\S+)$`)
 
-func (d *description) metadata(s *sighting) {
+func (d *description) metadata(s *parsedObject) {
 	o := s.object
 	o.SetCreationTimestamp(date(d.top.get("CreationTimestamp")))
 	if d.top.has("Labels") {
 		o.SetLabels(pairs(d.top["Labels"].lines()))
 	}
 	if d.top.has("Labels") && !d.top.isCut("Labels") {
-		s.unshown &^= snapshot.Labels
+		s.unknown &^= snapshot.Labels
 	}
 	annotations := map[string]string{}
 	for _, text := range d.top["Annotations"].lines() {
@@ -89,7 +89,7 @@ func (d *description) metadata(s *sighting) {
 		setOwner(o, kind, name)
 	}
 	if d.top.has("Events") && !d.cut {
-		s.unshown &^= snapshot.OwnEvents
+		s.unknown &^= snapshot.OwnEvents
 	}
 }
 
@@ -135,14 +135,14 @@ func (d *description) conditions(key string) (conditions []metav1.Condition, hea
 	return conditions, heartbeat
 }
 
-func (d *description) workload(s *sighting) {
+func (d *description) workload(s *parsedObject) {
 	n, pods := counts(d.top.get("Replicas")), counts(d.top.get("Pods Status")+d.top.get("Pods Statuses"))
 	desired := ptr.To(n["desired"])
 	if !d.top.has("Replicas") {
 		desired = nil
 	}
 	if d.top.has("Replicas", "Desired Number of Nodes Scheduled", "Pods Statuses", "Schedule") {
-		s.unshown &^= snapshot.Status
+		s.unknown &^= snapshot.Status
 	}
 	switch o := s.object.(type) {
 	case *appsv1.Deployment:
@@ -205,25 +205,25 @@ func (d *description) job(o *batchv1.Job, pods map[string]int32) {
 	}
 }
 
-func (d *description) claim(s *sighting, claim *corev1.PersistentVolumeClaim) {
+func (d *description) claim(s *parsedObject, claim *corev1.PersistentVolumeClaim) {
 	setClaim(claim, d.top.get("Status"), d.top.get("Volume"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"))
 	if mode := d.top.get("VolumeMode"); mode != "" {
 		claim.Spec.VolumeMode = ptr.To(corev1.PersistentVolumeMode(mode))
 	}
-	if s.users = append(d.top["Used By"].lines(), d.top["Mounted By"].lines()...); d.top.has("StorageClass") {
-		s.unshown &^= snapshot.StorageClassName
+	if s.usedBy = append(d.top["Used By"].lines(), d.top["Mounted By"].lines()...); d.top.has("StorageClass") {
+		s.unknown &^= snapshot.StorageClassName
 	}
 	if d.top.has("Status") {
-		s.unshown &^= snapshot.Status
+		s.unknown &^= snapshot.Status
 	}
 }
 
 var termLine = pattern(`^(Term \d+: +)?([\w./-]+) (in|notin) \[(.*)\]$`)
 
-func (d *description) volume(s *sighting, volume *corev1.PersistentVolume) {
+func (d *description) volume(s *parsedObject, volume *corev1.PersistentVolume) {
 	setVolume(volume, d.top.get("Status"), d.top.get("Claim"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"), d.top.get("VolumeMode"))
-	if s.unshown &^= snapshot.Status; d.top.has("StorageClass") {
-		s.unshown &^= snapshot.StorageClassName
+	if s.unknown &^= snapshot.Status; d.top.has("StorageClass") {
+		s.unknown &^= snapshot.StorageClassName
 	}
 	var terms []corev1.NodeSelectorTerm
 	for _, text := range d.top["Node Affinity"].lines() {
@@ -241,7 +241,7 @@ func (d *description) volume(s *sighting, volume *corev1.PersistentVolume) {
 	if terms != nil {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 	}
-	s.unshown &^= snapshot.Spec
+	s.unknown &^= snapshot.Spec
 	switch source := &volume.Spec.PersistentVolumeSource; phrase.FirstWord(d.top.get("Type")) {
 	case "CSI":
 		source.CSI = &corev1.CSIPersistentVolumeSource{Driver: d.top.get("Driver"), VolumeHandle: volume.Name}
@@ -251,14 +251,14 @@ func (d *description) volume(s *sighting, volume *corev1.PersistentVolume) {
 		// Rules ask only whether a volume is attached before it is mounted.
 		source.FC = &corev1.FCVolumeSource{}
 	default:
-		s.unshown |= snapshot.Spec
+		s.unknown |= snapshot.Spec
 	}
 }
 
-func (d *description) namespace(s *sighting, ns *corev1.Namespace) (within []*sighting) {
+func (d *description) namespace(s *parsedObject, ns *corev1.Namespace) (within []*parsedObject) {
 	ns.Status.Phase = corev1.NamespacePhase(d.top.get("Status"))
 	setTerminating(ns, d.top.get("Status"))
-	s.unshown &^= snapshot.Status
+	s.unknown &^= snapshot.Status
 	conditions, _ := d.conditions("Conditions")
 	for _, c := range conditions {
 		ns.Status.Conditions = append(ns.Status.Conditions, corev1.NamespaceCondition{Type: corev1.NamespaceConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message})
@@ -266,7 +266,7 @@ func (d *description) namespace(s *sighting, ns *corev1.Namespace) (within []*si
 	add := func(object kube.Object, name string) {
 		object.SetNamespace(ns.Name)
 		object.SetName(name)
-		within = append(within, &sighting{object: object, form: described, unshown: snapshot.Everything &^ snapshot.Status, place: d.place})
+		within = append(within, &parsedObject{object: object, form: describeOutput, unknown: snapshot.Everything &^ snapshot.Status, place: d.place})
 	}
 	var quota *corev1.ResourceQuota
 	for _, text := range d.top[quotaKey].lines() {
@@ -307,23 +307,23 @@ func (d *description) limits() (items []corev1.LimitRangeItem) {
 	return items
 }
 
-func (d *description) service(service *corev1.Service) []*sighting {
+func (d *description) service(service *corev1.Service) []*parsedObject {
 	service.Spec.Type, service.Spec.Selector = corev1.ServiceType(d.top.get("Type")), pairs(strings.Split(d.top.get("Selector"), ","))
 	if !d.top.has("Endpoints") {
 		return nil
 	}
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: service.Namespace, Name: service.Name}}
 	setEndpoints(slice, service.Name, d.top.get("Endpoints"))
-	return []*sighting{{object: slice, form: described, unshown: snapshot.Everything &^ snapshot.Status, place: d.place}}
+	return []*parsedObject{{object: slice, form: describeOutput, unknown: snapshot.Everything &^ snapshot.Status, place: d.place}}
 }
 
-func (d *description) other(s *sighting) {
-	s.unshown &^= snapshot.Status
+func (d *description) other(s *parsedObject) {
+	s.unknown &^= snapshot.Status
 	switch o := s.object.(type) {
 	case *storagev1.StorageClass:
 		setClass(o, d.top.get("Provisioner"), d.top.get("VolumeBindingMode"), d.top.get("IsDefaultClass") == "Yes")
 		if !d.top.has("IsDefaultClass") {
-			s.unshown |= snapshot.Status
+			s.unknown |= snapshot.Status
 		}
 	case *corev1.ResourceQuota:
 		for _, text := range d.top[quotaKey].lines() {
@@ -339,12 +339,12 @@ func (d *description) other(s *sighting) {
 		}
 		// A token is printed in full and so is not read, which leaves the keys incomplete.
 		if d.top.has("Data") && !d.cut && o.Type != corev1.SecretTypeServiceAccountToken {
-			s.unshown &^= snapshot.Keys
+			s.unknown &^= snapshot.Keys
 		}
 	case *policyv1.PodDisruptionBudget:
 		setBudget(o, d.top.get("Min available"), d.top.get("Max unavailable"), d.top.get("Allowed disruptions"))
 		if !d.top.has("Allowed disruptions") {
-			s.unshown |= snapshot.Status
+			s.unknown |= snapshot.Status
 		}
 		o.Status.CurrentHealthy, o.Status.DesiredHealthy, o.Status.ExpectedPods = number(d.top.get("Current")), number(d.top.get("Desired")), number(d.top.get("Total"))
 		if selector, err := metav1.ParseToLabelSelector(d.top.get("Selector")); err == nil && d.top.get("Selector") != "" {

@@ -84,14 +84,14 @@ func (s *scanner) fieldsBelow(first line) (block []line, cut bool) {
 }
 
 // addOnSighting is nil unless the description is of an add-on's object.
-func (d *description) addOnSighting() *sighting {
+func (d *description) addOnSighting() *parsedObject {
 	object := d.addOn
 	if asked := d.command.addOn(); object == nil && asked != nil && d.command.verb == "describe" && d.kind() == d.command.kind() {
 		object = asked.Blank()
 	} else if object == nil {
 		return nil
 	}
-	s := &sighting{object: object, form: described, unshown: snapshot.Everything, place: d.place, events: d.events}
+	s := &parsedObject{object: object, form: describeOutput, unknown: snapshot.Everything, place: d.place, events: d.events}
 	if object.GetName() == "" {
 		object.SetName(d.command.nameOf(""))
 	}
@@ -101,10 +101,10 @@ func (d *description) addOnSighting() *sighting {
 	object.SetNamespace(d.top.get("Namespace"))
 	object.SetLabels(pairs(d.top["Labels"].lines()))
 	if d.addOn != nil && (d.top.has("Status") || object.GetDeletionTimestamp() != nil) {
-		s.unshown &^= snapshot.Status
+		s.unknown &^= snapshot.Status
 	}
 	if d.addOn != nil && d.top.has("Spec") && !d.cut && !d.command.narrowed {
-		s.unshown &^= snapshot.Spec
+		s.unknown &^= snapshot.Spec
 	}
 	return s
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func (d *description) pod(s *sighting, pod *corev1.Pod) {
+func (d *description) pod(s *parsedObject, pod *corev1.Pod) {
 	d.podSpec(s, &pod.Spec)
 	node, hostIP, _ := strings.Cut(d.top.get("Node"), "/")
 	pod.Spec.NodeName = node
@@ -27,7 +27,7 @@ func (d *description) pod(s *sighting, pod *corev1.Pod) {
 		NominatedNodeName: d.top.get("NominatedNodeName"), StartTime: optional(date(d.top.get("Start Time"))),
 	}
 	if d.top.has("IP") {
-		s.unshown &^= snapshot.PodIP
+		s.unknown &^= snapshot.PodIP
 	}
 	pod.Spec.HostNetwork = net.ParseIP(hostIP) != nil && hostIP == pod.Status.PodIP
 	for _, key := range []string{"Readiness Gates", "Conditions"} {
@@ -51,7 +51,7 @@ func (d *description) pod(s *sighting, pod *corev1.Pod) {
 	markSidecars(pod)
 }
 
-func (d *description) phase(s *sighting, pod *corev1.Pod) {
+func (d *description) phase(s *parsedObject, pod *corev1.Pod) {
 	status, started := d.top.get("Status"), len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0
 	if setTerminating(pod, status) {
 		pod.DeletionGracePeriodSeconds = ptr.To(int64(number(strings.TrimSuffix(phrase.Or(d.top.get("Termination Grace Period"), "30"), "s"))))
@@ -79,11 +79,11 @@ func (d *description) phase(s *sighting, pod *corev1.Pod) {
 	}
 	// That it is Pending or Running says too little: the rest of its state may follow from its events.
 	if started || kube.PodFinished(pod) || pod.DeletionTimestamp != nil || d.top.has("Conditions") || (d.top.has("Node") && !kube.PodScheduled(pod)) {
-		s.unshown &^= snapshot.Status
+		s.unknown &^= snapshot.Status
 	}
 	// describe leaves out an empty list of conditions, which shows only if what follows it is there.
 	if d.top.has("Conditions") || (d.top.has("Events") && len(d.events) == 0) || (d.top.has("Containers") && d.top.has("Volumes", "QoS Class") && !d.cut) {
-		s.unshown &^= snapshot.Conditions
+		s.unknown &^= snapshot.Conditions
 	}
 }
 
@@ -142,7 +142,7 @@ var (
 )
 
 // podSpec fills in what describe prints of a pod's spec, or of a template's.
-func (d *description) podSpec(s *sighting, spec *corev1.PodSpec) {
+func (d *description) podSpec(s *parsedObject, spec *corev1.PodSpec) {
 	spec.ServiceAccountName = phrase.Or(d.top.get("Service Account"), d.template.get("Service Account"))
 	spec.PriorityClassName = phrase.Or(d.top.get("Priority Class Name"), d.top.get("PriorityClassName"))
 	if name := d.top.get("Runtime Class Name"); name != "" {
@@ -177,17 +177,17 @@ func (d *description) podSpec(s *sighting, spec *corev1.PodSpec) {
 		spec.Volumes = append(spec.Volumes, v.spec())
 	}
 	if d.top.has("Tolerations") && !d.top.isCut("Tolerations") {
-		s.unshown &^= snapshot.Tolerations
+		s.unknown &^= snapshot.Tolerations
 	}
 	if d.top.has("Volumes") && !d.top.isCut("Volumes") {
-		s.unshown &^= snapshot.PodVolumes
+		s.unknown &^= snapshot.PodVolumes
 	}
 	// Environment is printed for every container, after its resources and probes.
 	incomplete := func(c *describedContainer) bool {
 		return !c.has("Environment") || !c.has("Image") || c.isCut("Restart Count", "Limits", "Requests")
 	}
 	if len(d.containers) > 0 && !slices.ContainsFunc(d.containers, incomplete) {
-		s.unshown &^= snapshot.ContainerSpecs
+		s.unknown &^= snapshot.ContainerSpecs
 	}
 }
 
@@ -200,7 +200,7 @@ var (
 	wholeRef    = pattern(`^(\S+) +(Secret|ConfigMap)\b.* Optional: (true|false)$`)
 )
 
-func (c *describedContainer) spec(s *sighting) corev1.Container {
+func (c *describedContainer) spec(s *parsedObject) corev1.Container {
 	spec := corev1.Container{
 		Name: c.name, Image: c.get("Image"),
 		LivenessProbe: parseProbe(c.get("Liveness")), ReadinessProbe: parseProbe(c.get("Readiness")), StartupProbe: parseProbe(c.get("Startup")),

@@ -29,7 +29,7 @@ func (j *joining) align() (moment time.Time) {
 		if pod, ok := r.object.(*corev1.Pod); ok {
 			r.moment = r.moment.and(momentOf(pod, r.events))
 			// A restart leaves events, so with none shown even the last lies that far back.
-			if r.unshown&snapshot.OwnEvents == 0 && r.form == described && len(r.events) == 0 && kube.PodReady(pod) && !changed.IsZero() && !r.moment.known() {
+			if r.unknown&snapshot.OwnEvents == 0 && r.form == describeOutput && len(r.events) == 0 && kube.PodReady(pod) && !changed.IsZero() && !r.moment.known() {
 				moment = kube.Newest(moment, changed.Add(eventsLast))
 			}
 		}
@@ -43,7 +43,7 @@ func (j *joining) align() (moment time.Time) {
 	j.eachObject(func(object kube.Object, r *record) {
 		// A piece that was copied earlier than the rest is taken as it stood then.
 		own := moment
-		if r != nil && r.moment.known() && r.form != whole {
+		if r != nil && r.moment.known() && r.form != fullObject {
 			own = r.moment.nearest(moment)
 		}
 		eachTime(object, func(t *time.Time) {
@@ -131,14 +131,14 @@ func (j *joining) emit(moment time.Time) {
 		for _, e := range r.events {
 			// The record has the event by its name, and an age is too rough to tell it from an earlier object's.
 			e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Namespace = kindOf(r.object), r.object.GetName(), r.object.GetNamespace()
-			if r.form != whole || e.InvolvedObject.UID == "" && e.file != "" {
+			if r.form != fullObject || e.InvolvedObject.UID == "" && e.file != "" {
 				r.object.SetUID(cmp.Or(r.object.GetUID(), types.UID(snapshot.RefOf(r.object).String())))
 				e.InvolvedObject.UID = r.object.GetUID()
 			}
 			emitEvent(e)
 		}
 		j.builder.Conceal(r.environment)
-		if !r.gone && (r.form != mentioned || keptWhenMentioned(r)) {
+		if !r.gone && (r.form != nameOnly || keptWhenMentioned(r)) {
 			j.builder.Add(r.object, r.provenance())
 		}
 	}
@@ -153,9 +153,9 @@ func (j *joining) emit(moment time.Time) {
 }
 
 func (r *record) provenance() snapshot.Provenance {
-	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unshown, PodsListed: r.occupancy != nil}
-	if r.form != whole || r.object.GetResourceVersion() == "" && known.Origin != "" {
-		known.Inferred = snapshot.Everything &^ r.unshown
+	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown, PodsListed: r.nodePods != nil}
+	if r.form != fullObject || r.object.GetResourceVersion() == "" && known.Origin != "" {
+		known.Inferred = snapshot.Everything &^ r.unknown
 	}
 	return known
 }
@@ -181,7 +181,7 @@ func (j *joining) emitRejection(e *event) {
 }
 
 func (j *joining) emitCoverage() {
-	for _, l := range j.lists {
+	for _, l := range j.listings {
 		resource := snapshot.ResourceFor("", strings.Replace(l.kind, "Endpoints", "EndpointSlice", 1))
 		switch {
 		case resource == nil:
@@ -194,7 +194,7 @@ func (j *joining) emitCoverage() {
 			j.builder.Cover(resource.Kind, l.namespace, l.coverage)
 		}
 	}
-	for _, a := range j.absences {
+	for _, a := range j.notFound {
 		if resource := snapshot.ResourceFor("", a.kind); resource != nil && resource.Namespaced {
 			j.builder.Lack(resource.Kind, cmp.Or(a.namespace, j.fallback), a.name)
 		} else if resource != nil {

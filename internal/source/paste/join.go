@@ -37,7 +37,7 @@ type identity struct{ kind, namespace, name string }
 
 // record is all that is known of one object.
 type record struct {
-	sighting
+	parsedObject
 	// stateForm is the form of the sighting that its state comes from.
 	stateForm form
 	// moment is when it was pasted, if a date and an age of its own tell.
@@ -61,8 +61,8 @@ func (j *joining) find(kind, namespace, name string) *record {
 
 func (j *joining) of(kind string) []*record { return j.byKind[kind] }
 
-func (j *joining) add(s *sighting) *record {
-	r := &record{sighting: *s, stateForm: s.form}
+func (j *joining) add(s *parsedObject) *record {
+	r := &record{parsedObject: *s, stateForm: s.form}
 	id := identityOf(s.object)
 	j.records, j.byName[id], j.byKind[id.kind] = append(j.records, r), r, append(j.byKind[id.kind], r)
 	return r
@@ -78,12 +78,12 @@ func (j *joining) mention(kind, namespace, name string, at place) *record {
 	if object.SetName(name); resource.Namespaced {
 		object.SetNamespace(namespace)
 	}
-	return j.add(&sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: at})
+	return j.add(&parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: at})
 }
 
 // takeDumps makes sightings of the objects from dumps. They come where the last dump stood in a text, or else first.
 func (j *joining) takeDumps() {
-	var dumped []*sighting
+	var dumped []*parsedObject
 	var events []*event
 	for object, from := range j.builder.Drain() {
 		if e, isEvent := object.(*corev1.Event); isEvent {
@@ -92,11 +92,11 @@ func (j *joining) takeDumps() {
 			dumped = append(dumped, wholeSighting(object, from, place{}))
 		}
 	}
-	j.sightings, j.blocks = slices.Insert(j.sightings, j.dumpedAt, dumped...), append(j.blocks, events)
+	j.objects, j.eventBlocks = slices.Insert(j.objects, j.dumpedAt, dumped...), append(j.eventBlocks, events)
 }
 
 func (j *joining) mergeNamed() {
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		if s.object.GetName() == "" {
 			continue
 		}
@@ -109,18 +109,18 @@ func (j *joining) mergeNamed() {
 }
 
 // merge takes in a later sighting. The later state wins, and the fuller account of the spec.
-func (r *record) merge(later *sighting) {
+func (r *record) merge(later *parsedObject) {
 	earlier := r.object
 	r.moment = r.moment.and(anchor(created(earlier), created(later.object))).and(anchor(lastRestart(earlier, later.object), lastRestart(later.object, earlier)))
 	base, other := later.object, earlier
-	if r.form > later.form || (r.form == later.form && later.unshown&^r.unshown&snapshot.Spec != 0) {
+	if r.form > later.form || (r.form == later.form && later.unknown&^r.unknown&snapshot.Spec != 0) {
 		base, other = earlier, later.object
 	} else {
 		r.form, r.place = later.form, later.place
 	}
-	if r.readyGuessed && later.form == inRow {
+	if r.readyGuessed && later.form == tableRow {
 		completeFromRow(earlier, later.object)
-	} else if later.readyGuessed && r.stateForm == inRow {
+	} else if later.readyGuessed && r.stateForm == tableRow {
 		completeFromRow(later.object, earlier)
 	}
 	newer, older := later.object, earlier
@@ -128,13 +128,13 @@ func (r *record) merge(later *sighting) {
 		newer, older = earlier, later.object
 	} else {
 		r.stateForm, r.readyGuessed = later.form, later.readyGuessed
-		r.unshown = r.unshown&^snapshot.Conditions | later.unshown&snapshot.Conditions
+		r.unknown = r.unknown&^snapshot.Conditions | later.unknown&snapshot.Conditions
 	}
 	combine(base, other, newer, older)
-	r.object, r.unshown = base, r.unshown&(later.unshown|snapshot.Conditions)
-	r.events, r.users, r.environment = append(r.events, later.events...), append(r.users, later.users...), append(r.environment, later.environment...)
-	if later.occupancy != nil {
-		r.occupancy = later.occupancy
+	r.object, r.unknown = base, r.unknown&(later.unknown|snapshot.Conditions)
+	r.events, r.usedBy, r.environment = append(r.events, later.events...), append(r.usedBy, later.usedBy...), append(r.environment, later.environment...)
+	if later.nodePods != nil {
+		r.nodePods = later.nodePods
 	}
 }
 
@@ -188,9 +188,9 @@ func lastRestart(object, other kube.Object) (at time.Time) {
 }
 
 // keepsState is true if a later sighting shows no state, or only sums up the one that is known.
-func (r *record) keepsState(later *sighting) bool {
-	if shown := r.unshown&snapshot.Status == 0; later.unshown&snapshot.Status != 0 || !shown {
-		return shown || (later.unshown&snapshot.Status != 0 && r.stateForm > later.form)
+func (r *record) keepsState(later *parsedObject) bool {
+	if shown := r.unknown&snapshot.Status == 0; later.unknown&snapshot.Status != 0 || !shown {
+		return shown || (later.unknown&snapshot.Status != 0 && r.stateForm > later.form)
 	}
 	switch was := r.object.(type) {
 	case addon.Progressing:

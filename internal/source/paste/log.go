@@ -125,7 +125,7 @@ func (s *scanner) standalone(l line) string {
 	} else if said.Reason == "Evicted" && inLog {
 		said.Message = strings.TrimSpace(s.reclaiming + " " + said.Message)
 	}
-	e := &event{place: s.place(), alone: true, Event: &corev1.Event{Type: corev1.EventTypeWarning, Reason: said.Reason, Message: said.Message}}
+	e := &event{place: s.place(), messageOnly: true, Event: &corev1.Event{Type: corev1.EventTypeWarning, Reason: said.Reason, Message: said.Message}}
 	e.InvolvedObject = corev1.ObjectReference{Kind: said.Kind, Name: said.Name}
 	e.Namespace = said.Namespace
 	if !inLog && !s.frame(e, l, text[:min(said.Start, len(text))]) {
@@ -204,7 +204,7 @@ func closing(before string) string {
 
 func (s *scanner) reject(e *event, text string) {
 	about, c := &e.InvolvedObject, s.command
-	about.Kind, e.Namespace, e.inContext = phrase.Or(kindCalled(about.Kind), about.Kind), phrase.Or(e.Namespace, c.namespace), inContext(c)
+	about.Kind, e.Namespace, e.inCurrentNamespace = phrase.Or(kindCalled(about.Kind), about.Kind), phrase.Or(e.Namespace, c.namespace), inContext(c)
 	switch file := message.Subject(e.Reason, text).Key; {
 	case about.Name != "":
 	case message.Subject(e.Reason, text).Name != "":

@@ -17,7 +17,7 @@ import (
 
 // identify gives events, and a description whose head was cut, the names that their messages mention.
 func (j *joining) identify() {
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		if s.object.GetName() == "" {
 			s.object.SetName(nameFromRefusal(s.object))
 		}
@@ -28,7 +28,7 @@ func (j *joining) identify() {
 			}
 		}
 	}
-	for _, block := range j.blocks {
+	for _, block := range j.eventBlocks {
 		var named corev1.ObjectReference
 		for _, e := range block {
 			about := &e.InvolvedObject
@@ -39,13 +39,13 @@ func (j *joining) identify() {
 			if about.Kind = cmp.Or(about.Kind, subject.Kind); about.Name == "" || about.Name == subject.Name {
 				about.Name, e.Namespace = subject.Name, cmp.Or(subject.Namespace, e.Namespace)
 			}
-			if !e.listed && about.Name != "" && named.Name == "" {
+			if !e.namesObject && about.Name != "" && named.Name == "" {
 				named = corev1.ObjectReference{Kind: about.Kind, Namespace: e.Namespace, Name: about.Name}
 			}
 		}
 		// Rows with no object are from one description, so a name in one of them is that of all.
 		for _, e := range block {
-			if about := &e.InvolvedObject; !e.listed && about.Name == "" && named.Name != "" && bears(named.Kind, e.Reason) {
+			if about := &e.InvolvedObject; !e.namesObject && about.Name == "" && named.Name != "" && bears(named.Kind, e.Reason) {
 				about.Kind, about.Name, e.Namespace = named.Kind, named.Name, cmp.Or(named.Namespace, e.Namespace)
 			}
 		}
@@ -85,14 +85,14 @@ type placed struct {
 }
 
 func (j *joining) placeable() (all []placed) {
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		if r := typeOf(s.object); (r != nil && r.Namespaced) || s.object.GetNamespace() != "" {
-			all = append(all, placed{kindOf(s.object), s.object.GetName(), s.inContext, s.object.GetNamespace, s.object.SetNamespace})
+			all = append(all, placed{kindOf(s.object), s.object.GetName(), s.inCurrentNamespace, s.object.GetNamespace, s.object.SetNamespace})
 		}
 	}
-	for _, e := range append(slices.Concat(j.blocks...), j.rejections...) {
+	for _, e := range append(slices.Concat(j.eventBlocks...), j.rejections...) {
 		if about := e.InvolvedObject; about.Name != "" && about.Kind != "Node" {
-			all = append(all, placed{about.Kind, about.Name, e.inContext, e.GetNamespace, e.SetNamespace})
+			all = append(all, placed{about.Kind, about.Name, e.inCurrentNamespace, e.GetNamespace, e.SetNamespace})
 		}
 	}
 	return all
@@ -122,7 +122,7 @@ func (j *joining) settleNamespaces() {
 	}
 	delete(used, metav1.NamespaceSystem)
 	own := commonest(context)
-	flagged := slices.ContainsFunc(j.lists, func(l list) bool { return used[l.namespace] > 0 })
+	flagged := slices.ContainsFunc(j.listings, func(l listing) bool { return used[l.namespace] > 0 })
 	if own == "" && len(used) == 1 && !flagged {
 		own = commonest(used)
 	}
@@ -140,8 +140,8 @@ func (j *joining) settleNamespaces() {
 			p.set(j.fallback)
 		}
 	}
-	for i := range j.lists {
-		if l := &j.lists[i]; l.inContext {
+	for i := range j.listings {
+		if l := &j.listings[i]; l.inCurrentNamespace {
 			l.namespace = own
 		}
 	}
@@ -154,7 +154,7 @@ func (j *joining) noteReferences(known map[[2]string]string) {
 			known[key] = namespace
 		}
 	}
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		pod, ok := s.object.(*corev1.Pod)
 		if !ok || pod.Namespace == "" {
 			continue

@@ -17,8 +17,8 @@ import (
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-// occupancy is what `describe node` says of the pods on a node.
-type occupancy struct {
+// nodePods is what `describe node` says of the pods on a node.
+type nodePods struct {
 	pods  []*corev1.Pod
 	count int
 	// requested is the sum over all of them, listed or not.
@@ -30,7 +30,7 @@ var (
 	oldTotals   = pattern(`^(\S+) \(\d+%\) +\S+ \(\d+%\) +(\S+) \(`)
 )
 
-func (d *description) node(s *sighting, node *corev1.Node) {
+func (d *description) node(s *parsedObject, node *corev1.Node) {
 	setRoles(node, d.top.get("Roles"))
 	node.Spec.Unschedulable = d.top.get("Unschedulable") == "true"
 	for _, text := range d.top["Taints"].lines() {
@@ -52,22 +52,22 @@ func (d *description) node(s *sighting, node *corev1.Node) {
 	}
 	for key, field := range map[string]snapshot.Field{"Taints": snapshot.Taints, "Conditions": snapshot.Conditions | snapshot.Status} {
 		if d.top.has(key) {
-			s.unshown &^= field
+			s.unknown &^= field
 		}
 	}
 	if a := node.Status.Allocatable; !a.Cpu().IsZero() && !a.Memory().IsZero() && !a.Pods().IsZero() {
-		s.unshown &^= snapshot.Allocatable
+		s.unknown &^= snapshot.Allocatable
 	}
 	if d.top.has("Non-terminated Pods", "Allocated resources") {
-		s.occupancy = d.occupancy()
+		s.nodePods = d.occupancy()
 	}
 }
 
 // mostPods is above any node's limit.
 const mostPods = 2000
 
-func (d *description) occupancy() *occupancy {
-	o := &occupancy{count: min(int(counts(d.top.get("Non-terminated Pods"))["in"]), mostPods)}
+func (d *description) occupancy() *nodePods {
+	o := &nodePods{count: min(int(counts(d.top.get("Non-terminated Pods"))["in"]), mostPods)}
 	for _, text := range d.top["Non-terminated Pods"].lines() {
 		if m := occupantRow().FindStringSubmatch(text); m != nil {
 			var requests corev1.ResourceList
@@ -96,14 +96,14 @@ func occupant(namespace, name string, requests corev1.ResourceList) *corev1.Pod 
 
 // seat puts on a node the pods that its description lists, and stand-ins for those that it only counts.
 func (j *joining) seat(node *record, seated []*corev1.Pod) {
-	o, name := node.occupancy, node.object.GetName()
+	o, name := node.nodePods, node.object.GetName()
 	for _, listed := range o.pods {
 		r := j.find("Pod", listed.Namespace, listed.Name)
 		if r == nil {
-			r = j.add(&sighting{object: listed, form: mentioned, unshown: snapshot.Everything, place: node.place})
+			r = j.add(&parsedObject{object: listed, form: nameOnly, unknown: snapshot.Everything, place: node.place})
 		}
 		pod := r.object.(*corev1.Pod)
-		if r.unshown&snapshot.ContainerSpecs != 0 && len(pod.Spec.Containers) <= 1 && len(kube.Requests(pod)) == 0 {
+		if r.unknown&snapshot.ContainerSpecs != 0 && len(pod.Spec.Containers) <= 1 && len(kube.Requests(pod)) == 0 {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{})[:1]
 			pod.Spec.Containers[0].Resources = listed.Spec.Containers[0].Resources
 		}
@@ -129,7 +129,7 @@ func (j *joining) seat(node *record, seated []*corev1.Pod) {
 	for i := 0; i < missing || len(rest) > 0; i++ {
 		standIn := occupant(snapshot.UnknownNamespace, fmt.Sprintf("(pod %d on %s)", i+1, name), rest)
 		standIn.Spec.NodeName, rest = name, nil
-		j.add(&sighting{object: standIn, form: mentioned, unshown: snapshot.Everything, place: node.place})
+		j.add(&parsedObject{object: standIn, form: nameOnly, unknown: snapshot.Everything, place: node.place})
 	}
 }
 
@@ -152,14 +152,14 @@ func (j *joining) settleNodes() {
 	}
 	for _, r := range j.of("Node") {
 		node := r.object.(*corev1.Node)
-		if r.unshown&snapshot.Conditions != 0 {
+		if r.unknown&snapshot.Conditions != 0 {
 			sign := cmp.Or(latest(r.events, message.NodeUnready), alive[node.Name], alive[""])
 			settleReadiness(node, sign, unready)
 		}
-		if r.unshown&snapshot.Taints != 0 {
+		if r.unknown&snapshot.Taints != 0 {
 			taintByConditions(node)
 		}
-		if r.occupancy != nil {
+		if r.nodePods != nil {
 			j.seat(r, seated[node.Name])
 		}
 	}

@@ -53,7 +53,7 @@ func (j *joining) inferOwners() {
 		pod := r.object.(*corev1.Pod)
 		stem, _ := parent(pod.Name)
 		key := [2]string{pod.Namespace, stem}
-		if len(pod.OwnerReferences) == 0 && (r.form != whole || r.unshown&snapshot.Spec != 0 || pod.UID == "" && r.unshown&snapshot.Status == 0) {
+		if len(pod.OwnerReferences) == 0 && (r.form != fullObject || r.unknown&snapshot.Spec != 0 || pod.UID == "" && r.unknown&snapshot.Status == 0) {
 			if kind := cmp.Or(kinds[key], j.controllerKind(pod, siblings[key])); kind != "" && kind != "Node" && stem != "" {
 				setOwner(pod, kind, stem)
 			}
@@ -74,7 +74,7 @@ func (j *joining) inferOwners() {
 	j.placeRejections()
 	for _, r := range slices.Concat(j.of("ReplicaSet"), j.of("Job")) {
 		switch stem, _ := parent(r.object.GetName()); {
-		case len(r.object.GetOwnerReferences()) > 0 || r.form == whole:
+		case len(r.object.GetOwnerReferences()) > 0 || r.form == fullObject:
 		case kindOf(r.object) == "Job" && kube.ScheduledJob(r.object.GetName()):
 			setOwner(r.object, "CronJob", stem)
 		case kindOf(r.object) == "ReplicaSet" && kube.TemplateHash(r.object.GetName()) != "":
@@ -141,7 +141,7 @@ func (j *joining) placeRejections() {
 		about.Kind, about.Name = cmp.Or(about.Kind, snapshot.UnknownKind), cmp.Or(about.Name, snapshot.Unnamed)
 		// What is shown running after its refusal got through at a later try.
 		later := j.find(about.Kind, e.Namespace, about.Name)
-		return later != nil && about.Kind == "Pod" && later.unshown&snapshot.Status == 0 && later.order > e.order
+		return later != nil && about.Kind == "Pod" && later.unknown&snapshot.Status == 0 && later.order > e.order
 	})
 }
 
@@ -163,7 +163,7 @@ func (j *joining) soleShort() *record {
 func (j *joining) settleWorkloads() {
 	pods := map[identity][]*corev1.Pod{}
 	for _, r := range j.of("Pod") {
-		if owner := metav1.GetControllerOfNoCopy(r.object); owner != nil && r.unshown&snapshot.Status == 0 {
+		if owner := metav1.GetControllerOfNoCopy(r.object); owner != nil && r.unknown&snapshot.Status == 0 {
 			id := identity{owner.Kind, r.object.GetNamespace(), owner.Name}
 			pods[id] = append(pods[id], r.object.(*corev1.Pod))
 		}
@@ -185,14 +185,14 @@ func (j *joining) settleWorkloads() {
 		case *batchv1.Job:
 			settleJob(r, o, own)
 		case *appsv1.StatefulSet:
-			if r.form == inRow {
+			if r.form == tableRow {
 				o.Status.Replicas = max(o.Status.Replicas, int32(len(own)))
 			}
 		}
 		// Of a Deployment's revisions only the last is still tried.
 		failure := latest(r.events, "FailedCreate")
 		replaced := failure != nil && w.Ref.Kind == "ReplicaSet" && !failure.LastTimestamp.IsZero() && failure.LastTimestamp.Time.Before(refused[deploymentOf(r)])
-		if r.unshown&snapshot.Status != 0 && (replaced || j.refusalPassed(r, own)) {
+		if r.unknown&snapshot.Status != 0 && (replaced || j.refusalPassed(r, own)) {
 			r.events = slices.DeleteFunc(r.events, func(e *event) bool { return e.Reason == "FailedCreate" })
 		}
 	}
@@ -204,13 +204,13 @@ func deploymentOf(replicaSet *record) [2]string {
 }
 
 func settleJob(r *record, job *batchv1.Job, pods []*corev1.Pod) {
-	if r.stateForm == whole && r.unshown&snapshot.Status == 0 {
+	if r.stateForm == fullObject && r.unknown&snapshot.Status == 0 {
 		return
 	}
 	for _, pod := range pods {
-		if r.stateForm != described && !kube.PodFinished(pod) {
+		if r.stateForm != describeOutput && !kube.PodFinished(pod) {
 			job.Status.Active++
-		} else if r.stateForm != described && pod.Status.Phase == corev1.PodFailed {
+		} else if r.stateForm != describeOutput && pod.Status.Phase == corev1.PodFailed {
 			job.Status.Failed++
 		}
 	}
@@ -233,7 +233,7 @@ func (j *joining) refusalPassed(r *record, pods []*corev1.Pod) bool {
 		return false
 	}
 	if owner := metav1.GetControllerOfNoCopy(r.object); owner != nil {
-		if parent := j.find(owner.Kind, r.object.GetNamespace(), owner.Name); parent != nil && parent.unshown&snapshot.Status == 0 {
+		if parent := j.find(owner.Kind, r.object.GetNamespace(), owner.Name); parent != nil && parent.unknown&snapshot.Status == 0 {
 			if d, ok := parent.object.(*appsv1.Deployment); ok {
 				w, _ := kube.WorkloadOf(d)
 				return d.Status.UpdatedReplicas >= w.Desired

@@ -27,17 +27,17 @@ type Reader struct {
 	// Dump, if set, is offered each block of JSON or YAML with the number of its first line. It is true if it has read that as a whole dump.
 	Dump func(file string, line int, block []byte) bool
 
-	sightings []*sighting
+	objects []*parsedObject
 	// dumpedAt is how many sightings came before the last block that Dump took.
 	dumpedAt    int
 	unsupported []snapshot.Unsupported
-	// blocks are runs of events that stand outside any description.
-	blocks     [][]*event
-	logs       []*pastedLog
-	lists      []list
-	absences   []absence
-	rejections []*event
-	hints      []hint
+	// eventBlocks are runs of events that stand outside any description.
+	eventBlocks [][]*event
+	logs        []*pastedLog
+	listings    []listing
+	notFound    []missingObject
+	rejections  []*event
+	podNames    []podName
 	// unread are the lines that may show something stuck, and could not be read.
 	unread []Span
 	// clock is the latest time that the date command gave.
@@ -72,25 +72,25 @@ func (p place) String() string {
 type form int
 
 const (
-	mentioned form = iota
-	inRow
-	described
-	whole
+	nameOnly form = iota
+	tableRow
+	describeOutput
+	fullObject
 )
 
-// sighting is one appearance of an object. Its name and namespace are empty if the text does not give them.
-type sighting struct {
+// parsedObject is one appearance of an object. Its name and namespace are empty if the text does not give them.
+type parsedObject struct {
 	place
 	object  kube.Object
 	form    form
-	unshown snapshot.Field
-	// inContext is true if the command above it asked about the context's own namespace.
-	inContext bool
-	events    []*event
+	unknown snapshot.Field
+	// inCurrentNamespace is true if the command above it asked about the context's own namespace.
+	inCurrentNamespace bool
+	events             []*event
 
-	// users are the pods that a claim lists.
-	users     []string
-	occupancy *occupancy
+	// usedBy are the pods that a claim lists.
+	usedBy   []string
+	nodePods *nodePods
 	// environment holds values that must not reach a report.
 	environment []corev1.EnvVar
 	// repeated is true of a row whose table has another object under the same name.
@@ -105,11 +105,11 @@ type sighting struct {
 type event struct {
 	*corev1.Event
 	place
-	inContext bool
-	// listed is true of a row that names its object, as a list of all a namespace's events has.
-	listed bool
-	// alone is true of a message with no row around it, and quoted of one that stands in a sentence.
-	alone, quoted bool
+	inCurrentNamespace bool
+	// namesObject is true of a row that names its object, as a list of all a namespace's events has.
+	namesObject bool
+	// messageOnly is true of a message with no row around it, and quoted of one that stands in a sentence.
+	messageOnly, quoted bool
 	// knownStage keeps the result of stage, which is asked for often.
 	knownStage *stage
 }
@@ -147,21 +147,21 @@ func latest(events []*event, reasons ...string) *event {
 	return nil
 }
 
-// list records that a table or a command showed the objects of a kind.
-type list struct {
-	kind, namespace string
-	all, inContext  bool
-	coverage        snapshot.Coverage
+// listing records that a table or a command showed the objects of a kind.
+type listing struct {
+	kind, namespace         string
+	all, inCurrentNamespace bool
+	coverage                snapshot.Coverage
 }
 
-// hint is a pod's name that stands by itself.
-type hint struct {
+// podName is a pod's name that stands by itself.
+type podName struct {
 	name string
 	place
 }
 
-// absence is an object that kubectl did not find.
-type absence struct{ kind, namespace, name string }
+// missingObject is an object that kubectl did not find.
+type missingObject struct{ kind, namespace, name string }
 
 // Read reads one text, and says what each of its lines was taken for. It is true if any of them is evidence.
 func (r *Reader) Read(ctx context.Context, name, text string) (spans []Span, recognised bool) {
@@ -181,7 +181,7 @@ type Options struct {
 
 // hasPieces is true if the texts had anything to join.
 func (r *Reader) hasPieces() bool {
-	return len(r.sightings)+len(r.blocks)+len(r.logs)+len(r.absences)+len(r.rejections) > 0
+	return len(r.objects)+len(r.eventBlocks)+len(r.logs)+len(r.notFound)+len(r.rejections) > 0
 }
 
 // Finish joins the pieces with each other, and with what the builder already has from dumps. It gives up once ctx has ended.

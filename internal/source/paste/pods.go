@@ -20,7 +20,7 @@ import (
 // settlePods completes each pod from its events, its workload and the claims that must be its own.
 func (j *joining) settlePods() {
 	listed, shown, fresh := map[string]bool{}, map[string]bool{}, false
-	for _, l := range j.lists {
+	for _, l := range j.listings {
 		listed[l.namespace] = listed[l.namespace] || (l.kind == "Pod" && l.coverage == snapshot.Complete && (l.namespace != "" || l.all))
 	}
 	logged := map[string]string{}
@@ -32,7 +32,7 @@ func (j *joining) settlePods() {
 	youngest := map[[2]string]time.Time{}
 	for _, r := range j.of("Pod") {
 		sortEvents(r.events)
-		if r.events = countRepeats(r.events); r.form != mentioned {
+		if r.events = countRepeats(r.events); r.form != nameOnly {
 			shown[r.object.GetNamespace()] = true
 		}
 		if worst := decisive(r.events); worst != nil && worst.current() {
@@ -44,7 +44,7 @@ func (j *joining) settlePods() {
 	}
 	for _, r := range j.of("Pod") {
 		pod, worst := r.object.(*corev1.Pod), decisive(r.events)
-		if r.form == mentioned && len(r.events) > 0 && (r.events[0].listed || r.events[0].alone && pod.Name[0] != '(') {
+		if r.form == nameOnly && len(r.events) > 0 && (r.events[0].namesObject || r.events[0].messageOnly && pod.Name[0] != '(') {
 			stale := worst != nil && !worst.current() && (fresh || shown[pod.Namespace])
 			r.gone = stale || listed[pod.Namespace] || listed[""] || j.builder.Covers(snapshot.Pods, pod.Namespace) || removed(r.events)
 		}
@@ -52,12 +52,12 @@ func (j *joining) settlePods() {
 			continue
 		}
 		// A fragment of a status that had the pod's address would have its node's too.
-		if r.form == whole && r.unshown&snapshot.Spec != 0 && pod.Status.HostIP == "" {
-			r.unshown |= snapshot.PodIP
+		if r.form == fullObject && r.unknown&snapshot.Spec != 0 && pod.Status.HostIP == "" {
+			r.unknown |= snapshot.PodIP
 		}
 		j.borrowSpec(r, pod)
 		settleState(r, pod, worst)
-		if init := pod.Status.InitContainerStatuses; len(init) == 1 && r.stateForm == inRow && init[0].State.Waiting != nil && stageOf(pod) == creating && logged[pod.Name] != "" {
+		if init := pod.Status.InitContainerStatuses; len(init) == 1 && r.stateForm == tableRow && init[0].State.Waiting != nil && stageOf(pod) == creating && logged[pod.Name] != "" {
 			// An init container that has a log has started.
 			init[0].Name, init[0].State = logged[pod.Name], running()
 			matchContainers(pod)
@@ -65,9 +65,9 @@ func (j *joining) settlePods() {
 		settleTimes(r, pod)
 		switch {
 		case r.deletionAged:
-			r.unshown &^= snapshot.Age
+			r.unknown &^= snapshot.Age
 		case r.adrift && pod.DeletionTimestamp != nil:
-			r.unshown |= snapshot.Age
+			r.unknown |= snapshot.Age
 		}
 		if pod.DeletionTimestamp != nil && pod.DeletionTimestamp.IsZero() {
 			// A controller replaces a pod as soon as it is deleted.
@@ -75,7 +75,7 @@ func (j *joining) settlePods() {
 				pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = ptr.To(metav1.NewTime(replaced.Add(30*time.Second))), ptr.To[int64](30)
 			}
 		}
-		r.gone = r.form == mentioned && pod.Status.Phase == ""
+		r.gone = r.form == nameOnly && pod.Status.Phase == ""
 	}
 	j.linkClaims()
 }
@@ -114,15 +114,15 @@ func (j *joining) template(pod *corev1.Pod) (best *record) {
 func (j *joining) borrowSpec(r *record, pod *corev1.Pod) {
 	from := j.template(pod)
 	// A ready pod may be of an older revision.
-	if from == nil || r.unshown&snapshot.Spec == 0 || (kube.PodReady(pod) && kindOf(from.object) == "Deployment" && r.form == described) {
+	if from == nil || r.unknown&snapshot.Spec == 0 || (kube.PodReady(pod) && kindOf(from.object) == "Deployment" && r.form == describeOutput) {
 		return
 	}
 	w, _ := kube.WorkloadOf(from.object)
 	template := w.Template.DeepCopy()
-	if r.unshown&snapshot.ContainerSpecs != 0 && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name != "" }) {
+	if r.unknown&snapshot.ContainerSpecs != 0 && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name != "" }) {
 		pod.Spec.Containers = nil
 	}
-	if r.unshown&snapshot.Tolerations == 0 {
+	if r.unknown&snapshot.Tolerations == 0 {
 		template.Spec.NodeSelector, template.Spec.Tolerations = nil, nil
 	}
 	fillGaps(reflect.ValueOf(&pod.Spec).Elem(), reflect.ValueOf(template.Spec))
@@ -133,8 +133,8 @@ func (j *joining) borrowSpec(r *record, pod *corev1.Pod) {
 		// Their controllers add claims, or a node and tolerations.
 		borrowed = snapshot.ContainerSpecs
 	}
-	if r.unshown &= from.unshown | ^borrowed; len(template.Labels) > 0 {
-		r.unshown &^= snapshot.Labels
+	if r.unknown &= from.unknown | ^borrowed; len(template.Labels) > 0 {
+		r.unknown &^= snapshot.Labels
 	}
 }
 
@@ -149,9 +149,9 @@ func settleState(r *record, pod *corev1.Pod, worst *event) {
 	further := worst != nil && worst.current() && was != unknownStage && was <= creating && worst.stage() > was && worst.stage() <= crashing
 	switch {
 	case len(r.events) == 0:
-	case r.unshown&snapshot.Status != 0 && pod.DeletionTimestamp == nil, r.stateForm == inRow && (further || was == unbound && scheduled != nil && worst == nil):
+	case r.unknown&snapshot.Status != 0 && pod.DeletionTimestamp == nil, r.stateForm == tableRow && (further || was == unbound && scheduled != nil && worst == nil):
 		if inferState(pod, r.events); pod.Status.Phase != "" && len(pod.Status.ContainerStatuses) > 0 || kube.PodFinished(pod) {
-			r.unshown &^= snapshot.Status
+			r.unknown &^= snapshot.Status
 		}
 	}
 	// A list shows how an evicted pod's container ended, and only the event why.
@@ -161,14 +161,14 @@ func settleState(r *record, pod *corev1.Pod, worst *event) {
 	if scheduled != nil && kube.PodScheduled(pod) {
 		pod.Spec.NodeName = cmp.Or(pod.Spec.NodeName, message.Subject(scheduled.Reason, scheduled.Message).Node)
 	}
-	if was == unbound && r.stateForm == inRow && len(r.events) == 0 && r.unshown&snapshot.OwnEvents == 0 {
-		r.unshown &^= snapshot.Conditions
+	if was == unbound && r.stateForm == tableRow && len(r.events) == 0 && r.unknown&snapshot.OwnEvents == 0 {
+		r.unknown &^= snapshot.Conditions
 	}
 	nameContainers(r, pod)
 }
 
 func kubeletHost(e *event) string {
-	if e.Source.Component == "kubelet" || (e.alone && e.Reason != message.Eviction) {
+	if e.Source.Component == "kubelet" || (e.messageOnly && e.Reason != message.Eviction) {
 		return e.Source.Host
 	}
 	return ""
@@ -190,7 +190,7 @@ func nameContainers(r *record, pod *corev1.Pod) {
 	unhealthy := latest(r.events, "Unhealthy")
 	for _, c := range kube.Containers(pod) {
 		i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name })
-		if i >= 0 && r.stateForm != whole && !c.Status.Ready && unhealthy != nil && message.Probe(unhealthy.Message).Kind == message.Startup && (c.StartupProbe != nil || r.unshown&snapshot.ContainerSpecs != 0) {
+		if i >= 0 && r.stateForm != fullObject && !c.Status.Ready && unhealthy != nil && message.Probe(unhealthy.Message).Kind == message.Startup && (c.StartupProbe != nil || r.unknown&snapshot.ContainerSpecs != 0) {
 			pod.Status.ContainerStatuses[i].Started = ptr.To(false)
 		}
 	}
@@ -201,27 +201,27 @@ const eventsLast = time.Hour
 
 // settleTimes dates what describe and tables print without a date, from the pod's events.
 func settleTimes(r *record, pod *corev1.Pod) {
-	if r.stateForm == whole && !pod.CreationTimestamp.IsZero() {
+	if r.stateForm == fullObject && !pod.CreationTimestamp.IsZero() {
 		return
 	}
 	made := created(pod)
 	for _, e := range r.events {
 		made = kube.Oldest(made, e.FirstTimestamp.Time, e.LastTimestamp.Time)
 	}
-	undated := len(r.events) > 0 && !slices.ContainsFunc(r.events, func(e *event) bool { return !e.LastTimestamp.IsZero() && !e.alone })
+	undated := len(r.events) > 0 && !slices.ContainsFunc(r.events, func(e *event) bool { return !e.LastTimestamp.IsZero() && !e.messageOnly })
 	switch {
-	case r.unshown&snapshot.OwnEvents == 0 && len(r.events) == 0 && kube.PodScheduled(pod) && pod.CreationTimestamp.IsZero() && present.Sub(made) < time.Minute && pod.Spec.NodeName != "":
+	case r.unknown&snapshot.OwnEvents == 0 && len(r.events) == 0 && kube.PodScheduled(pod) && pod.CreationTimestamp.IsZero() && present.Sub(made) < time.Minute && pod.Spec.NodeName != "":
 		// Even its Scheduled event has expired.
 		made = present.Add(-eventsLast)
 		pod.Status.StartTime = nil
-	case made.IsZero(), undated && (r.form == described || pod.CreationTimestamp.IsZero()), !r.moment.known() && pod.CreationTimestamp.IsZero() && len(r.events) == 0:
-		r.unshown |= snapshot.Age
+	case made.IsZero(), undated && (r.form == describeOutput || pod.CreationTimestamp.IsZero()), !r.moment.known() && pod.CreationTimestamp.IsZero() && len(r.events) == 0:
+		r.unknown |= snapshot.Age
 	}
-	if pod.CreationTimestamp.IsZero() && (r.unshown&snapshot.Age == 0 || made.Before(present)) {
+	if pod.CreationTimestamp.IsZero() && (r.unknown&snapshot.Age == 0 || made.Before(present)) {
 		pod.CreationTimestamp = metav1.NewTime(made)
 	}
-	if !made.IsZero() && (!undated || r.form != described) && !pod.CreationTimestamp.IsZero() && (len(r.events) > 0 && !undated || r.moment.known() || r.form == inRow) {
-		r.unshown &^= snapshot.Age
+	if !made.IsZero() && (!undated || r.form != describeOutput) && !pod.CreationTimestamp.IsZero() && (len(r.events) > 0 && !undated || r.moment.known() || r.form == tableRow) {
+		r.unknown &^= snapshot.Age
 	}
 	if scheduled := latest(r.events, "Scheduled"); scheduled != nil && kube.PodScheduled(pod) {
 		setCondition(pod, corev1.PodScheduled, true).LastTransitionTime = scheduled.LastTimestamp
@@ -243,14 +243,14 @@ func settleTimes(r *record, pod *corev1.Pod) {
 func (j *joining) linkClaims() {
 	link := func(r *record, claim string) {
 		pod := r.object.(*corev1.Pod)
-		if r.unshown&snapshot.PodVolumes != 0 && len(pod.Spec.Volumes) < 20 && !slices.ContainsFunc(kube.PVCsOf(pod), func(u kube.PVCUse) bool { return u.PVC == claim }) {
+		if r.unknown&snapshot.PodVolumes != 0 && len(pod.Spec.Volumes) < 20 && !slices.ContainsFunc(kube.PVCsOf(pod), func(u kube.PVCUse) bool { return u.PVC == claim }) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}})
 		}
 	}
 	unclaimed := map[string][]*record{}
 	for _, r := range j.of("PersistentVolumeClaim") {
-		claim, users := r.object.(*corev1.PersistentVolumeClaim), r.users
-		if sortEvents(r.events); claim.Status.Phase == "" || r.unshown&snapshot.Status != 0 && len(r.events) > 0 {
+		claim, users := r.object.(*corev1.PersistentVolumeClaim), r.usedBy
+		if sortEvents(r.events); claim.Status.Phase == "" || r.unknown&snapshot.Status != 0 && len(r.events) > 0 {
 			if claim.Status.Phase = corev1.ClaimPending; latest(r.events, "ProvisioningSucceeded") != nil {
 				r.gone = true
 			}
@@ -266,14 +266,14 @@ func (j *joining) linkClaims() {
 				linked = true
 			}
 		}
-		if !linked && !r.gone && claim.Status.Phase == corev1.ClaimPending && (r.unshown&snapshot.Status == 0 || len(r.events) > 0) {
+		if !linked && !r.gone && claim.Status.Phase == corev1.ClaimPending && (r.unknown&snapshot.Status == 0 || len(r.events) > 0) {
 			unclaimed[claim.Namespace] = append(unclaimed[claim.Namespace], r)
 		}
 	}
 	for _, r := range j.of("Pod") {
 		pod := r.object.(*corev1.Pod)
 		if !r.gone && stageOf(pod) == unbound && len(kube.PVCsOf(pod)) == 0 && waitsForClaim(r, pod) {
-			if claim := nearest(unclaimed[pod.Namespace], &sighting{place: r.place, object: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: pod.Name}}}}}); claim != nil {
+			if claim := nearest(unclaimed[pod.Namespace], &parsedObject{place: r.place, object: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: pod.Name}}}}}); claim != nil {
 				link(r, claim.object.GetName())
 			}
 		}

@@ -137,10 +137,10 @@ func matchContainers(pod *corev1.Pod) {
 
 var restartsCell = pattern(`^(\d+)(?: \((\S+) ago\))?`)
 
-func podFromRow(s *sighting, pod *corev1.Pod, row cells) {
+func podFromRow(s *parsedObject, pod *corev1.Pod, row cells) {
 	pod.Spec.NodeName, pod.Status.PodIP, pod.Status.NominatedNodeName = row["NODE"], row["IP"], row["NOMINATED NODE"]
 	if row.has("IP") {
-		s.unshown &^= snapshot.PodIP
+		s.unknown &^= snapshot.PodIP
 	}
 	have, want := fraction(row["READY"])
 	status := corev1.ContainerStatus{Ready: have == want}
@@ -155,7 +155,7 @@ func podFromRow(s *sighting, pod *corev1.Pod, row cells) {
 	}
 	word := phrase.Or(row["STATUS"], row["PHASE"])
 	if word == "" {
-		s.unshown |= snapshot.Status
+		s.unknown |= snapshot.Status
 		return
 	}
 	setStatus(pod, word, status)
@@ -370,7 +370,7 @@ func inferProgress(pod *corev1.Pod, events []*event, started, killed *event) {
 		setStatus(pod, "Succeeded", corev1.ContainerStatus{})
 	case started != nil && last.Reason != "Pulling":
 		setStatus(pod, "Running", corev1.ContainerStatus{Ready: true})
-	case slices.Contains([]string{"Scheduled", "Pulling", "SuccessfulAttachVolume", "AddedInterface"}, last.Reason) && !last.listed:
+	case slices.Contains([]string{"Scheduled", "Pulling", "SuccessfulAttachVolume", "AddedInterface"}, last.Reason) && !last.namesObject:
 		setStatus(pod, "ContainerCreating", corev1.ContainerStatus{})
 	}
 }

@@ -165,15 +165,15 @@ func (c *command) blank() kube.Object {
 }
 
 // partial makes a sighting of an object of which only some fields were printed.
-func partial(object kube.Object, at place) *sighting {
-	s := &sighting{object: object, form: mentioned, unshown: snapshot.Everything, place: at}
+func partial(object kube.Object, at place) *parsedObject {
+	s := &parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: at}
 	if len(object.GetLabels()) > 0 {
-		s.unshown &^= snapshot.Labels
+		s.unknown &^= snapshot.Labels
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		if len(o.Status.Conditions)+len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) > 0 || o.Status.Phase != "" {
-			s.form, s.unshown = described, s.unshown&^snapshot.Status
+			s.form, s.unknown = describeOutput, s.unknown&^snapshot.Status
 			for i := range o.Status.ContainerStatuses {
 				// Whether it is ready was most likely not asked for.
 				c := &o.Status.ContainerStatuses[i]
@@ -182,23 +182,23 @@ func partial(object kube.Object, at place) *sighting {
 			completeStatus(s, o)
 			untold := len(o.Status.Conditions) == 0 || (o.Status.Phase == corev1.PodRunning && kube.PodCondition(o, corev1.PodReady).Status == "")
 			if len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) == 0 && untold && !kube.PodFinished(o) {
-				s.form, s.unshown = inRow, s.unshown|snapshot.Status
+				s.form, s.unknown = tableRow, s.unknown|snapshot.Status
 			}
 		}
 	case *appsv1.Deployment, *appsv1.ReplicaSet, *batchv1.Job, *corev1.Namespace:
 		if reflect.ValueOf(o).Elem().FieldByName("Status").FieldByName("Conditions").Len() > 0 {
-			s.form, s.unshown = described, s.unshown&^snapshot.Status
+			s.form, s.unknown = describeOutput, s.unknown&^snapshot.Status
 		}
 	case *corev1.PersistentVolumeClaim:
-		if s.form = inRow; o.Status.Phase != "" {
-			s.unshown &^= snapshot.Status
+		if s.form = tableRow; o.Status.Phase != "" {
+			s.unknown &^= snapshot.Status
 		}
 	case *corev1.Node:
 		if len(o.Spec.Taints) > 0 {
-			s.unshown &^= snapshot.Taints
+			s.unknown &^= snapshot.Taints
 		}
-		if s.form = inRow; len(o.Status.Conditions) > 0 {
-			s.unshown &^= snapshot.Status | snapshot.Conditions
+		if s.form = tableRow; len(o.Status.Conditions) > 0 {
+			s.unknown &^= snapshot.Status | snapshot.Conditions
 		}
 	}
 	return s
@@ -288,7 +288,7 @@ func (s *scanner) chosenEvent(e *corev1.Event) bool {
 		about.Kind = "Pod"
 	}
 	read := fromDump(e, s.place())
-	read.listed = about.Name != ""
+	read.namesObject = about.Name != ""
 	s.addEvent(read)
 	return true
 }

@@ -77,14 +77,14 @@ const mostNamesakes = 100
 // separateRedacted gives each of the objects behind one placeholder a name of its own: "<redacted>", "<redacted> (2)".
 func (j *joining) separateRedacted() {
 	namesakes := map[identity][]*namesake{}
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		id := identityOf(s.object)
 		if s.file == "" || (!s.repeated && !isAmbiguous(id.name)) {
 			continue
 		}
 		at, known := roughStage(s), namesakes[id]
 		if len(known) == 0 && s.repeated {
-			known = []*namesake{{name: id.name, forms: []form{inRow}}}
+			known = []*namesake{{name: id.name, forms: []form{tableRow}}}
 		}
 		i := slices.IndexFunc(known[:min(len(known), mostNamesakes)], func(n *namesake) bool {
 			return !slices.Contains(n.forms, s.form) && (at == unknownStage || n.stage == unknownStage || at.agrees(n.stage))
@@ -95,7 +95,7 @@ func (j *joining) separateRedacted() {
 		known[i].forms, namesakes[id] = append(known[i].forms, s.form), known
 		s.object.SetName(known[i].name)
 	}
-	for _, block := range j.blocks {
+	for _, block := range j.eventBlocks {
 		for _, e := range block {
 			about := &e.InvolvedObject
 			if known := namesakes[identity{about.Kind, e.Namespace, about.Name}]; len(known) > 1 {
@@ -114,7 +114,7 @@ func numberedName(name string, n int) string {
 }
 
 // roughStage is the stage of a pod, and whether a node or a PersistentVolumeClaim is well.
-func roughStage(s *sighting) stage {
+func roughStage(s *parsedObject) stage {
 	var well bool
 	switch o := s.object.(type) {
 	case *corev1.Pod:
@@ -144,7 +144,7 @@ func likeliest(known []*namesake, at stage) *namesake {
 // forgetRedactedReferences keeps a placeholder in a pod from picking one of several nodes, or from seeming to name what a list lacks.
 func (j *joining) forgetRedactedReferences(namesakes map[identity][]*namesake) {
 	unlistable := map[string]bool{}
-	for _, s := range j.sightings {
+	for _, s := range j.objects {
 		pod, isPod := s.object.(*corev1.Pod)
 		if !isPod || s.file == "" {
 			continue
@@ -164,5 +164,5 @@ func (j *joining) forgetRedactedReferences(namesakes map[identity][]*namesake) {
 			}
 		}
 	}
-	j.lists = slices.DeleteFunc(j.lists, func(l list) bool { return unlistable[l.kind] })
+	j.listings = slices.DeleteFunc(j.listings, func(l listing) bool { return unlistable[l.kind] })
 }

@@ -25,7 +25,7 @@ import (
 )
 
 // fromRow makes the object that a row shows. It returns nil for a kind that no rule reads.
-func fromRow(kind string, row cells) *sighting {
+func fromRow(kind string, row cells) *parsedObject {
 	if kind == "Endpoints" {
 		kind = "EndpointSlice"
 	}
@@ -34,7 +34,7 @@ func fromRow(kind string, row cells) *sighting {
 		return nil
 	}
 	name, isDefault := strings.CutSuffix(row["NAME"], " (default)")
-	s := &sighting{object: resource.New(), form: inRow, unshown: snapshot.Everything &^ snapshot.Status}
+	s := &parsedObject{object: resource.New(), form: tableRow, unknown: snapshot.Everything &^ snapshot.Status}
 	s.object.SetName(name)
 	s.object.SetCreationTimestamp(ago(row["AGE"]))
 	if resource.Namespaced {
@@ -42,7 +42,7 @@ func fromRow(kind string, row cells) *sighting {
 	}
 	if row["LABELS"] != "" {
 		s.object.SetLabels(pairs(strings.Split(row["LABELS"], ",")))
-		s.unshown &^= snapshot.Labels
+		s.unknown &^= snapshot.Labels
 	}
 	switch o := s.object.(type) {
 	case *corev1.Pod:
@@ -54,13 +54,13 @@ func fromRow(kind string, row cells) *sighting {
 	case *corev1.PersistentVolume:
 		setVolume(o, row["STATUS"], row["CLAIM"], row["STORAGECLASS"], row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"], row["VOLUMEMODE"])
 		if row.has("STORAGECLASS") {
-			s.unshown &^= snapshot.StorageClassName
+			s.unknown &^= snapshot.StorageClassName
 		}
 	case *storagev1.StorageClass:
 		setClass(o, row["PROVISIONER"], row["VOLUMEBINDINGMODE"], isDefault)
 	default:
 		if _, isBudget := o.(*policyv1.PodDisruptionBudget); isBudget && !row.has("ALLOWED DISRUPTIONS") {
-			s.unshown |= snapshot.Status
+			s.unknown |= snapshot.Status
 		}
 		otherFromRow(s.object, row)
 		workloadFromRow(s, row)
@@ -132,18 +132,18 @@ func nodeFromRow(node *corev1.Node, row cells) {
 	}
 }
 
-func claimFromRow(s *sighting, claim *corev1.PersistentVolumeClaim, row cells) {
+func claimFromRow(s *parsedObject, claim *corev1.PersistentVolumeClaim, row cells) {
 	volume, class := row["VOLUME"], row["STORAGECLASS"]
 	// A claim that has a volume shows a capacity, so a lone name is its class.
 	if row["CAPACITY"] == "" && class == "" && row["STATUS"] != "Bound" {
 		volume, class = "", volume
 	}
 	if setQuantity(&claim.Spec.Resources.Requests, "storage", row["STORAGE"]); row["STATUS"] == "" {
-		s.unshown |= snapshot.Status
+		s.unknown |= snapshot.Status
 		return
 	}
 	if row.has("STORAGECLASS") {
-		s.unshown &^= snapshot.StorageClassName
+		s.unknown &^= snapshot.StorageClassName
 	}
 	setClaim(claim, row["STATUS"], volume, class, row["CAPACITY"], row["ACCESS MODES"]+row["ACCESSMODES"])
 }
@@ -197,7 +197,7 @@ func setClass(class *storagev1.StorageClass, provisioner, bindingMode string, is
 	}
 }
 
-func workloadFromRow(s *sighting, row cells) {
+func workloadFromRow(s *parsedObject, row cells) {
 	ready, desired := fraction(row["READY"])
 	if row["DESIRED"] != "" {
 		desired = number(row["DESIRED"])
@@ -228,7 +228,7 @@ func workloadFromRow(s *sighting, row cells) {
 		return
 	}
 	if row["READY"]+row["DESIRED"] == "" {
-		s.unshown |= snapshot.Status
+		s.unknown |= snapshot.Status
 	}
 }
 

@@ -105,7 +105,7 @@ func (s *scanner) note(first, last int, as string) {
 func (s *scanner) hint() {
 	if text := s.lines[s.at].text; len(text) < 160 && strings.Count(text, "-") >= 2 && len(strings.Fields(text)) <= 4 && !prose(text) {
 		if name := message.PodNamed(text); name != "" {
-			s.hints = append(s.hints, hint{name, s.place()})
+			s.podNames = append(s.podNames, podName{name, s.place()})
 		}
 	}
 }
@@ -133,13 +133,13 @@ func (s *scanner) cut() {
 		s.description.markCut()
 	}
 	if s.table != nil && s.table.listing >= 0 {
-		s.lists[s.table.listing].coverage = snapshot.Unread
+		s.listings[s.table.listing].coverage = snapshot.Unread
 	}
 }
 
 func (s *scanner) closeBlock() {
 	if len(s.block) > 0 {
-		s.blocks, s.block = append(s.blocks, s.block), nil
+		s.eventBlocks, s.block = append(s.eventBlocks, s.block), nil
 	}
 }
 
@@ -151,7 +151,7 @@ func (s *scanner) closeDescription() {
 	sightings := d.sightings()
 	s.noteUnsupportedDescription(d)
 	if len(sightings) == 0 && len(d.events) > 0 {
-		s.blocks = append(s.blocks, d.events)
+		s.eventBlocks = append(s.eventBlocks, d.events)
 	}
 	for _, seen := range sightings {
 		s.see(seen, d.command)
@@ -172,18 +172,18 @@ func inContext(c *command) bool {
 }
 
 // see records an object that stands under a command.
-func (s *scanner) see(seen *sighting, c *command) {
+func (s *scanner) see(seen *parsedObject, c *command) {
 	r := typeOf(seen.object)
 	asked := r != nil && (len(c.kinds) == 0 || r == c.addOn() || slices.Contains(c.kinds, r.Name) || (r.Kind == snapshot.EndpointSlices && slices.Contains(c.kinds, "Endpoints")))
-	if seen.inContext = asked && inContext(c); asked && r.Namespaced && seen.object.GetNamespace() == "" {
+	if seen.inCurrentNamespace = asked && inContext(c); asked && r.Namespaced && seen.object.GetNamespace() == "" {
 		seen.object.SetNamespace(c.namespace)
 	}
-	s.sightings = append(s.sightings, seen)
+	s.objects = append(s.objects, seen)
 }
 
 func (s *scanner) list(kind string, c *command, coverage snapshot.Coverage) int {
-	s.lists = append(s.lists, list{kind: kind, namespace: c.namespace, all: c.allNamespaces, inContext: inContext(c), coverage: coverage})
-	return len(s.lists) - 1
+	s.listings = append(s.listings, listing{kind: kind, namespace: c.namespace, all: c.allNamespaces, inCurrentNamespace: inContext(c), coverage: coverage})
+	return len(s.listings) - 1
 }
 
 func (s *scanner) commandLine(l line) string {

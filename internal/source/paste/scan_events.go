@@ -28,7 +28,7 @@ func (s *scanner) eventRow(l line) string {
 	if !ok || (s.table != nil && s.table.kind == "Event") {
 		return ""
 	}
-	e := &event{Event: parsed, place: s.place(), listed: parsed.InvolvedObject.Name != ""}
+	e := &event{Event: parsed, place: s.place(), namesObject: parsed.InvolvedObject.Name != ""}
 	e.Message = s.continued(e.Message, l)
 	s.addEvent(s.relayed(e))
 	return asEvents
@@ -43,7 +43,7 @@ func (s *scanner) relayed(e *event) *event {
 	if !found || (said.Reason != message.Rejected && said.Reason != "FailedCreate" && said.Reason != "FailedScheduling") {
 		return e
 	}
-	quoted := &event{Event: e.DeepCopy(), place: e.place, alone: true}
+	quoted := &event{Event: e.DeepCopy(), place: e.place, messageOnly: true}
 	quoted.Reason, quoted.Message, quoted.InvolvedObject = said.Reason, said.Message, corev1.ObjectReference{Kind: said.Kind, Name: said.Name}
 	if said.Reason == "FailedScheduling" {
 		return quoted
@@ -51,7 +51,7 @@ func (s *scanner) relayed(e *event) *event {
 	if d := s.description; d != nil {
 		quoted.Namespace = d.top.get("Namespace")
 	}
-	if quoted.Reason = message.Rejected; e.listed {
+	if quoted.Reason = message.Rejected; e.namesObject {
 		quoted.InvolvedObject = e.InvolvedObject
 	}
 	s.reject(quoted, e.Message)
@@ -75,13 +75,13 @@ func (s *scanner) continued(text string, first line) string {
 
 func (s *scanner) addEvent(e *event) {
 	d, c := s.description, s.command
-	if d != nil && !e.listed && !e.alone && (d.section == inEvents || bears(d.kind(), e.Reason)) {
+	if d != nil && !e.namesObject && !e.messageOnly && (d.section == inEvents || bears(d.kind(), e.Reason)) {
 		d.events, d.section = append(d.events, e), inEvents
 		return
 	}
 	about := &e.InvolvedObject
 	if c.verb == "get" || c.verb == "events" || c.verb == "describe" || c.verb == "drain" {
-		e.inContext = inContext(c)
+		e.inCurrentNamespace = inContext(c)
 		if e.Namespace = phrase.Or(e.Namespace, c.namespace); about.Name == "" && c.kind() != "Event" && bears(c.kind(), e.Reason) && e.Reason != message.Eviction {
 			about.Kind, about.Name = phrase.Or(c.kind(), about.Kind), c.nameOf("")
 		}
@@ -89,7 +89,7 @@ func (s *scanner) addEvent(e *event) {
 	if c.verb == "drain" {
 		e.Source.Host = c.nameOf("Node")
 	}
-	if e.listed && len(s.block) == 0 && (c.listsAll("Event") || (c.verb == "events" && len(c.names) == 0 && !c.narrowed)) {
+	if e.namesObject && len(s.block) == 0 && (c.listsAll("Event") || (c.verb == "events" && len(c.names) == 0 && !c.narrowed)) {
 		s.list("Event", c, snapshot.Listed)
 	}
 	s.block = append(s.block, e)

@@ -91,8 +91,8 @@ func (r *Reader) reportUnread(builder *snapshot.Builder) {
 func (j *joining) reportStateless() {
 	for _, r := range j.of("Pod") {
 		pod := r.object.(*corev1.Pod)
-		unready := r.form == inRow && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
-		if (r.form == described || unready) && pod.Status.Phase == "" && len(r.events) == 0 {
+		unready := r.form == tableRow && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
+		if (r.form == describeOutput || unready) && pod.Status.Phase == "" && len(r.events) == 0 {
 			j.builder.Damaged(r.String(), "it shows a pod, and not its state")
 		}
 	}

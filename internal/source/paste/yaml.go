@@ -42,7 +42,7 @@ func (s *scanner) structured(l line) string {
 		return ""
 	}
 	block := s.lines[s.at:end]
-	var found []*sighting
+	var found []*parsedObject
 	listed := bytes.Contains(text(block), []byte("items"))
 	dumped := s.Dump != nil && intact(block) && s.Dump(s.file, l.first, text(block))
 	if !dumped {
@@ -53,11 +53,11 @@ func (s *scanner) structured(l line) string {
 		return ""
 	}
 	if s.closeAll(); dumped {
-		s.dumpedAt = len(s.sightings)
+		s.dumpedAt = len(s.objects)
 	}
 	for _, seen := range found {
 		if e, isEvent := seen.object.(*corev1.Event); isEvent {
-			s.blocks = append(s.blocks, []*event{fromDump(e, seen.place)})
+			s.eventBlocks = append(s.eventBlocks, []*event{fromDump(e, seen.place)})
 			continue
 		}
 		s.see(seen, s.command)
@@ -137,7 +137,7 @@ func (s *scanner) endOfYAML() int {
 }
 
 // objectsIn reads a block strictly where that works, and else by the fields that its kind has.
-func (s *scanner) objectsIn(block []line, isJSON bool) (found []*sighting, listed bool) {
+func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, listed bool) {
 	at := func(l line) place { return place{s.file, l.first, s.place().order} }
 	if isJSON {
 		if objects, isList, err := dump.Parse(text(block), false); err == nil && len(objects) > 0 {
@@ -170,7 +170,7 @@ func (s *scanner) objectsIn(block []line, isJSON bool) (found []*sighting, liste
 }
 
 // lineByItem cites each item of a list by the line of its own metadata.
-func lineByItem(items []*sighting, list []line) []*sighting {
+func lineByItem(items []*parsedObject, list []line) []*parsedObject {
 	is := func(key string, l line) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(l.text, "- "), ":")
 		return strings.Trim(name, `"`) == key
@@ -321,12 +321,12 @@ func (s *scanner) lenient(lines []line) kube.Object {
 	return object
 }
 
-func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*sighting) {
+func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*parsedObject) {
 	for _, d := range objects {
 		s := wholeSighting(d.Object, d.Provenance, at)
 		s.health = d.Health
 		if cut {
-			s.unshown |= snapshot.Spec
+			s.unknown |= snapshot.Spec
 		}
 		all = append(all, s)
 	}
@@ -334,26 +334,26 @@ func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*sighting) {
 }
 
 // wholeSighting judges by what an object has how much of it was shown.
-func wholeSighting(object kube.Object, from snapshot.Provenance, at place) *sighting {
-	s := &sighting{object: object, form: whole, unshown: from.Unknown, place: at}
+func wholeSighting(object kube.Object, from snapshot.Provenance, at place) *parsedObject {
+	s := &parsedObject{object: object, form: fullObject, unknown: from.Unknown, place: at}
 	var spec *corev1.PodSpec
 	if w, ok := kube.WorkloadOf(object); ok {
 		spec = &w.Template.Spec
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
 		if spec = &pod.Spec; pod.Status.Phase == "" && len(pod.Status.Conditions)+len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
-			s.unshown |= snapshot.Status | snapshot.Conditions
+			s.unknown |= snapshot.Status | snapshot.Conditions
 		}
 	}
 	// A whole pool has requirements, so this is a piece of one, which may lack any label.
 	if pool, ok := object.(*addon.NodePool); ok && len(pool.Spec.Template.Spec.Requirements) == 0 {
-		s.unshown |= snapshot.Spec
+		s.unknown |= snapshot.Spec
 	}
 	if spec == nil {
 		return s
 	}
 	if len(spec.Containers) == 0 {
-		s.unshown |= snapshot.Spec | snapshot.ContainerSpecs | snapshot.PodVolumes | snapshot.Tolerations
+		s.unknown |= snapshot.Spec | snapshot.ContainerSpecs | snapshot.PodVolumes | snapshot.Tolerations
 		spec.SchedulerName = ""
 	}
 	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
@@ -366,7 +366,7 @@ func wholeSighting(object kube.Object, from snapshot.Provenance, at place) *sigh
 }
 
 // completeStatus adds to a fragment of a pod's status what follows from the rest.
-func completeStatus(s *sighting, pod *corev1.Pod) {
+func completeStatus(s *parsedObject, pod *corev1.Pod) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if len(statuses) > 0 {
 		if matchContainers(pod); !kube.PodScheduled(pod) {
@@ -377,7 +377,7 @@ func completeStatus(s *sighting, pod *corev1.Pod) {
 		}
 	}
 	for _, gate := range message.ClosedGates(kube.PodCondition(pod, corev1.PodReady).Message) {
-		if s.unshown&snapshot.Spec != 0 {
+		if s.unknown&snapshot.Spec != 0 {
 			pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(gate)})
 		}
 	}
@@ -386,7 +386,7 @@ func completeStatus(s *sighting, pod *corev1.Pod) {
 		setCondition(pod, corev1.PodScheduled, true)
 	}
 	switch {
-	case pod.Status.Phase != "" || s.unshown&snapshot.Status != 0:
+	case pod.Status.Phase != "" || s.unknown&snapshot.Status != 0:
 	case pod.Status.Reason == "Evicted":
 		pod.Status.Phase = corev1.PodFailed
 	case len(statuses) > 0 || up:
@@ -395,8 +395,8 @@ func completeStatus(s *sighting, pod *corev1.Pod) {
 		pod.Status.Phase = corev1.PodPending
 	}
 	// Conditions alone do not show what a bound pod's containers are doing.
-	if len(statuses) == 0 && !up && kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && s.unshown&snapshot.Spec != 0 {
-		s.unshown |= snapshot.Status
+	if len(statuses) == 0 && !up && kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && s.unknown&snapshot.Spec != 0 {
+		s.unknown |= snapshot.Status
 	}
 }
 
@@ -404,5 +404,5 @@ func fromDump(e *corev1.Event, at place) *event {
 	reconciled := snapshot.Reconcile(e)
 	e.FirstTimestamp.Time, e.LastTimestamp.Time, e.Count, e.Series, e.EventTime.Time = reconciled.First, reconciled.Last, reconciled.Count, nil, time.Time{}
 	e.Namespace = phrase.Or(e.InvolvedObject.Namespace, e.Namespace)
-	return &event{Event: e, place: at, listed: true}
+	return &event{Event: e, place: at, namesObject: true}
 }
