@@ -62,7 +62,7 @@ func NewPass(ctx context.Context, s *snapshot.Snapshot, q Question) *Pass {
 	if q.Now.IsZero() {
 		q.Now = s.Taken
 	}
-	return &Pass{Snapshot: s, Question: q, ctx: ctx, memos: map[any]any{}}
+	return &Pass{Snapshot: q.Infer(ctx, s), Question: q, ctx: ctx, memos: map[any]any{}}
 }
 
 // Close releases the scheduler's state.

@@ -2,6 +2,9 @@ package snapshot
 
 import (
 	"cmp"
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -15,7 +18,7 @@ const (
 	Keys Field = 1 << iota
 	// Spec is the whole of a spec. Without it, the parts that are set are true but others may be lacking.
 	Spec
-	// Status is the object's present state.
+	// Status is the object's whole status. It is inferred if it was rebuilt from a summary, or from events.
 	Status
 	// Conditions are a pod's or a node's.
 	Conditions
@@ -37,13 +40,26 @@ const (
 	// PodIP is a pod's address.
 	PodIP
 
-	// Metadata is the rest of the metadata: the UID, the generation, the annotations and the owner references.
+	// Metadata is the rest of the metadata: the UID, the generation, the annotations and the finalizers.
 	Metadata
 	// Times are the object's timestamps, to the second and on the same clock as those of other objects.
 	Times
 
+	// Existence is that there is such an object. It is inferred if the object is only named by something else.
+	Existence
+	// Owners are the owner references.
+	Owners
+	// Phase is the part of Status that `kubectl get` prints: "Pending", "CrashLoopBackOff", "0/3".
+	Phase
+	// StatusDetails are the state of each container of a pod, or the count of a workload's pods in each state.
+	StatusDetails
+	// Subject is the object that an event is about.
+	Subject
+	// Reason is an event's. It is inferred for a message that stands alone.
+	Reason
+
 	// Everything is all of the above.
-	Everything = Times<<1 - 1
+	Everything = Reason<<1 - 1
 )
 
 // Knowledge says how well a fact is known.
@@ -66,8 +82,41 @@ type Provenance struct {
 	Unknown Field
 	// Inferred fields were worked out from other evidence.
 	Inferred Field
-	// PodsListed is true of a node whose source also gave the requests of every pod on it.
-	PodsListed bool
+	// Users is set if the evidence for a node or a PVC also says which pods use it.
+	Users *Users
+}
+
+// Users are the pods on a node, or those that mount a PVC.
+type Users struct {
+	// Pods have a name, and on a node a namespace and requests. The list may be cut short.
+	Pods []*corev1.Pod
+	// Count and Requests are a node's totals, over all its pods.
+	Count    int
+	Requests corev1.ResourceList
+}
+
+// Shows is true if all of those fields are observed or inferred.
+func (p Provenance) Shows(fields Field) bool { return p.Unknown&fields == 0 }
+
+// Observed is true if all of those fields are observed.
+func (p Provenance) Observed(fields Field) bool { return (p.Unknown|p.Inferred)&fields == 0 }
+
+// Provenance says how well each part of an object is known.
+func (s *Snapshot) Provenance(object kube.Object) Provenance { return s.provenance[object] }
+
+// Partial yields the objects, other than events, of which some part is not observed. They come in no order.
+func (s *Snapshot) Partial() iter.Seq[kube.Object] {
+	return func(yield func(kube.Object) bool) {
+		for object, known := range s.provenance {
+			if _, isEvent := object.(*corev1.Event); isEvent || known.Observed(Everything) {
+				continue
+			}
+			// The map also has the objects that others have replaced.
+			if s.Find(RefOf(object)) == object && !yield(object) {
+				return
+			}
+		}
+	}
 }
 
 // Shows is true if the source of the object showed all of those fields.
@@ -95,7 +144,7 @@ func (s *Snapshot) Observed(object kube.Object, fields Field) bool {
 func (s *Snapshot) Pasted(object kube.Object) bool { return s.provenance[object].Origin != "" }
 
 // ListsPods is true if the node's own source says what is requested on it.
-func (s *Snapshot) ListsPods(node kube.Object) bool { return s.provenance[node].PodsListed }
+func (s *Snapshot) ListsPods(node kube.Object) bool { return s.provenance[node].Users != nil }
 
 // Source names an object for evidence: by file and line if it has them.
 func (s *Snapshot) Source(object kube.Object) string {

@@ -39,7 +39,8 @@ func again(t *testing.T, s *Snapshot) (*Snapshot, string) {
 // unsaved are the fields of a snapshot that do not come back, each for a reason.
 var unsaved = map[string]string{
 	"Undated": "only text has it", "Rejected": "only text has them", "origins": "only an overlay has them", "index": "it is derived",
-	"Saved": "it is in the file's header", "masks": "they must never be written", "private": "they must never be written",
+	"hasInferences": "inferences are made again",
+	"Saved":         "it is in the file's header", "masks": "they must never be written", "private": "they must never be written",
 }
 
 func TestEveryFieldIsSaved(t *testing.T) {

@@ -104,6 +104,8 @@ type Snapshot struct {
 	private  secrets
 	failures map[Need]string
 	index    index
+
+	hasInferences bool
 }
 
 // Coverage says how much of a kind was seen in a namespace, or in the cluster if it is empty.

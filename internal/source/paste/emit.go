@@ -153,7 +153,10 @@ func (j *joining) emit(moment time.Time) {
 }
 
 func (r *record) provenance() snapshot.Provenance {
-	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown, PodsListed: r.nodePods != nil}
+	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown}
+	if r.nodePods != nil {
+		known.Users = &snapshot.Users{}
+	}
 	if r.form != fullObject || r.object.GetResourceVersion() == "" && known.Origin != "" {
 		known.Inferred = snapshot.Everything &^ r.unknown
 	}

@@ -91,6 +91,8 @@ type parsedObject struct {
 	// usedBy are the pods that a claim lists.
 	usedBy   []string
 	nodePods *nodePods
+	// context is the kubeconfig context that the command above it names, if any.
+	context string
 	// environment holds values that must not reach a report.
 	environment []corev1.EnvVar
 	// repeated is true of a row whose table has another object under the same name.

@@ -1,0 +1,72 @@
+package snapshot
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/kube"
+)
+
+// Inferences are what package infer has worked out from a snapshot.
+type Inferences struct {
+	// Objects are added, or take the place of those with their names.
+	Objects map[kube.Object]Provenance
+	// Gone are objects that no longer exist, and events that no longer hold.
+	Gone []kube.Object
+	// Logs are added, or take the place of those of the same container and run.
+	Logs []Log
+}
+
+// HasInferences is true of a snapshot that WithInferences has made, and of its overlays.
+func (s *Snapshot) HasInferences() bool { return s.hasInferences }
+
+// WithInferences returns a snapshot that also holds those. Only the tables that they touch are copied.
+func (s *Snapshot) WithInferences(inferred Inferences) *Snapshot {
+	next := *s
+	next.hasInferences = true
+	next.custom = maps.Clone(s.custom)
+	next.provenance = maps.Clone(s.provenance)
+	maps.Copy(next.provenance, inferred.Objects)
+
+	changes := map[*Resource]map[key]kube.Object{}
+	change := func(object, becomes kube.Object) {
+		resource := cmp.Or(ResourceOf(object), AddOnOf(object))
+		if changes[resource] == nil {
+			changes[resource] = map[key]kube.Object{}
+		}
+		changes[resource][keyOf(object)] = becomes
+	}
+	for _, object := range inferred.Gone {
+		change(object, nil)
+	}
+	for object := range inferred.Objects {
+		change(object, object)
+		if AddOnOf(object) != nil {
+			next.custom[RefOf(object)] = object
+		}
+	}
+	for resource, changed := range changes {
+		resource.table(&next).change(changed)
+	}
+	next.index = newIndex(&next)
+	next.masks = newMasks(&next, s.masks.secrets)
+
+	next.logs = maps.Clone(s.logs)
+	for _, log := range inferred.Logs {
+		next.logs[logKey{key{log.Namespace, log.Pod}, log.Container, log.Previous}] = next.maskLog(log)
+	}
+	return &next
+}
+
+// Logs yields every log, in no order.
+func (s *Snapshot) Logs() iter.Seq[Log] { return maps.Values(s.logs) }
+
+// EventObjects yields every event as the API has it.
+func (s *Snapshot) EventObjects() iter.Seq[*corev1.Event] { return slices.Values(s.events.All()) }
+
+// OnDemand is true if the objects were fetched as the rules asked for them. What is not there was then not asked for.
+func (s *Snapshot) OnDemand() bool { return len(s.failures) > 0 }
