@@ -17,27 +17,53 @@ func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// PodReady is true if the pod's Ready condition is.
+// PodReady reports whether the pod's Ready condition is True.
 func PodReady(pod *corev1.Pod) bool {
 	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// PodFinished is true of a pod that will never run again, and so holds no room on its node.
+// PodUnready reports whether the pod's Ready condition is False. A pod with no such condition is neither ready nor unready.
+func PodUnready(pod *corev1.Pod) bool {
+	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
+}
+
+// ReadinessChangedAt is when the pod last became ready or unready, or zero.
+func ReadinessChangedAt(pod *corev1.Pod) time.Time {
+	return PodCondition(pod, corev1.PodReady).LastTransitionTime.Time
+}
+
+// AllReady reports whether there are statuses and all of them are ready, which is when the kubelet sets ContainersReady.
+func AllReady(statuses []corev1.ContainerStatus) bool {
+	unready := func(status corev1.ContainerStatus) bool { return !status.Ready }
+	return len(statuses) > 0 && !slices.ContainsFunc(statuses, unready)
+}
+
+// PodFinished reports whether the pod will never run again, and so uses none of its node's resources.
 func PodFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// PodScheduled is true if the pod has been given a node, even if the evidence does not name it.
+// PodScheduled reports whether the pod has been given a node, even if the evidence does not name it.
 func PodScheduled(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != "" || PodCondition(pod, corev1.PodScheduled).Status == corev1.ConditionTrue
 }
 
-// HasMounted is true if the pod has got past mounting its volumes.
-func HasMounted(pod *corev1.Pod) bool {
-	if pod.Status.Phase == corev1.PodRunning || (pod.Status.PodIP != "" && !pod.Spec.HostNetwork) || PodCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
+// AnyContainer reports whether the test holds for one of the pod's containers, as in AnyContainer(pod, Container.Running).
+func AnyContainer(pod *corev1.Pod, test func(Container) bool) bool {
+	return slices.ContainsFunc(Containers(pod), test)
+}
+
+// HasSandbox reports whether the pod's status shows a sandbox. A pod on the host's network has an IP without one.
+func HasSandbox(pod *corev1.Pod) bool {
+	if PodCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
 		return true
 	}
-	return slices.ContainsFunc(Containers(pod), func(c Container) bool { return c.Status.State.Running != nil || c.LastExit() != nil })
+	return pod.Status.PodIP != "" && !pod.Spec.HostNetwork
+}
+
+// HasMounted reports whether the pod has got past mounting its volumes.
+func HasMounted(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning || HasSandbox(pod) || AnyContainer(pod, Container.HasRun)
 }
 
 // ScheduledAt is when the pod was given its node.

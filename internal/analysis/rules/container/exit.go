@@ -26,13 +26,13 @@ func (q inquiry) keepsEnding() bool {
 }
 
 // endedAfterLongRun is true of one end after a long run, which is not "again and again" whatever the restart count.
-func endedAfterLongRun(exit *corev1.ContainerStateTerminated) bool {
+func endedAfterLongRun(exit *kube.Exit) bool {
 	lived, known := lifetime(exit)
 	return known && lived > longRun && exit.Reason != "OOMKilled"
 }
 
 // endsAgain is true of a restarted container that has just ended, or has been restarted lately and before.
-func (q inquiry) endsAgain(exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) endsAgain(exit *kube.Exit) bool {
 	status := q.c.Status
 	if ended := status.State.Terminated; ended != nil {
 		return ended.ExitCode != 0 || (!q.c.Init && q.pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure && q.pod.Spec.RestartPolicy != corev1.RestartPolicyNever)
@@ -88,7 +88,7 @@ func (q inquiry) betweenEnds() bool {
 func Ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	var failed *kube.Container
 	for _, c := range kube.Containers(pod) {
-		exit := c.Status.State.Terminated
+		exit := c.Terminated()
 		// The first to fail is the cause; sidecars are stopped after it.
 		if exit != nil && (exit.ExitCode != 0 || exit.Reason == "OOMKilled") && !lostWithNode(exit) &&
 			(failed == nil || exit.FinishedAt.Before(&failed.Status.State.Terminated.FinishedAt)) {
@@ -98,13 +98,13 @@ func Ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if failed == nil {
 		return nil
 	}
-	v := inquiry{p, pod, *failed, p.WorkloadRef(pod)}.ended(failed.Status.State.Terminated, false)
+	v := inquiry{p, pod, *failed, p.WorkloadRef(pod)}.ended(failed.Terminated(), false)
 	v.Since = failed.Status.State.Terminated.FinishedAt.Time
 	return v
 }
 
 // ended tells apart the ways in which a container ends. The exit is nil if it is not known.
-func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *rule.Verdict {
+func (q inquiry) ended(exit *kube.Exit, previous bool) *rule.Verdict {
 	if f, failed := q.failedToStart(exit); failed {
 		return q.startError(f)
 	}
@@ -148,14 +148,14 @@ func (q inquiry) ended(exit *corev1.ContainerStateTerminated, previous bool) *ru
 }
 
 // endedAgo says nothing of an exit that is only known to be no older than its pod.
-func (q inquiry) endedAgo(exit *corev1.ContainerStateTerminated) string {
+func (q inquiry) endedAgo(exit *kube.Exit) string {
 	if exit.ExitCode == kube.UnknownExitCode && exit.FinishedAt.Equal(&q.pod.CreationTimestamp) {
 		return ""
 	}
 	return q.Ago(exit.FinishedAt.Time)
 }
 
-func (q inquiry) failedToStart(exit *corev1.ContainerStateTerminated) (failure, bool) {
+func (q inquiry) failedToStart(exit *kube.Exit) (failure, bool) {
 	refused := exit != nil && (exit.Reason == "StartError" || exit.Reason == "ContainerCannotRun")
 	if refused && exit.Message != "" {
 		return failure{reason: exit.Reason, text: exit.Message}, true
@@ -173,14 +173,14 @@ func (q inquiry) failedToStart(exit *corev1.ContainerStateTerminated) (failure, 
 	return failure{reason: e.Reason, text: e.Message, event: &e}, true
 }
 
-func lifetime(exit *corev1.ContainerStateTerminated) (time.Duration, bool) {
+func lifetime(exit *kube.Exit) (time.Duration, bool) {
 	if exit == nil || exit.StartedAt.Unix() <= 0 || exit.FinishedAt.IsZero() {
 		return 0, false
 	}
 	return exit.FinishedAt.Sub(exit.StartedAt.Time), true
 }
 
-func describeExit(exit *corev1.ContainerStateTerminated) string {
+func describeExit(exit *kube.Exit) string {
 	text := phrase.Or(exit.Reason, "how is not shown")
 	if exit.ExitCode != kube.UnknownExitCode {
 		text += fmt.Sprintf(", exit code %d", exit.ExitCode)
@@ -201,7 +201,7 @@ var exitCodes = map[int32]string{
 	143: "that is SIGTERM: something asked it to stop",
 }
 
-func (q inquiry) crashed(v *rule.Verdict, exit *corev1.ContainerStateTerminated) {
+func (q inquiry) crashed(v *rule.Verdict, exit *kube.Exit) {
 	verb := "keeps exiting"
 	if kube.PodFinished(q.pod) {
 		verb = "exited"
@@ -234,7 +234,7 @@ func (q inquiry) crashed(v *rule.Verdict, exit *corev1.ContainerStateTerminated)
 	}
 }
 
-func (q inquiry) outOfMemory(v *rule.Verdict, exit *corev1.ContainerStateTerminated) {
+func (q inquiry) outOfMemory(v *rule.Verdict, exit *kube.Exit) {
 	v.Cause = cause.OOMKilled
 	limit := q.c.Resources.Limits.Memory()
 	if own := q.pod.Spec.Resources; limit.IsZero() && own != nil {

@@ -42,7 +42,7 @@ func (q inquiry) killingProbe(e snapshot.Event) string {
 
 // probeKilled is true, and words the verdict, if a probe ended the container.
 // A crashing program fails its probes too, so the events alone do not prove it.
-func (q inquiry) probeKilled(v *rule.Verdict, exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) probeKilled(v *rule.Verdict, exit *kube.Exit) bool {
 	events := q.events().Where(func(e snapshot.Event) bool { return q.killingProbe(e) != "" })
 	kill, killed := events.Latest("Killing")
 	failure, failed := events.Latest("Unhealthy")

@@ -29,18 +29,18 @@ const (
 )
 
 // lostWithNode is true of the exit that a runtime reports for the containers it finds dead after a reboot.
-func lostWithNode(exit *corev1.ContainerStateTerminated) bool {
+func lostWithNode(exit *kube.Exit) bool {
 	return exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown"
 }
 
 // couldBeShutdown is true of the exits that stopping a node can give: by a signal, by a power cut, or unknown.
-func couldBeShutdown(exit *corev1.ContainerStateTerminated) bool {
+func couldBeShutdown(exit *kube.Exit) bool {
 	return exit.Reason != "OOMKilled" && slices.Contains([]int32{0, 137, 143, 255, kube.UnknownExitCode}, exit.ExitCode)
 }
 
 // endedOnce is true if the container's last end is a single event, such as a reboot of its node.
 // The restart count is of the pod's whole life, so it alone does not show a loop.
-func (q inquiry) endedOnce(exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) endedOnce(exit *kube.Exit) bool {
 	lived, timed := lifetime(exit)
 	switch {
 	case exit.Reason == "OOMKilled":
@@ -67,7 +67,7 @@ func (q inquiry) averageRun() time.Duration {
 }
 
 // endedByReboot is true if an event shows a reboot at the time of the exit, and the container was not looping before.
-func (q inquiry) endedByReboot(exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) endedByReboot(exit *kube.Exit) bool {
 	boot, ended := q.RebootedAt(q.pod), exit.FinishedAt.Time
 	if boot.IsZero() || !couldBeShutdown(exit) || q.backedOffBefore(boot) {
 		return false
@@ -82,7 +82,7 @@ func (q inquiry) endedByReboot(exit *corev1.ContainerStateTerminated) bool {
 }
 
 // recoveredAfterReboot is true of a container that failed while its node was coming up, and has been ready since.
-func (q inquiry) recoveredAfterReboot(exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) recoveredAfterReboot(exit *kube.Exit) bool {
 	boot, running := q.RebootedAt(q.pod), q.c.Status.State.Running
 	if boot.IsZero() || running == nil || !q.c.Status.Ready || q.backedOffBefore(boot) {
 		return false
@@ -111,7 +111,7 @@ func (q inquiry) backsOffOrIsKilled() bool {
 }
 
 // restartedWithOthers is true if a container of another workload on the node ended at the same moment, and runs again.
-func (q inquiry) restartedWithOthers(exit *corev1.ContainerStateTerminated) bool {
+func (q inquiry) restartedWithOthers(exit *kube.Exit) bool {
 	type restart struct {
 		at  time.Time
 		pod *corev1.Pod
