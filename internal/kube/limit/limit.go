@@ -1,5 +1,5 @@
 // Package limit refuses small inputs that would take a decoder very long or very much memory.
-// Its bounds lie well above anything that an API server stores. docs/limits.md states them.
+// Its bounds lie well above anything that an API server stores. docs/inputs.md states them.
 package limit
 
 import (
