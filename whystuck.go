@@ -38,6 +38,11 @@ type (
 	Severity   = finding.Severity
 	Confidence = finding.Confidence
 	Risk       = finding.Risk
+	Action     = finding.Action
+	Location   = finding.Location
+	Loop       = finding.Loop
+	LoopStep   = finding.LoopStep
+	Moment     = finding.Moment
 	Cause      = cause.Code
 	Stage      = cause.Stage
 )

@@ -45,6 +45,7 @@ func (f *clusterFlags) add(cmd *cobra.Command) {
 		f.config.ClusterName = new(string)
 	}
 	cmd.Flags().Lookup("context").Value = repeated{cmd.Flags().Lookup("context").Value, &f.contexts}
+	cmd.Flags().Lookup("request-timeout").Usage = "how long each request to the API server may take, such as 30s; 0 means one minute"
 	cmd.Flags().Lookup("namespace").Usage = "diagnose this namespace (default: the context's, or for files all)"
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "diagnose every namespace")
 	_ = cmd.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -65,8 +65,9 @@ type Fix struct {
 
 // Drain is what a drain would come to.
 type Drain struct {
-	Finishes bool     `json:"finishes" jsonschema:"every pod would be evicted, wherever its replacement ends up"`
-	Pods     []string `json:"pods" jsonschema:"each pod's fate (stays, pending, lost or moves), those that move last"`
+	Finishes  bool     `json:"finishes" jsonschema:"every pod would be evicted, wherever its replacement ends up"`
+	Uncertain bool     `json:"uncertain,omitempty" jsonschema:"not everything could be checked, so finishes may be wrong"`
+	Pods      []string `json:"pods" jsonschema:"each pod's fate (stays, pending, lost or moves), those that move last"`
 }
 
 // How much of a report an answer keeps.
@@ -100,7 +101,7 @@ func condense(r *finding.Report) Answer {
 		moves := func(m finding.Move) bool { return m.Fate == finding.Moves }
 		stays := func(m finding.Move) bool { return !moves(m) }
 		ordered := append(slices.DeleteFunc(slices.Clone(r.Drain.Pods), moves), slices.DeleteFunc(slices.Clone(r.Drain.Pods), stays)...)
-		a.Drain = &Drain{Finishes: r.Drain.Finishes, Pods: append([]string{}, lines(ordered, listedLines, describeMove)...)}
+		a.Drain = &Drain{Finishes: r.Drain.Finishes, Uncertain: r.Drain.Uncertain, Pods: append([]string{}, lines(ordered, listedLines, describeMove)...)}
 	}
 	return a
 }

@@ -135,7 +135,10 @@ func TestAHugeReportIsCutAndSaysSo(t *testing.T) {
 		Fixes:    []finding.Fix{{Commands: []string{long[:900]}}},
 	}
 	pods := append(slices.Repeat([]finding.Move{{Pod: "shop/web", Fate: finding.Moves}}, 500), finding.Move{Pod: "shop/db", Fate: finding.Stays})
-	a := condense(&finding.Report{Findings: slices.Repeat([]finding.Finding{f}, 300), Drain: &finding.Drain{Pods: pods}})
+	a := condense(&finding.Report{Findings: slices.Repeat([]finding.Finding{f}, 300), Drain: &finding.Drain{Pods: pods, Uncertain: true}})
+	if !a.Drain.Uncertain {
+		t.Error("the answer hides that the drain is uncertain")
+	}
 	if encoded, _ := json.Marshal(a); len(encoded) > 16<<10 {
 		t.Errorf("it takes %d bytes", len(encoded))
 	}
