@@ -20,16 +20,24 @@ func TemplateOf(object Object) *corev1.PodTemplateSpec {
 
 // SameTemplate is true if pods of one template count as up to date under the other.
 func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	if a == nil || b == nil {
-		return false
-	}
-	without := func(labels map[string]string) map[string]string {
-		labels = maps.Clone(labels)
-		delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
-		return labels
-	}
-	// The API server repeats the account under its old name.
+	return a != nil && b != nil && maps.Equal(a.Annotations, b.Annotations) && sameLabelsAndSpec(a, b)
+}
+
+// SameButRestarted is true if the templates differ in no more than what `kubectl rollout restart` changes.
+func SameButRestarted(a, b *corev1.PodTemplateSpec) bool {
+	return equalExcept(RestartedAtAnnotation, a.Annotations, b.Annotations) && sameLabelsAndSpec(a, b)
+}
+
+func sameLabelsAndSpec(a, b *corev1.PodTemplateSpec) bool {
+	// The API server repeats the ServiceAccount under its old name.
 	spec := a.Spec
 	spec.DeprecatedServiceAccount = b.Spec.DeprecatedServiceAccount
-	return maps.Equal(without(a.Labels), without(b.Labels)) && maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(&spec, &b.Spec)
+	return equalExcept(appsv1.DefaultDeploymentUniqueLabelKey, a.Labels, b.Labels) && equality.Semantic.DeepEqual(&spec, &b.Spec)
+}
+
+func equalExcept(key string, a, b map[string]string) bool {
+	a, b = maps.Clone(a), maps.Clone(b)
+	delete(a, key)
+	delete(b, key)
+	return maps.Equal(a, b)
 }

@@ -34,6 +34,7 @@ func TimeOf(t *metav1.Time) time.Time {
 	return t.Time
 }
 
+// FirstKnown returns the first of the times that is set.
 func FirstKnown(times ...time.Time) time.Time {
 	for _, t := range times {
 		if !t.IsZero() {

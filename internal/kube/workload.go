@@ -28,18 +28,19 @@ func WorkloadOf(object Object) (Workload, bool) {
 	var w Workload
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		w = Workload{Template: &o.Spec.Template, Desired: ptr.Deref(o.Spec.Replicas, 1), Existing: o.Status.Replicas, Ready: o.Status.ReadyReplicas, Idle: o.Spec.Paused}
+		w = replicated(&o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.ReadyReplicas)
+		w.Idle = w.Idle || o.Spec.Paused
 	case *appsv1.ReplicaSet:
-		w = Workload{Template: &o.Spec.Template, Desired: ptr.Deref(o.Spec.Replicas, 1), Existing: o.Status.Replicas, Ready: o.Status.ReadyReplicas}
+		w = replicated(&o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.ReadyReplicas)
 	case *corev1.ReplicationController:
-		w = Workload{Template: o.Spec.Template, Desired: ptr.Deref(o.Spec.Replicas, 1), Existing: o.Status.Replicas, Ready: o.Status.ReadyReplicas}
+		w = replicated(o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.ReadyReplicas)
 	case *appsv1.StatefulSet:
-		w = Workload{Template: &o.Spec.Template, Desired: ptr.Deref(o.Spec.Replicas, 1), Existing: o.Status.Replicas, Ready: o.Status.ReadyReplicas}
+		w = replicated(&o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.ReadyReplicas)
 	case *appsv1.DaemonSet:
-		w = Workload{Template: &o.Spec.Template, Desired: o.Status.DesiredNumberScheduled, Existing: o.Status.CurrentNumberScheduled, Ready: o.Status.NumberReady}
+		w = counted(&o.Spec.Template, o.Status.DesiredNumberScheduled, o.Status.CurrentNumberScheduled, o.Status.NumberReady)
 	case *batchv1.Job:
-		w = Workload{Template: &o.Spec.Template, Desired: podsWanted(o), Existing: o.Status.Active, Ready: ptr.Deref(o.Status.Ready, 0)}
-		w.Idle = ptr.Deref(o.Spec.Suspend, false) || JobOutcome(o).Type != ""
+		w = counted(&o.Spec.Template, podsWanted(o), o.Status.Active, ptr.Deref(o.Status.Ready, 0))
+		w.Idle = w.Idle || ptr.Deref(o.Spec.Suspend, false) || JobOutcome(o).Type != ""
 	case *batchv1.CronJob:
 		w = Workload{Template: &o.Spec.JobTemplate.Spec.Template, Idle: ptr.Deref(o.Spec.Suspend, false)}
 	default:
@@ -48,9 +49,18 @@ func WorkloadOf(object Object) (Workload, bool) {
 	if w.Template == nil {
 		w.Template = &corev1.PodTemplateSpec{}
 	}
-	w.Object, w.Ref = object, finding.Ref{Kind: reflect.TypeOf(object).Elem().Name(), Namespace: object.GetNamespace(), Name: object.GetName()}
-	w.Idle = w.Idle || object.GetDeletionTimestamp() != nil || (w.Desired == 0 && w.Ref.Kind != "CronJob")
+	w.Object = object
+	w.Ref = finding.Ref{Kind: reflect.TypeOf(object).Elem().Name(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	w.Idle = w.Idle || object.GetDeletionTimestamp() != nil
 	return w, true
+}
+
+func replicated(template *corev1.PodTemplateSpec, replicas *int32, existing, ready int32) Workload {
+	return counted(template, ptr.Deref(replicas, 1), existing, ready)
+}
+
+func counted(template *corev1.PodTemplateSpec, desired, existing, ready int32) Workload {
+	return Workload{Template: template, Desired: desired, Existing: existing, Ready: ready, Idle: desired == 0}
 }
 
 func podsWanted(job *batchv1.Job) int32 {
@@ -72,9 +82,11 @@ func JobOutcome(job *batchv1.Job) (outcome batchv1.JobCondition) {
 		}
 		switch c.Type {
 		case batchv1.JobFailed, batchv1.JobFailureTarget:
-			outcome, outcome.Type = c, batchv1.JobFailed
+			outcome = c
+			outcome.Type = batchv1.JobFailed
 		case batchv1.JobComplete, batchv1.JobSuccessCriteriaMet:
-			outcome, outcome.Type = c, batchv1.JobComplete
+			outcome = c
+			outcome.Type = batchv1.JobComplete
 		}
 	}
 	return outcome
@@ -92,20 +104,23 @@ func Scale(object Object, replicas int32) {
 	}
 }
 
-// OwnPVCs returns the claims that a StatefulSet makes for the pod with that ordinal.
-func OwnPVCs(set *appsv1.StatefulSet, ordinal string) (claims []*corev1.PersistentVolumeClaim) {
+// OwnPVCs returns the PVCs that a StatefulSet makes for the pod with that ordinal.
+func OwnPVCs(set *appsv1.StatefulSet, ordinal string) (pvcs []*corev1.PersistentVolumeClaim) {
 	for _, template := range set.Spec.VolumeClaimTemplates {
-		claim := template.DeepCopy()
-		claim.Namespace, claim.Name = set.Namespace, template.Name+"-"+set.Name+"-"+ordinal
-		claims = append(claims, claim)
+		pvc := template.DeepCopy()
+		pvc.Namespace = set.Namespace
+		pvc.Name = template.Name + "-" + set.Name + "-" + ordinal
+		pvcs = append(pvcs, pvc)
 	}
-	return claims
+	return pvcs
 }
 
-// PodFor returns the name of the pod for which a StatefulSet makes the claim. It is false if that is not one of its claims.
-func PodFor(set *appsv1.StatefulSet, claim string) (string, bool) {
+// PodFor returns the name of the pod for which a StatefulSet makes the PVC. It is false if that is not one of its PVCs.
+func PodFor(set *appsv1.StatefulSet, pvc string) (string, bool) {
 	for _, template := range set.Spec.VolumeClaimTemplates {
-		if ordinal, own := strings.CutPrefix(claim, template.Name+"-"+set.Name+"-"); own && ordinal != "" && strings.Trim(ordinal, "0123456789") == "" {
+		ordinal, hasPrefix := strings.CutPrefix(pvc, template.Name+"-"+set.Name+"-")
+		isNumber := ordinal != "" && strings.Trim(ordinal, "0123456789") == ""
+		if hasPrefix && isNumber {
 			return set.Name + "-" + ordinal, true
 		}
 	}

@@ -272,8 +272,8 @@ func (b *Builder) Build() *Snapshot {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	s := &Snapshot{
-		Taken:       kube.Newest(b.taken, b.clock()).UTC(),
-		TakenKnown:  !b.taken.IsZero(),
+		Taken:       kube.Newest(b.taken, b.newestChange()).UTC(),
+		Clock:       b.clock(),
 		Live:        len(b.failures) > 0,
 		Damaged:     b.damaged,
 		Undated:     b.undated,
@@ -303,8 +303,18 @@ func (b *Builder) Build() *Snapshot {
 	return s
 }
 
-// clock is the newest time in the evidence. A live source goes by its own clock alone, since one object's date may be wrong.
-func (b *Builder) clock() time.Time {
+func (b *Builder) clock() Clock {
+	switch {
+	case b.undated:
+		return AgesOnly
+	case b.taken.IsZero():
+		return NewestTimestamp
+	}
+	return ExactTime
+}
+
+// newestChange is the newest time in the evidence. A live source goes by its own clock alone, since one object's date may be wrong.
+func (b *Builder) newestChange() time.Time {
 	if len(b.failures) > 0 {
 		return b.taken
 	}

@@ -23,6 +23,7 @@ type index struct {
 	labels           *labelIndex
 	deleted          func() []kube.Object
 	events           func() map[finding.Ref][]Event
+	attempted        func() map[Kind]bool
 	startupTaints    func() map[string]bool
 }
 
@@ -57,6 +58,7 @@ func newIndex(s *Snapshot) index {
 		deleted: sync.OnceValue(s.indexDeleted),
 		events:  sync.OnceValue(s.indexEvents),
 
+		attempted:     sync.OnceValue(s.indexAttempts),
 		startupTaints: sync.OnceValue(s.indexStartupTaints),
 	}
 }

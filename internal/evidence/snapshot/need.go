@@ -89,6 +89,18 @@ func (s *Snapshot) Attempt(n Need) (failure string, tried bool) {
 	return failure, tried
 }
 
+// Attempted is true if a read of that kind was made for the question, whether or not it succeeded.
+// Objects of the kind are then not lacking merely because nobody included them.
+func (s *Snapshot) Attempted(kind Kind) bool { return s.index.attempted()[kind] }
+
+func (s *Snapshot) indexAttempts() map[Kind]bool {
+	kinds := map[Kind]bool{}
+	for need := range s.failures {
+		kinds[need.Kind] = true
+	}
+	return kinds
+}
+
 // Pending is true of a need that is not met, and that the source has not tried to fetch.
 func (s *Snapshot) Pending(n Need) bool {
 	_, tried := s.Attempt(n)

@@ -76,8 +76,8 @@ type Snapshot struct {
 
 	// Taken is when the evidence was gathered, or else its newest timestamp.
 	Taken time.Time
-	// TakenKnown is false if Taken is only the newest timestamp, so that the evidence may have been gathered much later.
-	TakenKnown bool
+	// Clock says how well that time is known.
+	Clock Clock
 	// Undated is true if the evidence has ages and no date, so that Taken is only a stand-in.
 	Undated bool
 	// Rejected are objects that the API server refused to take, each as a workload that lacks its one pod.

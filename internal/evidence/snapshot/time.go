@@ -20,9 +20,24 @@ const (
 	nodeLeaseDuration = 40 * time.Second
 )
 
+// Clock says how well the time of the evidence is known.
+type Clock int
+
+const (
+	// NewestTimestamp means that Taken is only the newest time in the evidence, which may have been gathered much later.
+	NewestTimestamp Clock = iota
+	// ExactTime means that Taken is when the evidence was gathered.
+	ExactTime
+	// AgesOnly means that the evidence has ages and no date. Taken is a stand-in, from which the ages are counted back.
+	AgesOnly
+)
+
+// HasDates is false if the times in the evidence are only stand-ins, which are not to be shown.
+func (s *Snapshot) HasDates() bool { return s.Clock != AgesOnly }
+
 // TakenBy returns the latest time at which the evidence can have been gathered, or zero if nothing in it tells.
 func (s *Snapshot) TakenBy() (latest time.Time) {
-	if s.TakenKnown {
+	if s.Clock != NewestTimestamp {
 		return s.Taken
 	}
 	for _, node := range s.Nodes.All() {
