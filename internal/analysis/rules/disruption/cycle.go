@@ -18,133 +18,215 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// loop is the wording of one loop.
+// loop builds the verdict on one eviction loop.
 type loop struct {
 	*rule.Verdict
-	p     *rule.Pass
-	story *Evictions
-	// pod is the newest that exists, or nil, and node where the pods were last put, or empty.
-	pod  *corev1.Pod
+	p         *rule.Pass
+	evictions *Evictions
+	// pod is the newest that exists, or nil.
+	pod *corev1.Pod
+	// node is where the pods were last scheduled, or empty.
 	node string
 }
 
-// turn adds a step to the cycle.
-func (l *loop) turn(actor, does string, breakHere bool) {
-	l.Loop.Steps = append(l.Loop.Steps, finding.LoopStep{Actor: actor, Does: does, Break: breakHere})
+func newLoop(p *rule.Pass, e *Evictions, since time.Time, count int, interval time.Duration) *loop {
+	l := &loop{Verdict: p.Verdict(cause.EvictionLoop, since), p: p, evictions: e, pod: e.newestPod(p)}
+	l.Severity = finding.High
+	l.Loop = &finding.Loop{Count: count, PeriodSeconds: int(interval.Seconds()), Timeline: e.timeline(p)}
+	l.node, _ = e.lastNode()
+	if len(e.bindings) == 0 && l.pod != nil {
+		l.node = cmp.Or(l.pod.Spec.NodeName, l.node)
+	}
+	return l
 }
 
-// longestTimeline is how many moments are kept, from the end.
-const longestTimeline = 30
+func (l *loop) addStep(actor, does string) {
+	l.Loop.Steps = append(l.Loop.Steps, finding.LoopStep{Actor: actor, Does: does})
+}
 
-func timeline(p *rule.Pass, s *Evictions) (moments []finding.Moment) {
-	type dated struct {
-		at   time.Time
-		text string
+// addBreakableStep adds the step at which the cycle is best broken.
+func (l *loop) addBreakableStep(actor, does string) {
+	l.Loop.Steps = append(l.Loop.Steps, finding.LoopStep{Actor: actor, Does: does, Break: true})
+}
+
+func (l *loop) addReason(reason string) {
+	if reason != "" {
+		l.AddDetail("the reason given is: %s", reason)
 	}
-	var all []dated
-	verbs := map[message.Sign]string{message.Asked: "asks to evict", message.Removed: "removes", message.Refused: "is refused the eviction of", message.Restarted: "restarts", message.Rolled: "restarts"}
-	for _, one := range s.steps {
-		if verb := verbs[one.Sign]; verb != "" {
-			all = append(all, dated{one.at(), fmt.Sprintf("%s %s %s", cmp.Or(senderOf([]step{one}).String(), "something"), verb, one.Name)})
-		} else if one.Sign == message.Marked {
-			all = append(all, dated{one.at(), "a webhook marks " + one.Name + " for a restart"})
+}
+
+// howOften gives "4 times, about every 2m".
+func howOften(count int, noun string, interval time.Duration) string {
+	if interval == 0 {
+		return phrase.Count(count, noun)
+	}
+	return phrase.Count(count, noun) + ", about every " + phrase.Duration(interval)
+}
+
+func inParentheses(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return " (" + phrase.Clip(reason, 120) + ")"
+}
+
+const maxTimeline = 30
+
+var timelineVerbs = map[message.Sign]string{
+	message.Asked:     "asks to evict",
+	message.Removed:   "removes",
+	message.Refused:   "is not allowed to evict",
+	message.Restarted: "restarts",
+	message.Rolled:    "restarts",
+}
+
+// timeline returns the latest steps and bindings, oldest first.
+func (e *Evictions) timeline(p *rule.Pass) (moments []finding.Moment) {
+	add := func(at time.Time, format string, args ...any) {
+		moments = append(moments, finding.Moment{At: at.UTC(), Text: fmt.Sprintf(format, args...)})
+	}
+	for _, s := range e.steps {
+		if verb := timelineVerbs[s.Sign]; verb != "" {
+			add(s.at(), "%s %s %s", evictor{name: s.Actor, user: s.User}.orUnknown(), verb, s.Name)
+		} else if s.Sign == message.Marked {
+			add(s.at(), "a webhook marks %s for a restart", s.Name)
 		}
 	}
-	for _, l := range s.lives {
-		all = append(all, dated{l.at(), fmt.Sprintf("%s is put on %s", l.name, cmp.Or(l.node, "a node"))})
+	for _, b := range e.bindings {
+		add(b.at(), "%s is put on %s", b.pod, cmp.Or(b.node, "a node"))
 	}
-	slices.SortStableFunc(all, func(a, b dated) int { return a.at.Compare(b.at) })
-	for _, d := range all[max(0, len(all)-longestTimeline):] {
-		moment := finding.Moment{Text: d.text}
-		if !d.at.IsZero() {
-			moment.Age = p.Age(d.at)
+	slices.SortStableFunc(moments, func(a, b finding.Moment) int { return a.At.Compare(b.At) })
+	moments = slices.Clone(tail(moments, maxTimeline))
+	for i, moment := range moments {
+		if !moment.At.IsZero() {
+			moments[i].Age = p.Age(moment.At)
 		}
-		if !p.Undated {
-			moment.At = d.at.UTC()
+		if !p.HasDates() {
+			moments[i].At = time.Time{}
 		}
-		moments = append(moments, moment)
 	}
 	return moments
 }
 
-// comesBack closes the cycle with why the new pod is in the same position. With breakHere, that is the place to break it if anything can be done there.
-func (l *loop) comesBack(breakHere bool) {
-	_, inPlace := l.story.home()
-	if len(l.story.lives) > 1 && inPlace == 1 {
-		l.turn("the scheduler", "puts the new pod on another node, where the same happens", false)
+// closeCycle adds the last step: why the new pod is in the same position. With breakHere, it also advises how to change that.
+func (l *loop) closeCycle(breakHere bool) {
+	if l.evictions.changedNode() {
+		l.addStep("the scheduler", "puts the new pod on another node, where the same happens")
 		return
 	}
 	node := rule.GetOptional(l.p, &l.p.Nodes, "", l.node)
-	if node == nil {
-		if !breakHere {
-			l.turn("its controller", "makes a new pod", false)
-			return
-		}
-		l.AddDetail("the new pod comes back to that node if it is not cordoned, or is the only one that the pod can use")
-		l.turn("the scheduler", "puts the new pod on "+phrase.Or(l.node, "the same node")+" again", true)
-		l.AddFix(finding.Restarts, "cordon %s, so that the next restart moves the pod and the drain can end", phrase.Or(l.node, "the node that it runs on")).WithCommands(l.p.Kubectl.On("cordon", kube.NodeRef(l.node)))
-		l.ToConfirm(l.p.Kubectl.On("get", l.story.Lineage[0].Ref, "-o", "wide"))
+	switch {
+	case node != nil:
+		l.explainReturn(node, breakHere)
+	case breakHere:
+		l.AddDetail("the new pod returns to that node if the node is not cordoned, or is the only one that the pod can use")
+		l.addBreakableStep("the scheduler", "puts the new pod on "+phrase.Or(l.node, "the same node")+" again")
+		l.AddFix(finding.Restarts, "cordon %s, so that the next restart moves the pod and the drain can finish", phrase.Or(l.node, "the pod's node")).
+			WithCommands(l.p.Kubectl.On("cordon", kube.NodeRef(l.node)))
+		l.ToConfirm(l.p.Kubectl.On("get", l.evictions.Lineage[0].Ref, "-o", "wide"))
+	default:
+		l.addStep("its controller", "creates a new pod")
+	}
+}
+
+func (l *loop) explainReturn(node *corev1.Node, breakHere bool) {
+	why, returns := whySameNode(l.p, l.pod, node)
+	does := fmt.Sprintf("puts the new pod on %s again: %s", node.Name, why.reason)
+	l.Loop.Steps = append(l.Loop.Steps, finding.LoopStep{Actor: "the scheduler", Does: does, Break: breakHere})
+	if !returns {
 		return
 	}
-	reason := whyBack(l.p, l.Verdict, l.pod, node, breakHere)
-	l.turn("the scheduler", fmt.Sprintf("puts the new pod on %s again: %s", node.Name, reason), breakHere)
+	l.AddDetail("the new pod lands on %s again, because %s", node.Name, why.reason)
+	if breakHere {
+		l.AddFix(finding.Restarts, "%s", why.advice).WithCommands(why.command)
+	}
 }
 
-// whyBack says why a pod's replacement gets the same node, and with advise, how to have it get another.
-func whyBack(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod, node *corev1.Node, advise bool) (reason string) {
-	var remedy, command string
-	elsewhere, known := otherNodes(p, pod)
-	volume, claim := tie(p, pod, node)
-	switch {
-	case pod != nil && p.WorkloadRef(pod).Kind == "DaemonSet":
-		reason, remedy = "a DaemonSet has a pod on every node", "keep the sender away from the pods of DaemonSets"
-	case pod != nil && pinnedByName(p, pod):
-		reason, remedy = "its template names that node", "remove nodeName from "+p.WorkloadRef(pod).String()
-	case pod != nil && pod.Spec.NodeSelector[corev1.LabelHostname] != "":
-		reason, remedy = "its selector names that node", "let "+p.WorkloadRef(pod).String()+" choose among several nodes"
-	case draining(node) && pod != nil && p.Shows(pod, snapshot.Tolerations) && slices.Contains(placement.Eligible(p.Snapshot, pod), node.Name) && len(node.Spec.Taints)+len(pod.Spec.Tolerations) > 0:
-		reason, remedy = "it tolerates the taint that should keep it away", "narrow the tolerations of "+p.WorkloadRef(pod).String()+", so that it no longer returns to a node that is being drained"
-	case volume != nil && len(elsewhere) == 0:
-		reason = fmt.Sprintf("the volume of claim %q is tied to %s, where no other node takes it", claim, placement.Location(volume))
-		remedy = "add a node with " + placement.Location(volume) + ", and then cordon " + node.Name
-	case known && len(elsewhere) == 0:
-		reason, remedy = "no other node fits it", "make room for it on another node, and then cordon "+node.Name
-	case draining(node):
-		return "that node is closed now, so the next one will go elsewhere"
-	default:
-		reason, remedy, command = "that node is not cordoned", "cordon "+node.Name+", so that the next restart moves the pod", p.Kubectl.On("cordon", snapshot.RefOf(node))
-		if len(elsewhere) > 0 {
-			remedy += "; it fits " + phrase.List(elsewhere, 3)
+// sameNode is why a pod's replacement gets the same node, and how to send it elsewhere.
+type sameNode struct{ reason, advice, command string }
+
+// whySameNode also reports whether the next replacement will return too. The pod may be nil.
+func whySameNode(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (why sameNode, returns bool) {
+	var others []string
+	if pod != nil {
+		var othersKnown bool
+		others, othersKnown = otherFittingNodes(p, pod)
+		if why, found := specTiesToNode(p, pod, node); found {
+			return why, true
+		}
+		if pv, pvc := nodeBoundVolume(p, pod, node); pv != nil && len(others) == 0 {
+			return sameNode{
+				reason: fmt.Sprintf("the volume of PVC %q is tied to %s, where no other node fits the pod", pvc, placement.Location(pv)),
+				advice: fmt.Sprintf("add a node with %s, and then cordon %s", placement.Location(pv), node.Name),
+			}, true
+		}
+		if othersKnown && len(others) == 0 {
+			return sameNode{reason: "it fits no other node", advice: "free or add capacity on another node, and then cordon " + node.Name}, true
 		}
 	}
-	v.AddDetail("the new pod lands on %s again, because %s", node.Name, reason)
-	if advise {
-		v.AddFix(finding.Restarts, "%s", remedy).WithCommands(command)
+	if isDraining(node) {
+		return sameNode{reason: "that node now accepts no new pods, so the next pod will go elsewhere"}, false
 	}
-	return reason
+	why = sameNode{
+		reason:  "that node is not cordoned",
+		advice:  fmt.Sprintf("cordon %s, so that the next restart moves the pod", node.Name),
+		command: p.Kubectl.On("cordon", snapshot.RefOf(node)),
+	}
+	if len(others) > 0 {
+		why.advice += ". It fits on " + phrase.List(others, 3)
+	}
+	return why, true
 }
 
-func pinnedByName(p *rule.Pass, pod *corev1.Pod) bool {
-	w, known := kube.WorkloadOf(p.Snapshot.Lineage(pod).Workload().Object)
-	return known && w.Template.Spec.NodeName != ""
+// specTiesToNode finds what in the workload's own spec brings its pods back to the node.
+func specTiesToNode(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (why sameNode, found bool) {
+	workload := p.WorkloadRef(pod)
+	switch {
+	case workload.Kind == "DaemonSet":
+		why.reason = "a DaemonSet has a pod on every node"
+		why.advice = "configure the sender to skip the pods of DaemonSets"
+	case templateSetsNodeName(p, pod):
+		why.reason = "its template sets nodeName"
+		why.advice = fmt.Sprintf("remove nodeName from %s", workload)
+	case pod.Spec.NodeSelector[corev1.LabelHostname] != "":
+		why.reason = "its nodeSelector names that node"
+		why.advice = fmt.Sprintf("change the nodeSelector of %s to match several nodes", workload)
+	case toleratesDrain(p, pod, node):
+		why.reason = "it tolerates the taint that should keep it away"
+		why.advice = fmt.Sprintf("narrow the tolerations of %s, so that it does not return to a node that is being drained", workload)
+	default:
+		return why, false
+	}
+	return why, true
 }
 
-// tie returns a volume of the pod that only some nodes can reach, and its claim.
-func tie(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (*corev1.PersistentVolume, string) {
-	if pod == nil {
-		return nil, ""
+func templateSetsNodeName(p *rule.Pass, pod *corev1.Pod) bool {
+	w, ok := kube.WorkloadOf(p.Snapshot.Lineage(pod).Workload().Object)
+	return ok && w.Template.Spec.NodeName != ""
+}
+
+func toleratesDrain(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) bool {
+	if !isDraining(node) || !p.Shows(pod, snapshot.Tolerations) {
+		return false
 	}
+	taintsMatter := len(node.Spec.Taints)+len(pod.Spec.Tolerations) > 0
+	return taintsMatter && slices.Contains(placement.Eligible(p.Snapshot, pod), node.Name)
+}
+
+// nodeBoundVolume returns a PV of the pod that only some nodes can reach, with the name of its PVC. The PV is nil if there is none.
+func nodeBoundVolume(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (*corev1.PersistentVolume, string) {
 	for _, use := range kube.PVCsOf(pod) {
-		if volume := p.PVOf(pod.Namespace, use.PVC); volume != nil && placement.Location(volume) != "" && placement.Reachable(volume, node) {
-			return volume, use.PVC
+		pv := p.PVOf(pod.Namespace, use.PVC)
+		if pv != nil && placement.Location(pv) != "" && placement.Reachable(pv, node) {
+			return pv, use.PVC
 		}
 	}
 	return nil, ""
 }
 
-// otherNodes returns the nodes but its own that would take the pod's replacement, if the evidence tells.
-func otherNodes(p *rule.Pass, pod *corev1.Pod) (names []string, known bool) {
-	if pod == nil || len(rule.ListOptional(p, &p.Nodes, "")) == 0 || !p.Nodes.Known("") {
+// otherFittingNodes returns the nodes, other than its own, on which the pod's replacement would fit.
+func otherFittingNodes(p *rule.Pass, pod *corev1.Pod) (names []string, known bool) {
+	if len(rule.ListOptional(p, &p.Nodes, "")) == 0 || !p.Nodes.Known("") {
 		return nil, false
 	}
 	for _, need := range placement.Needs(p.Snapshot, pod) {
@@ -154,49 +236,16 @@ func otherNodes(p *rule.Pass, pod *corev1.Pod) (names []string, known bool) {
 		return nil, false
 	}
 	cluster, err := p.Placement()
-	if err == nil {
-		cluster, err = cluster.Fork(p.Snapshot)
+	if err != nil {
+		return nil, false
 	}
+	cluster, err = cluster.Fork(p.Snapshot)
 	if err != nil {
 		return nil, false
 	}
 	cluster.Remove(pod)
-	next := *pod
-	next.Spec.NodeName = ""
-	result := cluster.Filter(&next)
-	return placement.Names(result.Where(func(n placement.Node) bool { return n.Fits() && n.Name != pod.Spec.NodeName })), p.Shows(pod, snapshot.Spec)
-}
-
-// kubeletLoop draws the cycle of pods that one kubelet evicts or refuses again and again.
-func kubeletLoop(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod) {
-	victims := slices.DeleteFunc(slices.Clone(p.Siblings(pod)), func(other *corev1.Pod) bool {
-		return other.Status.Phase != corev1.PodFailed || other.Spec.NodeName != pod.Spec.NodeName || !p.Within(lately, endedAt(other))
-	})
-	if len(victims) < often || pod.Spec.NodeName == "" || (v.Cause != cause.NodePressureEviction && v.Cause != cause.KubeletRejected) {
-		return
-	}
-	type family struct{ first *corev1.Pod }
-	v.Loop = rule.Memo(p, family{victims[0]}, func() *finding.Loop {
-		slices.SortStableFunc(victims, func(a, b *corev1.Pod) int { return endedAt(a).Compare(endedAt(b)) })
-		does, back := "evicts the pod", "its pressure taint is lifted between evictions"
-		switch {
-		case pinnedByName(p, pod):
-			back = "its template names that node"
-		case p.WorkloadRef(pod).Kind == "DaemonSet":
-			back = "a DaemonSet tolerates pressure"
-		case v.Cause == cause.KubeletRejected:
-			back = "the scheduler does not make the test that the kubelet does"
-		case !v.Shared:
-			back = "the limit that it exceeds is its own"
-		case slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || message.Pressure(t.Key) }):
-			back = "it tolerates the pressure taint"
-		}
-		if v.Cause == cause.KubeletRejected {
-			does = "refuses the pod"
-		}
-		return &finding.Loop{Count: len(victims), PeriodSeconds: int(period(victims, endedAt).Seconds()), Steps: []finding.LoopStep{
-			{Actor: "the kubelet on " + pod.Spec.NodeName, Does: does, Break: true},
-			{Actor: "its controller", Does: fmt.Sprintf("makes a new pod, which gets %s again: %s", pod.Spec.NodeName, back)},
-		}}
-	})
+	replacement := *pod
+	replacement.Spec.NodeName = ""
+	fitting := cluster.Filter(&replacement).Where(func(n placement.Node) bool { return n.Fits() && n.Name != pod.Spec.NodeName })
+	return placement.Names(fitting), p.Shows(pod, snapshot.Spec)
 }

@@ -78,6 +78,8 @@ func TestJobs(t *testing.T) {
 	Run(t, []Case{
 		{Name: "a Job gave up", Given: on(Object("Job run-1", failed), attempt("x", "exitCode: 2")), Want: []string{"JobFailed Job shop/run-1"}, Says: []string{"3 failed attempts", "code 2", "no such table"}},
 		{Name: "its pods are gone", Given: on(Object("Job run-1", failed)), Want: []string{"JobFailed"}},
+		{Name: "its condition gives no reason", Given: on(Object("Job run-1", `status: {conditions: [{type: Failed, status: "True"}]}`)),
+			Want: []string{"JobFailed"}, Omits: []string{"Failed: :"}},
 		{Name: "another code says why", Given: on(Object("Job run-1", failed), attempt("x", "reason: OOMKilled, exitCode: 137")), Want: []string{"OOMKilled Job shop/run-1"}},
 		{Name: "one failed attempt is nothing", Given: on(Object("Job run-1", "status: {failed: 1}"), attempt("x", "exitCode: 2"))},
 		{Name: "two are a crash loop", Given: on(Object("Job run-1", "status: {failed: 2}"), attempt("x", "exitCode: 2"), attempt("y", "exitCode: 2")), Want: []string{"CrashLoop Job shop/run-1"}},

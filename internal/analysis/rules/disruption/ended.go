@@ -1,15 +1,14 @@
 package disruption
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/analysis/rules/admission"
 	"github.com/whystuck/whystuck/internal/analysis/rules/container"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
@@ -26,121 +25,117 @@ var Ended = rule.Rule[*corev1.Pod]{
 	Applies: func(pod *corev1.Pod) bool {
 		return kube.PodFinished(pod) || message.Ending(pod.Status.Reason, pod.Status.Message).Cause == cause.KubeletRejected
 	},
-	Diagnose: ended,
+	Diagnose: diagnoseEnded,
 }
 
+// A failure or an eviction is a pattern once it has happened minRepeats times within repeatWindow.
 const (
-	// often is how many pods of one controller must end badly within lately for that to be a pattern.
-	often  = 3
-	lately = time.Hour
+	minRepeats   = 3
+	repeatWindow = time.Hour
 )
 
-func ended(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+func diagnoseEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if pod.Status.Phase == corev1.PodSucceeded && pod.Status.Reason != "Evicted" {
 		return rule.NotStuck()
 	}
 	lineage := p.Lineage(pod)
-	var owner kube.Workload
-	var known bool
-	if len(lineage) > 1 {
-		owner, known = standingOwner(p, lineage)
-	}
+	owner, ownerKnown := nearestOwnerWithStatus(p, lineage)
 	job, _ := owner.Object.(*batchv1.Job)
-	repeats := failedLately(p, pod)
+	failures := recentFailures(p, pod)
+
+	var harmless bool
 	switch {
 	case p.Named(pod):
-	case !known:
-		if len(lineage) > 1 && lineage[1].Ref.Kind == "Job" && recovered(p, pod) {
-			return rule.NotStuck()
-		}
+	case !ownerKnown:
+		ownedByJob := len(lineage) > 1 && lineage[1].Ref.Kind == "Job"
+		harmless = ownedByJob && laterAttemptWorks(p, pod)
 	case job != nil:
-		outcome := kube.JobOutcome(job).Type
-		mayPass := outcome == "" && (owner.Idle || retriesFirstFailure(p, job, pod) || recovered(p, pod))
-		if outcome == batchv1.JobComplete || superseded(p, job) || mayPass {
-			return rule.NotStuck()
-		}
-	case owner.Idle, repeats < often && owner.Ready >= owner.Desired:
+		harmless = isHarmlessAttempt(p, job, owner.Idle, pod)
+	default:
+		replaced := failures < minRepeats && owner.Ready >= owner.Desired
+		harmless = owner.Idle || replaced
+	}
+	if harmless {
 		return rule.NotStuck()
 	}
-	v := whyEnded(p, pod)
-	if job != nil && kube.JobOutcome(job).Type == batchv1.JobFailed && (v.Cause == cause.CrashLoop || v.Cause == cause.Unexplained || v.Cause == cause.JobFailed) {
-		return gaveUp(p, job, v)
-	}
+
+	v := explainEnding(p, pod)
+	saysNoMoreThanJob := slices.Contains([]cause.Code{cause.CrashLoop, cause.Unexplained, cause.JobFailed}, v.Cause)
 	switch {
-	case repeats >= often:
-		v.AddDetail("%s of %s have ended badly within the last hour", phrase.Count(repeats, "pod"), p.WorkloadRef(pod))
-		kubeletLoop(p, v, pod)
+	case job != nil && hasFailed(job) && saysNoMoreThanJob:
+		return explainJobFailure(p, job, v)
+	case failures >= minRepeats:
+		v.AddDetail("%s of %s have failed in the last hour", phrase.Count(failures, "pod"), p.WorkloadRef(pod))
+		addKubeletLoop(p, v, pod)
 	case job == nil:
 		v.LastResort = !p.Named(pod)
-		if (!known || owner.Ready >= owner.Desired) && (!p.Pasted(pod) || slices.ContainsFunc(p.Siblings(pod), kube.PodReady)) {
+		ownerIsShort := ownerKnown && owner.Ready < owner.Desired
+		// If the pod's owners are only inferred, it takes a ready sibling to show that the workload still runs.
+		mayStillRun := p.Observed(pod, snapshot.Metadata) || slices.ContainsFunc(p.Siblings(pod), kube.PodReady)
+		if !ownerIsShort && mayStillRun {
 			v.Severity = finding.Warning
 		}
 	}
 	return v
 }
 
-// retriesFirstFailure is true of a Job that has failed once and goes on. A table of Jobs may not show that one has given up.
-func retriesFirstFailure(p *rule.Pass, job *batchv1.Job, pod *corev1.Pod) bool {
-	goesOn := p.Shows(job, snapshot.Conditions) || job.Status.Active+job.Status.Succeeded > 0 || p.Within(p.Thresholds.Unscheduled, endedAt(pod))
-	return job.Status.Failed < 2 && goesOn
-}
-
-// standingOwner returns the nearest workload above a pod whose state is known.
-func standingOwner(p *rule.Pass, lineage snapshot.Lineage) (kube.Workload, bool) {
+// nearestOwnerWithStatus returns the nearest workload above a pod whose state is known.
+func nearestOwnerWithStatus(p *rule.Pass, lineage snapshot.Lineage) (kube.Workload, bool) {
 	for _, owner := range lineage[1:] {
-		if w, ok := kube.WorkloadOf(owner.Object); ok && w.Ref.Kind != "CronJob" {
-			job, isJob := w.Object.(*batchv1.Job)
-			if p.Shows(w.Object, snapshot.Status) || (isJob && kube.JobOutcome(job).Type != "") {
-				return w, true
-			}
+		w, ok := kube.WorkloadOf(owner.Object)
+		if !ok || w.Ref.Kind == "CronJob" {
+			continue
+		}
+		job, isJob := w.Object.(*batchv1.Job)
+		finishedJob := isJob && kube.JobOutcome(job).Type != ""
+		if finishedJob || p.Shows(w.Object, snapshot.Status) {
+			return w, true
 		}
 	}
 	return kube.Workload{}, false
 }
 
-// endedAt is when a finished pod ended, as nearly as it tells.
+// endedAt returns when a finished pod ended, or the latest time before that which its status shows.
 func endedAt(pod *corev1.Pod) time.Time {
-	times := []time.Time{pod.CreationTimestamp.Time, kube.PodCondition(pod, corev1.DisruptionTarget).LastTransitionTime.Time}
+	ended := kube.Newest(pod.CreationTimestamp.Time, kube.PodCondition(pod, corev1.DisruptionTarget).LastTransitionTime.Time)
 	for _, c := range kube.Containers(pod) {
-		if exit := c.Status.State.Terminated; exit != nil {
-			times = append(times, exit.FinishedAt.Time)
+		if exit := c.Terminated(); exit != nil {
+			ended = kube.Newest(ended, exit.FinishedAt.Time)
 		}
 	}
-	return kube.Newest(times...)
+	return ended
 }
 
-func failedLately(p *rule.Pass, pod *corev1.Pod) int {
-	type family struct{ first *corev1.Pod }
+func failedRecently(p *rule.Pass, pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed && p.Within(repeatWindow, endedAt(pod))
+}
+
+// recentFailures counts the pods of the same controller that have failed recently.
+func recentFailures(p *rule.Pass, pod *corev1.Pod) int {
+	type memoKey struct{ firstSibling *corev1.Pod }
 	siblings := p.Siblings(pod)
-	return rule.Memo(p, family{siblings[0]}, func() (n int) {
-		for _, sibling := range siblings {
-			if sibling.Status.Phase == corev1.PodFailed && p.Within(lately, endedAt(sibling)) {
-				n++
-			}
-		}
-		return n
+	return rule.Memo(p, memoKey{siblings[0]}, func() int {
+		return len(filter(siblings, func(sibling *corev1.Pod) bool { return failedRecently(p, sibling) }))
 	})
 }
 
-// recovered is true if a later attempt of the pod's Job has succeeded, or has been running for longer than attempts take to fail.
-func recovered(p *rule.Pass, pod *corev1.Pod) bool {
-	return slices.ContainsFunc(p.Siblings(pod), func(later *corev1.Pod) bool {
-		steady := kube.PodReady(later) && !p.Within(p.Thresholds.Restart, later.CreationTimestamp.Time)
-		return later.CreationTimestamp.After(pod.CreationTimestamp.Time) && (later.Status.Phase == corev1.PodSucceeded || steady)
-	})
-}
-
-func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-	if v := preemption(p, pod); v != nil {
-		return v
-	}
-	reason, text := pod.Status.Reason, pod.Status.Message
+// endingOf returns the reason and the message with which the pod was ended.
+func endingOf(p *rule.Pass, pod *corev1.Pod) (reason, text string) {
+	reason, text = pod.Status.Reason, pod.Status.Message
 	if e, found := p.Events(pod).Latest(reason); found && text == "" {
 		text = e.Message
 	}
-	if disruption := kube.PodCondition(pod, corev1.DisruptionTarget); reason == "" && disruption.Reason == "DeletionByPodGC" {
-		reason, text = "NodeLost", disruption.Message
+	if target := kube.PodCondition(pod, corev1.DisruptionTarget); reason == "" && target.Reason == "DeletionByPodGC" {
+		return "NodeLost", target.Message
 	}
+	return reason, text
+}
+
+func explainEnding(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+	if v := diagnosePreemption(p, pod); v != nil {
+		return v
+	}
+	reason, text := endingOf(p, pod)
 	fact := message.Ending(reason, text)
 	if fact.Cause == "" {
 		if v := container.Ended(p, pod); v != nil {
@@ -148,27 +143,30 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 		}
 		fact.Cause = cause.Unexplained
 	}
+
 	v := p.Verdict(fact.Cause, endedAt(pod))
-	if v.Since.Equal(pod.CreationTimestamp.Time) && fact.Cause != cause.KubeletRejected && !p.Within(lately, v.Since) {
+	onlyCreationKnown := v.Since.Equal(pod.CreationTimestamp.Time)
+	if onlyCreationKnown && fact.Cause != cause.KubeletRejected && !p.Within(repeatWindow, v.Since) {
 		// It may have run for most of its age.
 		v.Since = time.Time{}
 	}
 	v.Cite(pod, "%s: %s", phrase.Or(reason, string(pod.Status.Phase)), phrase.Or(phrase.Quote(text), "no message"))
-	node, author := phrase.Or(pod.Spec.NodeName, "its node"), p.WorkloadRef(pod)
 	switch fact.Cause {
 	case cause.NodePressureEviction:
-		v.SetSummary("the kubelet on %s evicted it: %s", node, phrase.Or(fact.Means, "the evidence does not say for what"))
+		v.SetSummary("the kubelet on %s evicted it: %s", nodeNameOf(pod), phrase.Or(fact.Means, "the input does not say why"))
 		if fact.Sign != message.PodsOwn {
 			v.SetSharedCulprit(kube.NodeRef(pod.Spec.NodeName))
 		}
 	case cause.KubeletRejected:
-		v.SetSummary("the kubelet on %s refused it (%s): %s", node, reason, phrase.Or(fact.Means, phrase.Quote(text)))
-		v.Culprit = kube.NodeRef(pod.Spec.NodeName)
+		v.SetSummary("the kubelet on %s rejected it (%s): %s", nodeNameOf(pod), reason, phrase.Or(fact.Means, phrase.Quote(text)))
+		if pod.Spec.NodeName != "" {
+			v.Culprit = kube.NodeRef(pod.Spec.NodeName)
+		}
 	case cause.Unexplained:
 		v.MarkVague(finding.Possible)
-		v.SetSummary("it has failed, and the evidence does not say why")
+		v.SetSummary("it has failed, and the input does not say why")
 	default:
-		v.SetSummary("it was ended on %s because %s", node, fact.Means)
+		v.SetSummary("it was stopped on %s because %s", nodeNameOf(pod), fact.Means)
 	}
 	if text == "" {
 		v.Vague = v.Vague || fact.Means == ""
@@ -176,123 +174,63 @@ func whyEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	} else if fact.Means != "" {
 		v.AddDetail("the kubelet says: %s", phrase.Quote(text))
 	}
-	if pod.Spec.NodeName == "" {
-		v.Culprit = finding.Ref{}
-	}
 	if fact.Remedy != "" {
-		v.AddFix(finding.Restarts, "for %s, %s", author, fact.Remedy)
+		v.AddFix(finding.Restarts, "for %s, %s", p.WorkloadRef(pod), fact.Remedy)
 	}
-	if author.Kind == "Pod" {
-		v.AddFix(finding.Restarts, "a pod that has ended never runs again, and nothing recreates this one: save the spec of %s, then delete it and create it anew", pod.Name)
-	} else {
-		v.AddFix(finding.Safe, "read what %s recorded; it holds no resources, and its controller makes another if one is due", pod.Name).WithCommands(p.Kubectl.On("describe", snapshot.RefOf(pod)))
-		v.AddFix(finding.Destructive, "delete %s once you have read it; its status and logs go with it", pod.Name).WithCommands(p.Kubectl.On("delete", snapshot.RefOf(pod)))
-	}
+	adviseOnEndedPod(p, v, pod)
 	return v
 }
 
-// preemption returns a verdict if a pod of higher priority displaced this one.
-func preemption(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-	condition := kube.PodCondition(pod, corev1.DisruptionTarget)
-	marked := condition.Reason == corev1.PodReasonPreemptionByScheduler
-	if !marked && !p.Named(pod) {
-		return nil
+func adviseOnEndedPod(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod) {
+	if p.WorkloadRef(pod).Kind == "Pod" {
+		v.AddFix(finding.Restarts, "save the spec of %s, delete the pod and create it again. "+
+			"A failed pod never restarts, and no controller recreates this one", pod.Name)
+		return
 	}
-	e, told := p.Events(pod).Latest("Preempted")
-	if !marked && !told {
-		return nil
-	}
-	v := p.Verdict(cause.Preempted, kube.Oldest(condition.LastTransitionTime.Time, e.First))
-	by := "a pod of higher priority"
-	if told {
-		v.CiteEvent(e)
-		name := message.Preemption(e.Message).Name
-		if i := slices.IndexFunc(p.Pods.All(), func(other *corev1.Pod) bool {
-			return name != "" && (string(other.UID) == name || other.Namespace+"/"+other.Name == name)
-		}); i >= 0 {
-			v.Culprit = p.WorkloadRef(p.Pods.All()[i])
-			by = v.Culprit.String() + ", which has a higher priority,"
-		}
-	} else {
-		v.Cite(pod, "DisruptionTarget: %s", phrase.Quote(condition.Message))
-	}
-	v.SetSummary("%s displaced it from %s", by, phrase.Or(pod.Spec.NodeName, phrase.Or(message.Preemption(e.Message).Key, "its node")))
-	if pod.Spec.Priority != nil {
-		v.AddDetail("its own priority is %d", *pod.Spec.Priority)
-	}
-	v.AddFix(finding.Safe, "add room, so that both fit")
-	v.AddFix(finding.Restarts, "give %s a higher priorityClassName if it must not be displaced", p.WorkloadRef(pod))
-	return v
+	v.AddFix(finding.Safe, "read the status of %s. The pod uses no resources, and its controller creates a replacement if one is needed", pod.Name).
+		WithCommands(p.Kubectl.On("describe", snapshot.RefOf(pod)))
+	v.AddFix(finding.Destructive, "delete %s after you have read it. Its status and logs are deleted with it", pod.Name).
+		WithCommands(p.Kubectl.On("delete", snapshot.RefOf(pod)))
 }
 
-// GaveUp finds Jobs that have failed for good.
-var GaveUp = rule.Rule[kube.Workload]{
-	Name:  "failed job",
-	Reads: slices.Concat(admission.Reads, []snapshot.Kind{snapshot.Jobs, snapshot.CronJobs}),
-	Applies: func(w kube.Workload) bool {
-		job, ok := w.Object.(*batchv1.Job)
-		return ok && kube.JobOutcome(job).Type == batchv1.JobFailed && job.DeletionTimestamp == nil
-	},
-	Diagnose: func(p *rule.Pass, w kube.Workload) *rule.Verdict {
-		job := w.Object.(*batchv1.Job)
-		if superseded(p, job) && !p.Named(job) {
-			return rule.NotStuck()
-		}
-		if v := admission.Outlasted(p, w); v != nil {
-			return v
-		}
-		v := gaveUp(p, job, nil)
-		v.LastResort = true
-		return v
-	},
-}
-
-// superseded is true of a CronJob's run that a later one has made good, or whose CronJob is suspended.
-func superseded(p *rule.Pass, job *batchv1.Job) bool {
-	owner := metav1.GetControllerOfNoCopy(job)
-	if owner == nil || owner.Kind != "CronJob" {
-		return false
+// addKubeletLoop adds the cycle to the verdict if one kubelet keeps evicting or rejecting the workload's pods.
+func addKubeletLoop(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod) {
+	node := pod.Spec.NodeName
+	action := map[cause.Code]string{cause.NodePressureEviction: "evicts the pod", cause.KubeletRejected: "rejects the pod"}[v.Cause]
+	if node == "" || action == "" {
+		return
 	}
-	if cron := rule.GetOptional(p, &p.CronJobs, job.Namespace, owner.Name); cron != nil {
-		if w, _ := kube.WorkloadOf(cron); w.Idle || kube.TimeOf(cron.Status.LastSuccessfulTime).After(job.CreationTimestamp.Time) {
-			return true
-		}
+	victims := filter(p.Siblings(pod), func(other *corev1.Pod) bool { return other.Spec.NodeName == node && failedRecently(p, other) })
+	if len(victims) < minRepeats {
+		return
 	}
-	return slices.ContainsFunc(rule.ListOptional(p, &p.Jobs, job.Namespace), func(later *batchv1.Job) bool {
-		theirs := metav1.GetControllerOfNoCopy(later)
-		return theirs != nil && theirs.Name == owner.Name && later.CreationTimestamp.After(job.CreationTimestamp.Time) && kube.JobOutcome(later).Type == batchv1.JobComplete
+	type memoKey struct{ firstVictim *corev1.Pod }
+	v.Loop = rule.Memo(p, memoKey{victims[0]}, func() *finding.Loop {
+		slices.SortStableFunc(victims, func(a, b *corev1.Pod) int { return endedAt(a).Compare(endedAt(b)) })
+		return &finding.Loop{
+			Count:         len(victims),
+			PeriodSeconds: int(medianInterval(victims, endedAt).Seconds()),
+			Steps: []finding.LoopStep{
+				{Actor: "the kubelet on " + node, Does: action, Break: true},
+				{Actor: "its controller", Does: fmt.Sprintf("creates a new pod, which goes to %s again: %s", node, whySameKubelet(p, v, pod))},
+			},
+		}
 	})
 }
 
-// gaveUp words a Job's failure, with what is known of an attempt if that is not nil.
-func gaveUp(p *rule.Pass, job *batchv1.Job, attempt *rule.Verdict) *rule.Verdict {
-	outcome := kube.JobOutcome(job)
-	v := p.Verdict(cause.JobFailed, outcome.LastTransitionTime.Time)
-	v.Cite(job, "Failed: %s: %s", outcome.Reason, phrase.Quote(outcome.Message))
-	remedy := "mend what makes its pods fail"
-	switch outcome.Reason {
-	case batchv1.JobReasonDeadlineExceeded:
-		deadline := "its deadline"
-		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil {
-			deadline += " of " + phrase.Duration(time.Duration(*seconds)*time.Second)
-		}
-		v.SetSummary("Job %s ran past %s and was stopped", job.Name, deadline)
-		v.AddDetail("the deadline also runs while its pods wait for a node or an image")
-		remedy = "raise activeDeadlineSeconds, or find why it takes so long"
-	case batchv1.JobReasonBackoffLimitExceeded:
-		v.SetSummary("Job %s reached its backoff limit and gave up", job.Name)
-		if job.Status.Failed > 0 {
-			v.SetSummary("Job %s gave up after %s", job.Name, phrase.Count(job.Status.Failed, "failed attempt"))
-		}
-	default:
-		v.SetSummary("Job %s has failed: %s", job.Name, phrase.Or(phrase.Quote(outcome.Message), phrase.Or(outcome.Reason, "the evidence does not say why")))
+func whySameKubelet(p *rule.Pass, v *rule.Verdict, pod *corev1.Pod) string {
+	toleratesPressure := func(t corev1.Toleration) bool { return t.Key == "" || message.Pressure(t.Key) }
+	switch {
+	case templateSetsNodeName(p, pod):
+		return "its template sets nodeName"
+	case p.WorkloadRef(pod).Kind == "DaemonSet":
+		return "a DaemonSet tolerates pressure taints"
+	case v.Cause == cause.KubeletRejected:
+		return "the scheduler does not run the kubelet's check"
+	case !v.Shared:
+		return "it exceeds its own limit"
+	case slices.ContainsFunc(pod.Spec.Tolerations, toleratesPressure):
+		return "it tolerates the pressure taint"
 	}
-	if attempt != nil && attempt.Cause == cause.CrashLoop {
-		v.Detail = slices.Concat(v.Detail, []string{attempt.Summary}, attempt.Detail)
-		v.Evidence, v.Next = append(v.Evidence, attempt.Evidence...), attempt.Next
-	} else {
-		v.ToConfirm(p.Kubectl.On("describe", snapshot.RefOf(job)))
-	}
-	v.AddFix(finding.Restarts, "%s in %s, then run it again; a failed Job never restarts", remedy, p.WorkloadRef(job))
-	return v
+	return "the node's pressure taint is removed between evictions"
 }

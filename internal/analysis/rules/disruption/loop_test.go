@@ -51,7 +51,7 @@ func TestLoops(t *testing.T) {
 			Given: db(leaving, again("", "", home...).With("spec: {tolerations: [{operator: Exists}]}"))},
 		{Name: "only kured's annotation tells", Want: guess, Says: []string{"kured probably"},
 			Given: db(Node("a").With("metadata: {annotations: {weave.works/kured-reboot-in-progress: now}}"), again("", "", home...))},
-		{Name: "a zonal volume brings it back", Want: guess, Says: []string{`claim "data" is tied to`, "None of the usual senders"},
+		{Name: "a zonal volume brings it back", Want: guess, Says: []string{`PVC "data" is tied to`, "None of the usual senders"},
 			Given: db(append(zonal, again("", "", home...).With("spec: {volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]}"))...)},
 		{Name: "a virtual kubelet only confirms each eviction", Given: db(Node("a"), confirmed), Want: loop, Says: []string{"User tidy keeps evicting its pods: 4 times"}, Omits: []string{"virtual"}},
 		{Name: "an upgrade meets it on node after node", Given: db(Node("a"), again("", "", "c", "d", "b", "a"))},

@@ -22,123 +22,151 @@ const (
 	pvProtection  = "kubernetes.io/pv-protection"
 )
 
-// protected explains a deleted object that a finalizer keeps for the sake of something that depends on it. It is nil for any other.
-func protected(p *rule.Pass, object kube.Object) *rule.Verdict {
+// diagnoseProtected explains a deleted object that a finalizer keeps because something depends on it. It returns nil for any other.
+func diagnoseProtected(p *rule.Pass, object kube.Object) *rule.Verdict {
 	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
-		return mountedClaim(p, o)
+		return diagnosePVCInUse(p, o)
 	case *corev1.PersistentVolume:
-		return boundVolume(p, o)
+		return diagnoseBoundPV(p, o)
 	}
 	if slices.Contains(object.GetFinalizers(), message.CRDCleanup) {
-		return definitionWithInstances(p, object)
+		return diagnoseCRD(p, object)
 	}
 	return nil
 }
 
-func mountedClaim(p *rule.Pass, claim *corev1.PersistentVolumeClaim) *rule.Verdict {
-	rule.List(p, &p.Pods, claim.Namespace)
-	users := slices.DeleteFunc(slices.Clone(p.PodsUsing(claim.Namespace, claim.Name)), func(pod *corev1.Pod) bool { return !kube.PodScheduled(pod) })
-	if len(users) == 0 || !slices.Contains(claim.Finalizers, pvcProtection) {
+func diagnosePVCInUse(p *rule.Pass, pvc *corev1.PersistentVolumeClaim) *rule.Verdict {
+	rule.List(p, &p.Pods, pvc.Namespace)
+	users := filter(p.PodsUsing(pvc.Namespace, pvc.Name), kube.PodScheduled)
+	if len(users) == 0 || !slices.Contains(pvc.Finalizers, pvcProtection) {
 		return nil
 	}
-	v := deleted(p, cause.FinalizerStuck, claim)
-	v.SetSummary("finalizer %s holds it for as long as %s %s %s it", pvcProtection,
+	v := newDeletionVerdict(p, cause.FinalizerStuck, pvc)
+	v.SetSummary("finalizer %s blocks its deletion while %s %s %s it", pvcProtection,
 		phrase.Plural(len(users), "pod", "pods"), phrase.List(kube.Names(users), 3), phrase.Plural(len(users), "uses", "use"))
-	v.AddDetail("that is what the finalizer is for. A deletion cannot be undone: the PVC goes as soon as no pod uses it, even by a restart. A finished pod counts too, until it is deleted")
-	var commands, bare []string
+	v.AddDetail("the finalizer is working as intended, but a deletion cannot be undone. The PVC is removed as soon as no pod uses it, " +
+		"which also happens when its pod is replaced. A finished pod counts as a user until it is deleted")
+
+	var deleteCommands, barePods []string
 	for _, pod := range users {
 		if pod.DeletionTimestamp != nil {
 			v.PartOf = append(v.PartOf, snapshot.RefOf(pod))
-			v.AllowTime(pod.DeletionTimestamp.Add(p.Thresholds.Deleted).Sub(v.Since), "%s, which uses it, is stopping", pod.Name)
+			v.AllowTime(graceToOutlast(p, v, pod), "%s, which uses it, is stopping", pod.Name)
 			continue
 		}
-		commands = append(commands, p.Kubectl.On("delete", snapshot.RefOf(pod)))
+		deleteCommands = append(deleteCommands, p.Kubectl.On("delete", snapshot.RefOf(pod)))
 		if metav1.GetControllerOfNoCopy(pod) == nil && !kube.PodFinished(pod) {
-			bare = append(bare, pod.Name)
+			barePods = append(barePods, pod.Name)
 		}
 	}
-	if len(bare) > 0 {
-		v.AddDetail("no controller is known to recreate %s", phrase.List(bare, 3))
+	if slices.ContainsFunc(users, func(pod *corev1.Pod) bool { return keepsRunning(p, pod) }) {
+		// Waiting cannot finish the deletion, and the data is at risk from now on.
+		v.Grace = 0
 	}
-	loss := "its data stays on the PersistentVolume"
-	if v.KeepData(claim.Namespace, claim.Name) {
-		loss = "without Retain, its data is lost"
+	if len(barePods) > 0 {
+		v.AddDetail("no controller is known to recreate %s", phrase.List(barePods, 3))
 	}
-	if claim.Status.Phase != corev1.ClaimPending {
-		v.AddFix(finding.Safe, "if the deletion was a mistake, save the PVC's manifest. Once it has gone, create it again with volumeName set, and remove the uid from the claimRef of the retained PersistentVolume").
-			WithCommands(p.Kubectl.On("get", snapshot.RefOf(claim), "-o", "yaml"))
+
+	outcome := "its data stays on the PersistentVolume"
+	if v.KeepData(pvc.Namespace, pvc.Name) {
+		outcome = "without Retain, its data is lost"
 	}
-	v.AddFix(finding.Destructive, "to finish the deletion, delete the pods that use it. The PVC then goes, and %s", loss).WithCommands(commands...)
+	if pvc.Status.Phase != corev1.ClaimPending {
+		v.AddFix(finding.Safe, "if the deletion was a mistake, save the PVC's manifest. After the PVC is gone, create it again with volumeName set, "+
+			"and remove the uid from the claimRef of the retained PersistentVolume").
+			WithCommands(p.Kubectl.On("get", snapshot.RefOf(pvc), "-o", "yaml"))
+	}
+	v.AddFix(finding.Destructive, "to finish the deletion, delete the pods that use it. The PVC is then removed, and %s", outcome).
+		WithCommands(deleteCommands...)
 	return v
 }
 
-func boundVolume(p *rule.Pass, volume *corev1.PersistentVolume) *rule.Verdict {
-	bound := volume.Spec.ClaimRef
-	// kubectl shows Terminating in place of the phase, and the finalizer stays only while that is Bound.
-	unbound := slices.Contains([]corev1.PersistentVolumePhase{corev1.VolumeAvailable, corev1.VolumeReleased, corev1.VolumeFailed}, volume.Status.Phase)
-	if bound == nil || unbound || !slices.Contains(volume.Finalizers, pvProtection) {
+// keepsRunning reports whether the pod is known to be active, with neither it nor an owner being deleted.
+func keepsRunning(p *rule.Pass, pod *corev1.Pod) bool {
+	if kube.PodFinished(pod) || !p.Shows(pod, snapshot.Status) {
+		return false
+	}
+	return !slices.ContainsFunc(p.Snapshot.Lineage(pod), func(o snapshot.Owner) bool {
+		return o.Object != nil && o.Object.GetDeletionTimestamp() != nil
+	})
+}
+
+func diagnoseBoundPV(p *rule.Pass, pv *corev1.PersistentVolume) *rule.Verdict {
+	// kubectl shows Terminating in place of the phase, so any phase but these counts as Bound.
+	unboundPhases := []corev1.PersistentVolumePhase{corev1.VolumeAvailable, corev1.VolumeReleased, corev1.VolumeFailed}
+	bound := pv.Spec.ClaimRef != nil && !slices.Contains(unboundPhases, pv.Status.Phase)
+	if !bound || !slices.Contains(pv.Finalizers, pvProtection) {
 		return nil
 	}
-	claim := kube.PVCRef(bound.Namespace, bound.Name)
-	v := deleted(p, cause.FinalizerStuck, volume)
-	v.SetSummary("finalizer %s holds it for as long as it is bound to %s", pvProtection, claim)
-	v.AddDetail("that is what the finalizer is for, and the volume keeps working meanwhile")
-	if found := rule.GetOptional(p, &p.PVCs, claim.Namespace, claim.Name); found != nil && found.DeletionTimestamp != nil {
-		v.PartOf = []finding.Ref{claim}
+	pvcRef := kube.PVCRef(pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
+	v := newDeletionVerdict(p, cause.FinalizerStuck, pv)
+	v.SetSummary("finalizer %s blocks its deletion while it is bound to %s", pvProtection, pvcRef)
+	v.AddDetail("the finalizer is working as intended, and the volume can still be used")
+	if pvc := rule.GetOptional(p, &p.PVCs, pvcRef.Namespace, pvcRef.Name); pvc != nil {
+		if pvc.DeletionTimestamp != nil {
+			v.PartOf = []finding.Ref{pvcRef}
+		} else {
+			// Waiting cannot finish the deletion.
+			v.Grace = 0
+		}
 	}
-	v.RetainVolume(volume.Name)
-	v.AddFix(finding.Safe, "see which pods use %s; while it is needed, leave both as they are", claim).WithCommands(p.Kubectl.On("describe", claim))
-	v.AddFix(finding.Destructive, "to finish the deletion, delete %s. Without Retain, its data is lost", claim).WithCommands(p.Kubectl.On("delete", claim))
+	v.RetainVolume(pv.Name)
+	v.AddFix(finding.Safe, "see which pods use %s. While it is needed, leave the PVC and the PersistentVolume as they are", pvcRef).
+		WithCommands(p.Kubectl.On("describe", pvcRef))
+	v.AddFix(finding.Destructive, "to finish the deletion, delete %s. Without Retain, its data is lost", pvcRef).
+		WithCommands(p.Kubectl.On("delete", pvcRef))
 	return v
 }
 
-// definitionWithInstances explains a CustomResourceDefinition, which goes only after its last instance.
-func definitionWithInstances(p *rule.Pass, crd kube.Object) *rule.Verdict {
-	v := deleted(p, cause.FinalizerStuck, crd)
+// diagnoseCRD explains a CustomResourceDefinition, which is removed only after its last instance.
+func diagnoseCRD(p *rule.Pass, crd kube.Object) *rule.Verdict {
+	v := newDeletionVerdict(p, cause.FinalizerStuck, crd)
 	if !v.Due() {
 		return v
 	}
-	v.Cite(crd, "finalizers: %s", strings.Join(crd.GetFinalizers(), ", "))
-	v.AddDetail("removing the finalizer of the CustomResourceDefinition would leave its instances in etcd, from where they return when it is installed again")
-	held := heldInstances(p, crd.GetName())
-	if len(held) == 0 {
+	citeFinalizers(v, crd)
+	v.AddDetail("do not remove the finalizer of the CustomResourceDefinition: its instances would stay in etcd, and return when it is installed again")
+	instances := instancesWithFinalizers(p, crd.GetName())
+	if len(instances) == 0 {
+		const columns = "custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers"
 		v.Confidence = finding.Likely
-		v.SetSummary("finalizer %s holds it until all its instances are gone", message.CRDCleanup)
-		v.AddFix(finding.Safe, "list the instances that are left, and the finalizers that hold them").
-			WithCommands(p.Kubectl.Command("", "get", "-A", "-o", "custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers", "--", crd.GetName()))
+		v.SetSummary("finalizer %s blocks its deletion until all its instances are gone", message.CRDCleanup)
+		v.AddFix(finding.Safe, "list the remaining instances and their finalizers").
+			WithCommands(p.Kubectl.Command("", "get", "-A", "-o", columns, "--", crd.GetName()))
 		return v
 	}
+
 	var names []string
-	for _, instance := range held {
-		names, v.PartOf = append(names, snapshot.RefOf(instance).String()), append(v.PartOf, snapshot.RefOf(instance))
+	for _, instance := range instances {
+		ref := snapshot.RefOf(instance)
+		names = append(names, ref.String())
+		v.PartOf = append(v.PartOf, ref)
 	}
-	first, finalizer := held[0], held[0].GetFinalizers()[0]
-	v.SetSummary("it waits for its %s %s, and finalizer %s holds %s", phrase.Plural(len(held), "instance", "instances"), phrase.List(names, 3), finalizer, phrase.Plural(len(held), "that", "the first"))
-	v.Cite(first, "finalizers: %s", strings.Join(first.GetFinalizers(), ", "))
-	controller(p, v, first, finalizer)
-	offerRemoval(p, v, first)
+	first := instances[0]
+	finalizer := first.GetFinalizers()[0]
+	v.SetSummary("it waits for its %s %s, and finalizer %s holds %s", phrase.Plural(len(names), "instance", "instances"), phrase.List(names, 3),
+		finalizer, phrase.Plural(len(names), "that instance", "the first of them"))
+	citeFinalizers(v, first)
+	explainController(p, v, first, finalizer)
+	offerFinalizerRemoval(p, v, first)
 	return v
 }
 
-// heldInstances returns the instances of a CustomResourceDefinition, named PLURAL.GROUP, that have finalizers.
-func heldInstances(p *rule.Pass, crd string) (held []kube.Object) {
-	p.Want(snapshot.Need{Kind: snapshot.Custom, Type: crd}.IfAvailable())
-	_, group, _ := strings.Cut(crd, ".")
-	type byGroup struct{}
-	index := rule.Memo(p, byGroup{}, func() map[string][]kube.Object {
-		index := map[string][]kube.Object{}
+// instancesWithFinalizers takes the name of a CustomResourceDefinition, which is PLURAL.GROUP.
+func instancesWithFinalizers(p *rule.Pass, crdName string) []kube.Object {
+	p.Want(snapshot.Need{Kind: snapshot.Custom, Type: crdName}.IfAvailable())
+	type memoKey struct{}
+	byGroup := rule.Memo(p, memoKey{}, func() map[string][]kube.Object {
+		byGroup := map[string][]kube.Object{}
 		for _, object := range p.CustomObjects() {
-			if group := object.GetObjectKind().GroupVersionKind().Group; len(object.GetFinalizers()) > 0 {
-				index[group] = append(index[group], object)
+			if len(object.GetFinalizers()) > 0 {
+				group := object.GetObjectKind().GroupVersionKind().Group
+				byGroup[group] = append(byGroup[group], object)
 			}
 		}
-		return index
+		return byGroup
 	})
-	for _, object := range index[group] {
-		if (scope.Target{Type: crd}).Is(snapshot.RefOf(object)) {
-			held = append(held, object)
-		}
-	}
-	return held
+	_, group, _ := strings.Cut(crdName, ".")
+	return filter(byGroup[group], func(object kube.Object) bool { return scope.Target{Type: crdName}.Is(snapshot.RefOf(object)) })
 }

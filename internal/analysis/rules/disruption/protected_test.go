@@ -15,6 +15,7 @@ func TestProtectingFinalizers(t *testing.T) {
 	deletedClaim := func(finalizers ...string) Part {
 		return claim().Deleted("5m", 0, append([]string{"kubernetes.io/pvc-protection"}, finalizers...)...)
 	}
+	justDeleted := func() Part { return claim().Deleted("5s", 0, "kubernetes.io/pvc-protection") }
 	volume := func(policy string) *Builder {
 		return Object("PersistentVolume disk", "spec: {persistentVolumeReclaimPolicy: "+policy+", claimRef: {namespace: shop, name: data}}, status: {phase: Bound}")
 	}
@@ -23,6 +24,8 @@ func TestProtectingFinalizers(t *testing.T) {
 	stuck, strip := []string{"FinalizerStuck"}, []string{"/metadata/finalizers"}
 	cases := []Case{
 		{Name: "a mounted PVC", Given: on(deletedClaim(), volume("Delete"), user), Want: stuck, Says: []string{"No controller is known to recreate web"}, Omits: strip},
+		{Name: "deleted a moment ago", Given: on(justDeleted(), volume("Delete"), user), Want: stuck},
+		{Name: "a bound volume, deleted a moment ago", Given: on(claim(), volume("Delete").Deleted("5s", 0, "kubernetes.io/pv-protection"), user), Want: stuck},
 		{Name: "its volume is not shown", Given: on(deletedClaim(), user), Unread: []snapshot.Kind{snapshot.PVs}, Want: stuck, Omits: strip},
 		{Name: "its pods are not shown", Given: on(deletedClaim(), volume("Delete")), Asking: "pvc/data", Unread: []snapshot.Kind{snapshot.Pods}, Want: stuck, Omits: strip},
 		{Name: "another finalizer holds it too", Given: on(deletedClaim("example.test/backup"), volume("Delete")), Want: stuck, Says: []string{"/metadata/finalizers/1"}},
@@ -37,6 +40,7 @@ func TestProtectingFinalizers(t *testing.T) {
 		}
 	}
 	Run(t, []Case{
+		{Name: "its pod is stopping too", Given: on(justDeleted(), volume("Delete"), Pod("web", "9h").On("a").Ready().With(mounts).Deleted("5s", 30)), Waiting: 2},
 		{Name: "the volume is retained already", Given: on(deletedClaim(), volume("Retain"), user), Want: stuck, Says: []string{"the data outlives its PVC"}, Omits: []string{retain}},
 		{Name: "without orphan, the dependents would be deleted", Given: on(Object("StatefulSet db", "").Deleted("5m", 0, "orphan")), Want: stuck, Omits: strip},
 		{Name: "a namespace waits for a mounted PVC", Want: stuck, Omits: []string{"from each of those objects"}, Asking: "ns/old",
