@@ -100,6 +100,8 @@ linters:
             - pkg: github.com/whystuck/whystuck/internal/kube
             - pkg: github.com/whystuck/whystuck/internal/api
             - pkg: k8s.io/api/
+    misspell:
+      ignore-rules: [mosquitto]
     staticcheck:
       dot-import-whitelist:
         - github.com/whystuck/whystuck/internal/analysis/rules/ruletest

@@ -266,7 +266,7 @@ func scenes() []scene {
 		{name: "a quota has no room to surge", nodes: two, before: web(2, ""), script: "k create quota budget --hard=pods=2; k wait quota/budget --for=jsonpath={.status.used.pods}=2; " + untilQuotaHolds + release, cause: "QuotaExceeded", fixes: []string{"SetStrategy", "RaiseQuota"}},
 		{name: "two workloads share a quota", nodes: two, before: []string{quota("pods: 0")}, stuck: append(web(2, ""), job("once", "")), cause: "QuotaExceeded", fixes: []string{"RaiseQuota"}},
 		{name: "a quota has no room for another ReplicaSet", nodes: two, before: []string{quota("count/replicasets.apps: 1")}, stuck: web(1, requests("cpu: 2500m")),
-			script: "k wait quota/budget --for='jsonpath={.status.used.count/replicasets\\.apps}=1'", cause: "InsufficientResources", fixes: []string{"SetResources+RaiseQuota", "AddNode"}},
+			script: "k wait quota/budget --for='jsonpath={.status.used.count/replicasets\\.apps}=1'", cause: "InsufficientResources", fixes: []string{"AddNode", "SetResources+RaiseQuota"}},
 		{name: "an autoscaler would undo fewer replicas", nodes: two, before: []string{quota("pods: 2"), autoscaler(3, 8)}, stuck: web(3, ""), cause: "QuotaExceeded",
 			fixes: []string{"RaiseQuota", "SetReplicas"}},
 		{name: "a LimitRange ties the limit to the request", nodes: two, before: []string{"v1 LimitRange house: spec: {limits: [{type: Container, maxLimitRequestRatio: {cpu: 1}}]}"},

@@ -91,7 +91,8 @@ func TestServeOutlastsTheAPIServer(t *testing.T) {
 	s.must(plane.StartAPIServer())
 	v.becomes(false)
 	// A bare pod that names its node needs none of the other components, which take their time to come back.
-	s.apply("v1 Pod late: spec: " + withContainer("nodeName: node-a, volumes: [{name: c, configMap: {name: absent}}]"))
+	s.apply("v1 Pod late: spec: " + withContainer("containers: [{$APP, volumeMounts: [{name: c, mountPath: /c}, {name: s, mountPath: /s}]}], nodeName: node-a, "+
+		"volumes: [{name: c, configMap: {name: absent}}]"))
 	s.event("late", "FailedMount", `MountVolume.SetUp failed for volume "c" : configmap "absent" not found`, 0)
 	v.shows(tooBig, "ConfigMissing Pod $NS/late")
 	if r := v.record(f.ID); len(moments(r, history.Opened)) != 1 || len(moments(r, history.Closed)) != 0 {

@@ -150,7 +150,7 @@ func verdict(r *finding.Report) string {
 		return phrase.Count(len(r.Findings), "finding") + "."
 	case len(r.Findings) > 0:
 		return fmt.Sprintf("%s among %s.", phrase.Count(len(r.Findings), "finding"), checked)
-	case r.Inconclusive && r.Checked == finding.Checked{}:
+	case r.Inconclusive && r.Checked == finding.Checked{} && len(r.Contexts) == 0:
 		return "Cannot tell: nothing could be checked."
 	case r.Inconclusive:
 		return fmt.Sprintf("Cannot tell: not everything could be checked. Nothing was found among %s.", checked)

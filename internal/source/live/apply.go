@@ -89,6 +89,10 @@ func (c *Cluster) resourceFor(ctx context.Context, kind schema.GroupVersionKind)
 			return r, nil
 		}
 	}
+	// Every API server has the core group. Where that is not found either, a proxy or a wrong path is answering.
+	if _, err := c.resourcesOf(ctx, schema.GroupVersion{Version: "v1"}); err != nil {
+		return metav1.APIResource{}, unanswered(err)
+	}
 	return metav1.APIResource{}, ErrUnknownKind
 }
 

@@ -173,7 +173,8 @@ func isPartOfName(part string) bool {
 
 // isLowerCaseName is true of whatever could be the name of an object or a host, with its namespace or port.
 func isLowerCaseName(text string) bool {
-	return all(text, isNameOrAddressByte) && !has(text, isUpper) && len(text) <= 253 && !(len(text) >= 20 && all(text, isAlnum))
+	looksGenerated := len(text) >= 20 && all(text, isAlnum)
+	return all(text, isNameOrAddressByte) && !has(text, isUpper) && len(text) <= 253 && !looksGenerated
 }
 
 // isPath is true of a file's path. Base64 may begin with a slash too, but hardly with a word after it.

@@ -73,7 +73,8 @@ func isRandom(piece string) bool {
 			inWords += len(hump)
 		}
 	}
-	return 4*count > len(piece) && 2*inWords < len(piece) && !(len(piece) < 12 && isCamelCase(piece))
+	isShortIdentifier := len(piece) < 12 && isCamelCase(piece)
+	return 4*count > len(piece) && 2*inWords < len(piece) && !isShortIdentifier
 }
 
 func isPronounceable(word string) bool {
