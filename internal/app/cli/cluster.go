@@ -93,7 +93,9 @@ func (f *clusterFlags) connect(ctx context.Context, scope *scope.Scope) (*live.C
 	}
 	config, err := loader.ClientConfig()
 	// With nothing to go on, kubectl's loader guesses at a server on localhost.
-	if clientcmd.IsEmptyConfig(err) || (err == nil && *f.config.APIServer == "" && raw.CurrentContext+*f.config.Context+*f.config.ClusterName == "" && config.BearerTokenFile == "") {
+	namesNoCluster := *f.config.APIServer+raw.CurrentContext+*f.config.Context+*f.config.ClusterName == ""
+	// Inside a pod, the ServiceAccount's token file stands in for a kubeconfig.
+	if clientcmd.IsEmptyConfig(err) || (err == nil && namesNoCluster && config.BearerTokenFile == "") {
 		return nil, errNoCluster
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)

@@ -103,7 +103,7 @@ func (w *waitCommand) questions(asked rule.Question) (questions []rule.Question,
 		}
 		r := snapshot.ResourceFor(d.APIVersion, d.Kind)
 		// A hook may have been removed again, or never have run.
-		if r == nil || r.Kind == snapshot.CronJobs || (r.Kind != snapshot.Pods && !slices.Contains(snapshot.WorkloadKinds, r.Kind)) || d.Hook() != "" || d.Text("metadata", "name") == "" {
+		if r == nil || !hasRollout(r.Kind) || d.Hook() != "" || d.Text("metadata", "name") == "" {
 			continue
 		}
 		i := slices.IndexFunc(questions, func(q rule.Question) bool { return q.Scope.Namespace == d.Ref.Namespace })
@@ -117,4 +117,8 @@ func (w *waitCommand) questions(asked rule.Question) (questions []rule.Question,
 		err = errors.New("the manifests have no workload to wait for")
 	}
 	return questions, err
+}
+
+func hasRollout(kind snapshot.Kind) bool {
+	return kind == snapshot.Pods || (kind != snapshot.CronJobs && slices.Contains(snapshot.WorkloadKinds, kind))
 }

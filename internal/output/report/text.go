@@ -132,7 +132,15 @@ func outcome(fix finding.Fix) string {
 
 // showsManifest is true if the YAML is worth its space: for the best fix, and where no command stands for it.
 func showsManifest(fix finding.Fix, number int, everything bool) bool {
-	return fix.Manifest != "" && (everything || (!slices.Contains(fix.Actions, finding.AddNode) && (number == 1 || len(fix.Commands) == 0)))
+	switch {
+	case fix.Manifest == "":
+		return false
+	case everything:
+		return true
+	case slices.Contains(fix.Actions, finding.AddNode):
+		return false
+	}
+	return number == 1 || len(fix.Commands) == 0
 }
 
 func (p *page) fix(number int, fix finding.Fix, everything bool) {

@@ -53,8 +53,12 @@ func (c *commandLine) credential(text string, word span) (span, bool) {
 	isMySQL := c.program != "" && flags == nil
 	attached := len(name) > 2 || !oneOf(" ,\n")(byteAt(text, skip(text, word.end, oneOf(`\"'`))))
 	l := label{strength: password, link: argument}
-	switch known := slices.Contains(flags, flag); {
-	case attached && (isMySQL && flag == "-p" || known && !isName(name[1:])), attached && known && len(name) == 2:
+	known := slices.Contains(flags, flag)
+	// A longer word that begins like a known flag, such as -port, is another flag.
+	hasValue := known && (len(name) == 2 || !isName(name[1:]))
+	isMySQLPassword := isMySQL && flag == "-p"
+	switch {
+	case attached && (hasValue || isMySQLPassword):
 		v := valueAt(text, word.start+2)
 		return v.span, !isPlaceholder(v.text)
 	case attached:

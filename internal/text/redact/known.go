@@ -183,7 +183,8 @@ func (v *Values) findFragments(text string) (found []span) {
 		part, rest := s.of(text), text[s.end:]
 		isCutShort := strings.HasPrefix(rest, "...") || strings.HasPrefix(rest, "…")
 		beginsValue := slices.ContainsFunc(v.lengths[part[:Shortest]], func(length int) bool { return isCutShort || 4*len(part) >= 3*length && len(part) < length })
-		if !isPlain(part) || len(part) >= 3*fragment || beginsValue && !isLower(byteAt(rest, 0)) {
+		isPrefix := beginsValue && !isLower(byteAt(rest, 0))
+		if !isPlain(part) || len(part) >= 3*fragment || isPrefix {
 			found = append(found, s)
 		}
 		at = last

@@ -254,6 +254,8 @@ func (l label) enclosed(text string, word span, at int) (span, bool) {
 		return span{at, at + n}, n > 0
 	}
 	first := valueAt(near(text, at), at)
+	isPhrase := l.link == assigned && endsWithAny(strings.ToLower(l.name), "passphrase", "mnemonic")
+	isSettingLine := l.link != spoken && byteAt(text, at-1) == ' ' && startsLine(text, word.start)
 	switch opening := byteAt(text, word.start-1); {
 	case strings.HasSuffix(strings.ToLower(l.name), "cookie") && l.link != spoken && strings.Contains(first.text, "="):
 		return span{first.start, skip(text, first.start, func(c byte) bool { return c != '\n' && c != ']' && !isQuote(c) })}, true
@@ -266,9 +268,7 @@ func (l label) enclosed(text string, word span, at int) (span, bool) {
 		return span{at, at + n + 1}, n > 0
 	case opening == ';' && l.link == assigned:
 		return upTo(";")
-	case l.link == assigned && endsWithAny(strings.ToLower(l.name), "passphrase", "mnemonic") && l.marks(first) && all(line, isPassphraseByte):
-		return span{at, at + len(line)}, true
-	case l.link != spoken && text[at-1] == ' ' && startsLine(text, word.start) && l.marks(first) && all(line, isPassphraseByte):
+	case (isPhrase || isSettingLine) && l.marks(first) && all(line, isPassphraseByte):
 		return span{at, at + len(line)}, true
 	}
 	return span{}, false

@@ -121,7 +121,8 @@ func isBareAddress(value string) bool {
 // NamesSomething also is true of one that holds the name of a Service, a Secret, a queue or the like.
 func NamesSomething(name, value string) bool {
 	strength := strengthOf(name)
-	return NamesHostOrUser(name, value) || (otherNameWords[lastWord(name)] && strength == unmarked || strength == secretObject) && isLowerCaseName(value)
+	isNameKey := strength == secretObject || (strength == unmarked && otherNameWords[lastWord(name)])
+	return NamesHostOrUser(name, value) || (isNameKey && isLowerCaseName(value))
 }
 
 // isPlain is true of a value that reads as words, a name, an address, a path or a quantity.

@@ -168,7 +168,8 @@ func isPartOfName(part string) bool {
 	case len(part) <= 10 && (letters == "" || all(part, isGenerated)):
 		return true
 	}
-	return len(part)-len(letters) <= 3 && (isWord(letters) || isCamelCase(letters) || len(letters) <= 24 && all(letters, isLower))
+	isJoinedWords := len(letters) <= 24 && all(letters, isLower)
+	return len(part)-len(letters) <= 3 && (isWord(letters) || isCamelCase(letters) || isJoinedWords)
 }
 
 // isLowerCaseName is true of whatever could be the name of an object or a host, with its namespace or port.

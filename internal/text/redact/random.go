@@ -58,7 +58,8 @@ func randomPart(text string, field span) (span, bool) {
 }
 
 func isRandomInOneCase(word string) bool {
-	if len(word) < leastOneCase || !all(word, isAlnum) || all(word, isHex) || has(word, isUpper) && has(word, isLower) {
+	hasBothCases := has(word, isUpper) && has(word, isLower)
+	if len(word) < leastOneCase || !all(word, isAlnum) || all(word, isHex) || hasBothCases {
 		return false
 	}
 	const leastHumps = 5
@@ -96,7 +97,9 @@ func isIdentifier(text string, field span) bool {
 	}
 	name := labelBefore(text, field.start)
 	prefix := word[:skip(word, 0, isAlnum)]
-	return identifierWords[lastWord(name)] && !SecretName(name) || prefix != word && isName(strings.TrimRight(prefix, "0123456789")) && identifierWords[lastWord(prefix)]
+	isLabelled := identifierWords[lastWord(name)] && !SecretName(name)
+	isPrefixed := prefix != word && isName(strings.TrimRight(prefix, "0123456789")) && identifierWords[lastWord(prefix)]
+	return isLabelled || isPrefixed
 }
 
 // labelBefore returns the name that comes before a value.

@@ -47,7 +47,8 @@ func userInfoIn(text string, address span, hasScheme bool) (found []span) {
 		name := user[skipBack(user, len(user), isNameByte):]
 		hasPort := strings.Contains(strings.TrimRight(host, ":"), ":") || strings.Contains(host, "(")
 		isIdentity := isName(secret) && !hasPort && (principals[strings.ToLower(name)] || strings.ContainsAny(secret, ":/"))
-		if isIdentity || isPath(secret) || !isLetter(byteAt(name, 0)) || name == "jdbc" || name == "arn" || isPath(user) {
+		isUserName := isLetter(byteAt(name, 0)) && name != "jdbc" && name != "arn"
+		if isIdentity || !isUserName || isPath(secret) || isPath(user) {
 			return nil
 		}
 	}

@@ -77,10 +77,19 @@ func endsValue(text string, at int) bool {
 	case isQuote(c):
 		return !isAlnum(next)
 	case c == '&', c == ';', c == ',':
-		field := skip(near(text, at), at+1, isNameByte)
-		return isQuote(next) || field > at+1 && oneOf("=: ")(byteAt(text, field)) && (text[field] != ' ' || c == ';' && isWord(text[at+1:field]))
+		return isQuote(next) || fieldFollows(text, at)
 	}
 	return false
+}
+
+// fieldFollows is true if a name and its "=" or ":" come after the separator, or after a semicolon the "User " of "User Id=".
+func fieldFollows(text string, separator int) bool {
+	name := text[separator+1 : skip(near(text, separator), separator+1, isNameByte)]
+	after := byteAt(text, separator+1+len(name))
+	if after == ' ' {
+		return text[separator] == ';' && isWord(name)
+	}
+	return name != "" && oneOf("=:")(after)
 }
 
 // standsForSomethingElse is true of a placeholder, a path, a URL, or a line of source.
