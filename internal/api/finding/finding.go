@@ -177,9 +177,11 @@ type Fix struct {
 	Commands []string `json:"commands,omitempty"`
 	// Manifest is YAML to merge into the source of the object.
 	Manifest string `json:"manifest,omitempty"`
-	// Verified is true only if the fix was replayed against the evidence and worked.
+	// Verified is true only if the fix worked in a simulation against the evidence.
 	Verified bool `json:"verified"`
-	// Outcome says how the replay ended, and Nodes where it puts pods.
+	// Simulated says in one sentence what the simulation of a verified fix covered, and what it did not.
+	Simulated string `json:"simulated,omitempty"`
+	// Outcome says how the simulation ended, and Nodes where it puts pods.
 	Outcome string   `json:"outcome,omitempty"`
 	Nodes   []string `json:"nodes,omitempty"`
 	// Actions are the sorts of change that it makes.

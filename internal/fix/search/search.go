@@ -298,6 +298,7 @@ func (s *search) word(a *attempt) finding.Fix {
 		return f
 	}
 	f.Verified, f.Nodes, f.Outcome = true, a.outcome.Nodes, landing(a.outcome)
+	f.Simulated = s.simulated(a)
 	if len(caveats) > 0 {
 		f.Outcome += " That assumes that " + phrase.List(caveats, 3) + "."
 	}
@@ -317,4 +318,18 @@ func landing(o *rollout.Outcome) string {
 		return fmt.Sprintf("The rollout finishes: %s on one of %s.", pods, phrase.List(o.Nodes, 4))
 	}
 	return fmt.Sprintf("The rollout finishes: %s among %s.", pods, phrase.List(o.Nodes, 4))
+}
+
+// simulated says what the simulation of an attempt covered.
+func (s *search) simulated(a *attempt) string {
+	var workloads []string
+	for _, ref := range s.Workloads {
+		workloads = append(workloads, ref.String())
+	}
+	stages := "the scheduler"
+	if a.outcome.Creates {
+		stages = "admission and the scheduler"
+	}
+	return fmt.Sprintf("Simulated the rollout of %s through %s on %s, but not whether the app starts.",
+		phrase.List(workloads, 3), stages, phrase.Count(len(a.plan.After.Nodes.All()), "node"))
 }
