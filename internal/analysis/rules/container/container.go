@@ -19,108 +19,128 @@ var Reads = []snapshot.Kind{snapshot.Events, snapshot.Logs, snapshot.Nodes, snap
 
 // Failing finds the container that keeps a pod from being, or staying, ready.
 var Failing = rule.Rule[*corev1.Pod]{
-	Name:  "failing container",
-	Reads: Reads,
-	Applies: func(pod *corev1.Pod) bool {
-		restarted := func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }
-		return kube.PodScheduled(pod) && (!kube.PodReady(pod) ||
-			slices.ContainsFunc(pod.Status.ContainerStatuses, restarted) || slices.ContainsFunc(pod.Status.InitContainerStatuses, restarted))
-	},
-	Diagnose: judge,
+	Name:     "failing container",
+	Reads:    Reads,
+	Applies:  isUnreadyOrRestarted,
+	Diagnose: diagnosePod,
 }
 
-// inquiry is the judging of one container.
-type inquiry struct {
-	*rule.Pass
-	pod    *corev1.Pod
-	c      kube.Container
-	author finding.Ref
+// isUnreadyOrRestarted runs for every pod of a cluster, so it reads the statuses in place and allocates nothing.
+func isUnreadyOrRestarted(pod *corev1.Pod) bool {
+	if !kube.PodScheduled(pod) {
+		return false
+	}
+	if !kube.PodReady(pod) {
+		return true
+	}
+	restarted := func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, restarted) || slices.ContainsFunc(pod.Status.InitContainerStatuses, restarted)
 }
 
-func (q inquiry) events() snapshot.EventList { return q.Events(q.pod).About(q.c.Name) }
-
-func judge(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
+func diagnosePod(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	var verdicts []*rule.Verdict
-	author := p.WorkloadRef(pod)
+	workload := p.WorkloadRef(pod)
 	for _, c := range kube.Containers(pod) {
-		if v := (inquiry{p, pod, c, author}).judge(); v != nil {
+		if v := (checker{p, pod, c, workload}).diagnose(); v != nil {
 			verdicts = append(verdicts, v)
 		}
 	}
 	if len(verdicts) == 0 {
-		return readinessGate(p, pod, author)
+		return closedReadinessGate(p, pod, workload)
 	}
-	// One container's failure often keeps the others unready, so readiness comes last.
-	weight := func(v *rule.Verdict) int {
-		switch {
-		case !v.Due():
-			return 3
-		case v.Cause == cause.ReadinessFailing:
-			return 2
-		case v.Cause == cause.CrashLoop, v.Cause == cause.ProbeKilled:
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(verdicts, func(a, b *rule.Verdict) int { return weight(a) - weight(b) })
-	lead := verdicts[0]
+	slices.SortStableFunc(verdicts, func(a, b *rule.Verdict) int { return rank(a) - rank(b) })
+	first := verdicts[0]
 	for _, other := range verdicts[1:] {
-		if other.Due() && other.Summary != lead.Summary {
-			lead.AddDetail("besides that: %s", phrase.Lower(other.Summary))
+		if other.Due() && other.Summary != first.Summary {
+			first.AddDetail("also, %s", phrase.Lower(other.Summary))
 		}
 	}
-	return lead
+	return first
 }
 
-func (q inquiry) judge() *rule.Verdict {
-	switch waiting := q.c.Waiting(); waiting.Reason {
-	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-		return q.pull(waiting)
-	case "CreateContainerConfigError":
-		return q.unconfigured(waiting)
-	case "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
-		return q.startError(q.reasonFor(waiting))
-	case "CrashLoopBackOff":
-		if v := q.awaitedAfterReboot(); v != nil {
+// rank is lowest for the likeliest root cause. One container's failure often makes the others crash or stay unready.
+func rank(v *rule.Verdict) int {
+	switch {
+	case !v.Due():
+		return 3
+	case v.Cause == cause.ReadinessFailing:
+		return 2
+	case v.Cause == cause.CrashLoop, v.Cause == cause.ProbeKilled:
+		return 1
+	}
+	return 0
+}
+
+// checker diagnoses one container of a pod.
+type checker struct {
+	*rule.Pass
+	pod       *corev1.Pod
+	container kube.Container
+	// workload is the object in which the user edits the pod's spec.
+	workload finding.Ref
+}
+
+func (c checker) diagnose() *rule.Verdict {
+	switch c.container.State() {
+	case kube.ContainerPullFailed:
+		return c.pullFailed()
+	case kube.ContainerConfigFailed:
+		return c.configFailed()
+	case kube.ContainerStartFailed:
+		return c.startFailed(c.waitingError())
+	case kube.ContainerBackingOff:
+		if v := c.awaitingRestartAfterReboot(); v != nil {
 			return v
 		}
-		return q.restarting()
-	}
-	if q.keepsEnding() {
-		return q.restarting()
+		return c.crashLoop()
 	}
 	switch {
-	case q.c.Status.State.Running != nil && q.c.Init:
-		return q.initBlocked()
-	case q.c.Status.State.Running != nil && !q.c.Status.Ready:
-		return q.unready()
-	case q.c.Status.State.Running == nil && q.c.Status.State.Terminated == nil:
-		return q.pulling()
+	case c.isCrashLooping():
+		return c.crashLoop()
+	case c.container.Terminated() != nil:
+		return nil
+	case !c.container.Running():
+		return c.pullStalled()
+	case c.container.Init:
+		return c.initBlocked()
+	case !c.container.Status.Ready:
+		return c.unready()
 	}
 	return nil
 }
 
-// start begins a verdict that dates from when the pod stopped being ready, or was bound.
-func (q inquiry) start(code cause.Code) *rule.Verdict {
-	since := kube.ScheduledAt(q.pod)
-	if ready := kube.PodCondition(q.pod, corev1.ContainersReady); ready.Status == corev1.ConditionFalse {
+// newVerdict begins a verdict that dates from when the pod stopped being ready, or was scheduled.
+func (c checker) newVerdict(code cause.Code) *rule.Verdict {
+	since := kube.ScheduledAt(c.pod)
+	if ready := kube.PodCondition(c.pod, corev1.ContainersReady); ready.Status == corev1.ConditionFalse {
 		since = kube.Newest(since, ready.LastTransitionTime.Time)
 	}
-	return q.Verdict(code, since)
+	return c.Verdict(code, since)
 }
 
-// readinessIsDated is true if the evidence says when the pod's containers stopped being ready. Its age does not.
-func (q inquiry) readinessIsDated() bool {
-	return !kube.PodCondition(q.pod, corev1.ContainersReady).LastTransitionTime.Time.IsZero()
+// knowsUnreadySince reports whether the evidence says when the pod's containers stopped being ready.
+func (c checker) knowsUnreadySince() bool {
+	return !kube.PodCondition(c.pod, corev1.ContainersReady).LastTransitionTime.Time.IsZero()
 }
 
-func (q inquiry) logsCommand(previous bool) string {
-	args := []string{}
-	if q.c.Name != "" {
-		args = append(args, "-c", q.c.Name)
+// knowsSpec reports whether the container's resources and probes are known, so that a missing one is really not set.
+func (c checker) knowsSpec() bool {
+	return c.container.Name != "" && c.Shows(c.pod, snapshot.ContainerSpecs)
+}
+
+func (c checker) events() snapshot.EventList { return c.Events(c.pod).About(c.container.Name) }
+
+func (c checker) title() string { return c.container.Title() }
+
+func (c checker) describeCommand() string { return c.Kubectl.On("describe", snapshot.RefOf(c.pod)) }
+
+func (c checker) logsCommand(previous bool) string {
+	var args []string
+	if c.container.Name != "" {
+		args = append(args, "-c", c.container.Name)
 	}
 	if previous {
 		args = append(args, "--previous")
 	}
-	return q.Kubectl.On("logs", snapshot.RefOf(q.pod), args...)
+	return c.Kubectl.On("logs", snapshot.RefOf(c.pod), args...)
 }

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,86 +21,186 @@ import (
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
-// patience is the least time that a probe lets a container live.
-func patience(probe *corev1.Probe) time.Duration {
-	return seconds(probe.InitialDelaySeconds) + seconds(max(0, probe.FailureThreshold-1))*time.Duration(probe.PeriodSeconds)
+// earliestKill is the least time that a failing probe lets a container run.
+func earliestKill(probe *corev1.Probe) time.Duration {
+	retries := time.Duration(max(0, probe.FailureThreshold-1))
+	return seconds(probe.InitialDelaySeconds) + retries*seconds(probe.PeriodSeconds)
 }
 
-func (q inquiry) probe(kind string) *corev1.Probe {
-	return map[string]*corev1.Probe{message.Liveness: q.c.LivenessProbe, message.Readiness: q.c.ReadinessProbe, message.Startup: q.c.StartupProbe}[kind]
+// latestKill is the longest that a container can run if it never passes the probe.
+func (c checker) latestKill(probe *corev1.Probe) time.Duration {
+	const slack = 2 * time.Second
+	grace := ptr.Deref(c.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	failing := earliestKill(probe) + 2*seconds(probe.PeriodSeconds) + seconds(probe.TimeoutSeconds)
+	return failing + time.Duration(grace)*time.Second + slack
 }
 
-// killingProbe returns the kind of probe if the event is about one that kills this container.
-func (q inquiry) killingProbe(e snapshot.Event) string {
-	if fact, kill := message.ProbeKill(e.Message); kill && e.Reason == "Killing" && (fact.Container == "" || q.c.Name == "" || fact.Container == q.c.Name) {
-		return fact.Kind
+// probe returns the container's probe of that kind, or nil.
+func (c checker) probe(kind string) *corev1.Probe {
+	switch kind {
+	case message.Liveness:
+		return c.container.LivenessProbe
+	case message.Readiness:
+		return c.container.ReadinessProbe
+	case message.Startup:
+		return c.container.StartupProbe
 	}
-	if kind := message.Probe(e.Message).Kind; e.Reason == "Unhealthy" && kind != message.Readiness && (e.Container != "" || q.probe(kind) != nil || !q.Shows(q.pod, snapshot.ContainerSpecs) || q.c.Name == "") {
-		return kind
+	return nil
+}
+
+// killingProbe returns the kind of probe if the event is about one that can kill this container.
+func (c checker) killingProbe(e snapshot.Event) string {
+	switch e.Reason {
+	case "Killing":
+		kill, byProbe := message.ProbeKill(e.Message)
+		if byProbe && c.mayBeNamed(kill.Container) {
+			return kill.Kind
+		}
+	case "Unhealthy":
+		kind := message.Probe(e.Message).Kind
+		mayBeOwn := e.Container != "" || c.probe(kind) != nil || !c.knowsSpec()
+		if kind != message.Readiness && mayBeOwn {
+			return kind
+		}
 	}
 	return ""
 }
 
-// probeKilled is true, and words the verdict, if a probe ended the container.
-// A crashing program fails its probes too, so the events alone do not prove it.
-func (q inquiry) probeKilled(v *rule.Verdict, exit *kube.Exit) bool {
-	events := q.events().Where(func(e snapshot.Event) bool { return q.killingProbe(e) != "" })
-	kill, killed := events.Latest("Killing")
-	failure, failed := events.Latest("Unhealthy")
-	kind := message.Liveness
-	switch {
-	case killed:
-		kind = q.killingProbe(kill)
-	case failed:
-		kind = q.killingProbe(failure)
-	case q.c.StartupProbe != nil:
-		kind = message.Startup
+// mayBeNamed compares the container's name with another, of which either may be unknown.
+func (c checker) mayBeNamed(name string) bool {
+	return name == "" || c.container.Name == "" || name == c.container.Name
+}
+
+// probeKill is the evidence that a probe stopped the container.
+type probeKill struct {
+	kind       string
+	confidence finding.Confidence
+	// killing and unhealthy are the latest events with those reasons, or nil.
+	killing, unhealthy *snapshot.Event
+}
+
+func latest(events snapshot.EventList, reason string) *snapshot.Event {
+	if e, found := events.Latest(reason); found {
+		return &e
 	}
-	probe := q.probe(kind)
-	lived, timed := lifetime(exit)
-	if probe != nil && timed && lived < patience(probe)-time.Second {
-		return false
+	return nil
+}
+
+// suspectProbe picks the probe that would have killed the container, if any did.
+func (c checker) suspectProbe() probeKill {
+	events := c.events().Where(func(e snapshot.Event) bool { return c.killingProbe(e) != "" })
+	kill := probeKill{kind: message.Liveness, killing: latest(events, "Killing"), unhealthy: latest(events, "Unhealthy")}
+	if e := cmp.Or(kill.killing, kill.unhealthy); e != nil {
+		kill.kind = c.killingProbe(*e)
+	} else if c.container.StartupProbe != nil {
+		kill.kind = message.Startup
 	}
-	signalled := exit == nil || slices.Contains([]int32{0, 137, 143, kube.UnknownExitCode}, exit.ExitCode)
+	return kill
+}
+
+// findProbeKill reports whether a probe caused the exit. A crashing program fails its probes too, so the events alone do not prove it.
+func (c checker) findProbeKill(exit *kube.Exit) (probeKill, bool) {
+	kill := c.suspectProbe()
+	probe := c.probe(kill.kind)
+	onSchedule := false
+	if ran, known := exit.Runtime(); known && probe != nil {
+		if ran < earliestKill(probe)-time.Second {
+			return kill, false
+		}
+		onSchedule = ran <= c.latestKill(probe)
+	}
 	switch {
-	// Events are throttled, so that the last kill may have none of its own.
-	case killed && (signalled || !kill.Last.Before(exit.StartedAt.Time) || (probe != nil && timed && q.onSchedule(probe, lived))):
-		v.CiteEvent(kill)
-	case failed && signalled && (exit != nil || q.Pasted(q.pod)) && (failure.Count >= 3 || probe != nil && failure.Count >= probe.FailureThreshold):
-		v.Confidence = finding.Likely
-	case !q.SawEventsOf(q.pod) && probe != nil && timed && (exit.ExitCode == 137 || exit.ExitCode == 143) && q.onSchedule(probe, lived):
-		v.Confidence = finding.Possible
-		v.AddDetail("its events were not seen, but it lives just as long as that probe allows and then ends by a signal")
-		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
+	// Events are throttled, so the last kill may have none of its own. Its timing then has to fit.
+	case kill.killing != nil && (fitsKill(exit, *kill.killing) || onSchedule):
+		kill.confidence = finding.Confirmed
+	case failedEnough(kill.unhealthy, probe) && c.mayBeSignalled(exit):
+		kill.confidence = finding.Likely
+	case onSchedule && exit.HasCode(kube.CodeSIGKILL, kube.CodeSIGTERM) && !c.SawEventsOf(c.pod):
+		kill.confidence = finding.Possible
 	default:
+		return kill, false
+	}
+	return kill, true
+}
+
+// signalCodes are the exit codes of a container that the kubelet stops. A program that handles SIGTERM exits with 0.
+var signalCodes = []int32{0, kube.CodeSIGKILL, kube.CodeSIGTERM}
+
+// fitsKill reports whether the exit looks like a kill, or the Killing event falls in the run that it ended.
+func fitsKill(exit *kube.Exit, killing snapshot.Event) bool {
+	return exit.MayHaveCode(signalCodes...) || !killing.Last.Before(exit.StartedAt.Time)
+}
+
+func (c checker) mayBeSignalled(exit *kube.Exit) bool {
+	if exit == nil {
+		return !c.Observed(c.pod, snapshot.Status)
+	}
+	return exit.MayHaveCode(signalCodes...)
+}
+
+// failedEnough reports whether the probe has failed often enough to kill.
+func failedEnough(unhealthy *snapshot.Event, probe *corev1.Probe) bool {
+	if unhealthy == nil {
 		return false
 	}
+	const defaultFailureThreshold = 3
+	return unhealthy.Count >= defaultFailureThreshold || (probe != nil && unhealthy.Count >= probe.FailureThreshold)
+}
+
+func (c checker) explainProbeKill(v *rule.Verdict, kill probeKill, exit *kube.Exit) {
 	v.Cause = cause.ProbeKilled
-	q.explainProbe(v, kind, failure, "keeps killing "+q.c.Title())
-	if probe != nil {
-		v.AddDetail("the probe gives it about %s (a delay of %ds, then %d failures %ds apart)",
-			phrase.Duration(patience(probe)+seconds(probe.PeriodSeconds)), probe.InitialDelaySeconds, probe.FailureThreshold, probe.PeriodSeconds)
+	v.Confidence = kill.confidence
+	switch kill.confidence {
+	case finding.Confirmed:
+		v.CiteEvent(*kill.killing)
+	case finding.Possible:
+		v.AddDetail("its events were not seen, but it runs just as long as that probe allows, and then a signal stops it")
+		v.ToConfirm(c.describeCommand())
 	}
-	if exit != nil && exit.ExitCode == 137 {
-		v.AddDetail("exit code 137 is that kill, not a lack of memory")
+	c.explainProbe(v, kill.kind, kill.unhealthy, "keeps killing "+c.title())
+	if probe := c.probe(kill.kind); probe != nil {
+		allowed := earliestKill(probe) + seconds(probe.PeriodSeconds)
+		v.AddDetail("the probe gives it about %s (a delay of %ds, then %s %ds apart)",
+			phrase.Duration(allowed), probe.InitialDelaySeconds, phrase.Count(probe.FailureThreshold, "failure"), probe.PeriodSeconds)
 	}
-	if kind == message.Startup {
-		v.AddFix(finding.Restarts, "if it only starts slowly, raise the failureThreshold of that probe in %s", q.author).WithAction(finding.SetProbe)
-	} else {
-		v.AddFix(finding.Restarts, "if it only starts slowly, give %s a startupProbe with a large enough failureThreshold", q.author).WithAction(finding.SetProbe)
+	if exit.HasCode(kube.CodeSIGKILL) {
+		v.AddDetail("exit code 137 comes from that kill, not from a lack of memory")
 	}
-	return true
+	advice := "if it is just slow to start, give %s a startupProbe with a large enough failureThreshold"
+	if kill.kind == message.Startup {
+		advice = "if it is just slow to start, raise the failureThreshold of that probe in %s"
+	}
+	v.AddFix(finding.Restarts, advice, c.workload).WithAction(finding.SetProbe)
 }
 
-// onSchedule is true if a container lived as long as one does that never passes the probe.
-func (q inquiry) onSchedule(probe *corev1.Probe, lived time.Duration) bool {
-	grace := time.Duration(ptr.Deref(q.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
-	return lived <= patience(probe)+2*seconds(probe.PeriodSeconds)+seconds(probe.TimeoutSeconds)+grace+2*time.Second
+// explainProbe says what a probe does and what answer it got. The event is nil if there is none.
+func (c checker) explainProbe(v *rule.Verdict, kind string, unhealthy *snapshot.Event, effect string) {
+	text := ""
+	if unhealthy != nil {
+		v.CiteEvent(*unhealthy)
+		text = unhealthy.Message
+	}
+	fact := message.Probe(text)
+	if fact.Means != "" {
+		effect += ": " + fact.Means
+	}
+	action, port := describeProbe(c.probe(kind))
+	v.SetSummary("the %s probe%s %s", kind, action, effect)
+	if fact.Detail != "" {
+		v.AddDetail("the probe gets: %s", phrase.Quote(c.MaskOutput(fact.Detail)))
+	}
+	if mayBeWrongPort := fact.Sign != "" || fact.Means == ""; mayBeWrongPort {
+		c.noteUndeclaredPort(v, port)
+	}
+	remedy := phrase.Or(fact.Remedy, "fix what makes the "+kind+" probe fail (see the container's log), or correct the probe")
+	v.AddFix(finding.Restarts, "in %s, %s", c.workload, remedy)
 }
 
-func describeProbe(probe *corev1.Probe) (text string, port *intstr.IntOrString) {
+// describeProbe gives " (TCP port 80)" and the port, as far as they are known.
+func describeProbe(probe *corev1.Probe) (action string, port *intstr.IntOrString) {
 	switch {
 	case probe == nil:
+		return "", nil
 	case probe.HTTPGet != nil:
 		return fmt.Sprintf(" (GET %s on port %s)", probe.HTTPGet.Path, &probe.HTTPGet.Port), &probe.HTTPGet.Port
 	case probe.TCPSocket != nil:
@@ -113,138 +214,15 @@ func describeProbe(probe *corev1.Probe) (text string, port *intstr.IntOrString) 
 	return "", nil
 }
 
-// explainProbe words what a probe does and what it got. The event is empty if there is none.
-func (q inquiry) explainProbe(v *rule.Verdict, kind string, failure snapshot.Event, effect string) {
-	how, port := describeProbe(q.probe(kind))
-	fact := message.Probe(failure.Message)
-	v.SetSummary("the %s probe%s %s", kind, how, effect)
-	if failure.Reason != "" {
-		v.CiteEvent(failure)
+func (c checker) noteUndeclaredPort(v *rule.Verdict, port *intstr.IntOrString) {
+	if port == nil || port.Type != intstr.Int {
+		return
 	}
-	if fact.Means != "" {
-		v.SetSummary("the %s probe%s %s: %s", kind, how, effect, fact.Means)
+	var declared []string
+	for _, p := range c.container.Ports {
+		declared = append(declared, phrase.Number(p.ContainerPort))
 	}
-	if fact.Detail != "" {
-		v.AddDetail("the probe gets: %s", phrase.Quote(q.MaskOutput(fact.Detail)))
-	}
-	declared := make([]string, len(q.c.Ports))
-	for i, p := range q.c.Ports {
-		declared[i] = phrase.Number(p.ContainerPort)
-	}
-	if port != nil && port.Type == intstr.Int && len(declared) > 0 && !slices.Contains(declared, port.String()) && (fact.Sign != "" || fact.Means == "") {
+	if len(declared) > 0 && !slices.Contains(declared, port.String()) {
 		v.AddDetail("the container declares port %s, not %s", phrase.List(declared, 4), port)
 	}
-	v.AddFix(finding.Restarts, "in %s, %s", q.author, phrase.Or(fact.Remedy, "mend what the "+kind+" probe finds, which the container's log may name, or the probe if it tests the wrong thing"))
-}
-
-func (q inquiry) unready() *rule.Verdict {
-	started := q.c.Status.State.Running.StartedAt.Time
-	kind := message.Readiness
-	if (q.c.StartupProbe != nil || q.Pasted(q.pod)) && q.c.Status.Started != nil && !*q.c.Status.Started {
-		kind = message.Startup
-	}
-	probe := q.probe(kind)
-	failure, failed := q.events().LatestWhere(func(e snapshot.Event) bool { return e.Reason == "Unhealthy" && message.Probe(e.Message).Kind == kind })
-	if probe == nil && !failed && q.Shows(q.pod, snapshot.ContainerSpecs) && q.c.Name != "" {
-		return nil
-	}
-	v := q.start(cause.ReadinessFailing)
-	v.Since = kube.Newest(v.Since, started, q.c.LastExitTime())
-	if v.Since.IsZero() {
-		v.Since = failure.First
-	}
-	grace := q.Thresholds.Unready
-	if probe != nil {
-		grace += max(0, started.Add(seconds(probe.InitialDelaySeconds)).Sub(v.Since))
-	}
-	// Readiness is tested only once the startup probe has passed, and nothing records when that was.
-	if q.c.StartupProbe != nil && !failed {
-		grace += max(0, started.Add(patience(q.c.StartupProbe)).Sub(v.Since))
-	} else if q.c.StartupProbe != nil && failure.First.After(v.Since) && failure.First.Before(started.Add(patience(q.c.StartupProbe)+time.Minute)) {
-		v.Since = failure.First
-	}
-	// A startup probe kills the container when its time is up. Until then it is only slow.
-	if kind == message.Startup || (probe == nil && !failed) {
-		grace = q.Thresholds.Wait
-		if probe != nil {
-			grace = max(grace, patience(probe)+2*seconds(probe.PeriodSeconds))
-		}
-	}
-	v.AllowTime(grace, "%s runs and has not passed its %s probe yet", q.c.Title(), kind)
-	if q.Within(q.Thresholds.UnreadyWarning, v.Since) {
-		v.Severity = finding.Warning
-	}
-	if v.Due() && !v.Since.IsZero() && !q.readinessIsDated() {
-		// It may have been ready for most of its run. Only the probe's first failure tells otherwise.
-		v.Since, v.Grace = failure.First, 0
-	}
-	v.Cite(q.pod, "%s is running and not ready%s", q.c.Title(), q.For(v.Since))
-	q.explainProbe(v, kind, failure, "keeps "+q.c.Title()+" unready")
-	if !failed {
-		v.LimitConfidence(finding.Likely)
-		v.Vague = probe == nil
-		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-	}
-	v.AddDetail("an unready pod gets no traffic from Services")
-	v.ToConfirm(q.logsCommand(false))
-	return v
-}
-
-func readinessGate(p *rule.Pass, pod *corev1.Pod, author finding.Ref) *rule.Verdict {
-	containers := kube.PodCondition(pod, corev1.ContainersReady)
-	if containers.Status != corev1.ConditionTrue || kube.PodReady(pod) {
-		return nil
-	}
-	for _, gate := range pod.Spec.ReadinessGates {
-		condition := kube.PodCondition(pod, gate.ConditionType)
-		if condition.Status == corev1.ConditionTrue {
-			continue
-		}
-		v := p.Verdict(cause.ReadinessFailing, kube.Newest(containers.LastTransitionTime.Time, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time))
-		v.AllowTime(p.Thresholds.Unready, "readiness gate %s has not opened yet", gate.ConditionType)
-		if p.Within(p.Thresholds.UnreadyWarning, v.Since) {
-			v.Severity = finding.Warning
-		}
-		v.SetSummary("its containers are ready, but readiness gate %s is not", gate.ConditionType)
-		if gate.ConditionType == snapshot.Unnamed {
-			v.MarkVague(finding.Confirmed)
-			v.SetSummary("its containers are ready, but a readiness gate is not")
-			v.Cite(pod, "has a readiness gate that is not open")
-			v.AddFix(finding.Safe, "find the gate in the pod's conditions, and check the controller that sets it").WithCommands(p.Kubectl.On("describe", snapshot.RefOf(pod)))
-			return v
-		}
-		v.Cite(pod, "condition %s is %s", gate.ConditionType, phrase.Or(string(condition.Status), "not True"))
-		if condition.Status == "" && p.Shows(pod, snapshot.Conditions) {
-			v.AddDetail("nothing has ever set that condition, so its controller may not be running")
-		} else if why := phrase.Or(condition.Message, condition.Reason); why != "" {
-			v.AddDetail("its controller says: %s", phrase.Quote(why))
-		}
-		v.AddFix(finding.Safe, "check the controller that sets %s, often a load balancer's, and its health check", gate.ConditionType)
-		v.AddFix(finding.Restarts, "remove the gate from %s if nothing is meant to set it", author)
-		return v
-	}
-	return nil
-}
-
-func (q inquiry) initBlocked() *rule.Verdict {
-	v := q.Verdict(cause.InitContainerBlocked, q.c.Status.State.Running.StartedAt.Time)
-	if v.Since.IsZero() {
-		v.Since = kube.Newest(kube.ScheduledAt(q.pod), q.c.LastExitTime(), q.RebootedAt(q.pod))
-	}
-	v.AllowTime(q.Thresholds.Wait, "%s is running", q.c.Title())
-	if !v.Due() && q.Shows(q.pod, snapshot.Age) {
-		return v
-	}
-	v.Vague = q.c.Name == ""
-	v.SetSummary("%s has been running%s, and nothing after it starts until it ends", q.c.Title(), q.For(q.c.Status.State.Running.StartedAt.Time))
-	v.Cite(q.pod, "%s is running", q.c.Title())
-	if log, logged := q.ContainerLog(q.pod, q.c, false); logged {
-		v.CiteLog(log, 4)
-		v.AddDetail("its log says: %s", phrase.Quote(message.Complaint(log.Lines)))
-	} else {
-		v.ToConfirm(q.logsCommand(false))
-	}
-	v.AddFix(finding.Safe, "bring up what it waits for; its log usually names it").WithCommands(q.logsCommand(false))
-	v.AddFix(finding.Restarts, "if it is meant to keep running, make it a sidecar with restartPolicy: Always in %s", q.author)
-	return v
 }

@@ -1,197 +1,196 @@
 package container
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// pullFailure returns the most recent reason that is known for a failed pull, and cites it.
-func (q inquiry) pullFailure(v *rule.Verdict, waiting corev1.ContainerStateWaiting) message.Fact {
-	fact := message.Pull(waiting.Message)
-	if waiting.Message == "" || waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {
-		fact = message.Pull(strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": "))
-	}
-	if fact.Sign != message.NoReason && fact.Means != "" && waiting.Message != "" {
-		v.Cite(q.pod, "%s is %s: %s", q.c.Title(), waiting.Reason, phrase.Clip(waiting.Message, 700))
-		return fact
-	}
-	for _, e := range slices.Backward(q.events()) {
-		if e.Reason != "Failed" && e.Reason != "InspectFailed" && e.Reason != "ErrImageNeverPull" {
-			continue
-		}
-		// An event about another image is about another container, or about this one before it was edited.
-		if said := message.Pull(e.Message); said.Sign != message.NoReason && message.AboutPull(e.Message) && (q.c.Image == "" || said.Image == "" || message.SameImage(said.Image, q.c.Image)) {
-			v.CiteEvent(e)
-			return said
-		}
-	}
-	if e, found := q.events().LatestWhere(func(e snapshot.Event) bool { return message.Pull(e.Message).Image != "" && e.Reason != "Pulled" }); found && fact.Image == "" {
-		fact.Image = message.Pull(e.Message).Image
-	}
-	v.Cite(q.pod, "%s is %s", q.c.Title(), strings.TrimSuffix(waiting.Reason+": "+phrase.Clip(waiting.Message, 700), ": "))
-	return fact
-}
+// maxCited is how many characters of a status message go into the evidence.
+const maxCited = 700
 
-func (q inquiry) pull(waiting corev1.ContainerStateWaiting) *rule.Verdict {
-	v := q.start(cause.ImagePullFailed)
-	fact := q.pullFailure(v, waiting)
-	image := q.c.Image
-	if image == "" {
-		image = fact.Image
-	}
-	which := "its image"
-	if image != "" {
-		which = "image " + image
-	}
-	if _, lacking := q.Events(q.pod).Latest("FailedToRetrieveImagePullSecret"); lacking && fact.Sign == message.NoReason {
-		fact.Cause, fact.Sign, fact.Means = cause.ImagePullDenied, "", "its pull secret is missing"
+// pullFailed explains a container whose image cannot be pulled.
+func (c checker) pullFailed() *rule.Verdict {
+	v := c.newVerdict(cause.ImagePullFailed)
+	fact := c.citePullError(v)
+	image := cmp.Or(c.container.Image, fact.Image)
+	if _, found := c.missingPullSecretEvent(); found && fact.Sign == message.NoReason {
+		fact = message.Fact{Cause: cause.ImagePullDenied, Means: "its pull secret is missing"}
 		v.LimitConfidence(finding.Likely)
 	}
 	v.Cause = fact.Cause
-	registry := finding.Ref{Kind: "Registry", Name: message.Registry(image)}
-	switch {
-	case fact.Cause == cause.ImagePullDenied:
-		v.SetSummary("%s cannot be pulled: %s", which, fact.Means)
-		q.credentials(v, fact, registry.Name)
+	if fact.Cause == cause.ImagePullDenied {
+		v.SetSummary("%s cannot be pulled: %s", imageTitle(image), fact.Means)
+		c.explainPullDenied(v, fact, message.Registry(image))
 		return v
-	case fact.Sign == message.NoReason:
-		v.MarkVague(finding.Likely)
-		v.SetSummary("%s cannot be pulled, and the evidence does not say why", which)
-		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-		fact.Remedy = "check the image's name and tag, the pull secret, and that the node can reach the registry"
-	case fact.Means == "":
-		v.SetSummary("%s cannot be pulled: %s", which, phrase.Quote(fact.Detail))
-		fact.Remedy = "pull it by hand on the node, with crictl, to see the whole error"
-	case image != "" && fact.Sign != message.OnTheNode && (fact.Cause == cause.RegistryUnreachable || fact.Cause == cause.ImagePullRateLimited):
-		v.SetSharedCulprit(registry)
-		v.SetSummary("images cannot be pulled from registry %s: %s", registry.Name, fact.Means)
-		v.AddDetail("%s of %s needs %s. The error: %s", q.c.Title(), q.author, image, phrase.Quote(fact.Detail))
-	default:
-		v.SetSummary("%s cannot be pulled: %s", which, fact.Means)
-		v.AddDetail("the error for %s: %s", q.c.Title(), phrase.Quote(fact.Detail))
 	}
+	remedy := c.summarizePullError(v, fact, image)
 	switch {
 	case fact.Cause == cause.PlatformMismatch:
-		q.sayPlatform(v)
+		c.noteNodePlatform(v)
 	case fact.Cause == cause.ImageNotFound:
-		q.workingTag(v, image)
-	case fact.Sign == message.OnTheNode && q.pod.Spec.NodeName != "":
-		v.AddDetail("that is on node %s", q.pod.Spec.NodeName)
+		c.offerWorkingImage(v, image)
+	case fact.Sign == message.OnTheNode && c.pod.Spec.NodeName != "":
+		v.AddDetail("this happens on node %s", c.pod.Spec.NodeName)
 	}
-	v.AddFix(finding.Restarts, "%s", fact.Remedy)
+	v.AddFix(finding.Restarts, "%s", remedy)
 	return v
 }
 
-// workingTag names the image that the workload's ready pods run in the same container.
-func (q inquiry) workingTag(v *rule.Verdict, image string) {
-	type container struct {
-		author finding.Ref
-		name   string
+func imageTitle(image string) string {
+	if image == "" {
+		return "its image"
 	}
-	working := rule.Memo(q.Pass, container{q.author, q.c.Name}, func() string {
-		for _, pod := range q.Pods.In(q.pod.Namespace) {
-			if !kube.PodReady(pod) || q.WorkloadRef(pod) != q.author {
-				continue
-			}
-			if i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == q.c.Name }); i >= 0 {
-				return pod.Spec.Containers[i].Image
-			}
-		}
-		return ""
-	})
-	if working != "" && working != image {
-		v.AddDetail("its ready pods run %s", working)
-		v.AddFix(finding.Restarts, "go back to the image that works").WithCommands(q.Kubectl.On("set image", q.author, q.c.Name+"="+working))
-	}
+	return "image " + image
 }
 
-func (q inquiry) sayPlatform(v *rule.Verdict) {
-	if node := rule.GetOptional(q.Pass, &q.Nodes, "", q.pod.Spec.NodeName); node != nil && node.Labels[corev1.LabelArchStable] != "" {
+// citePullError returns the most recent reason that is known for the failed pull, and cites it.
+func (c checker) citePullError(v *rule.Verdict) message.Fact {
+	waiting := c.container.Waiting()
+	fact := pullErrorInStatus(waiting)
+	statusSaysWhy := waiting.Message != "" && fact.Sign != message.NoReason && fact.Means != ""
+	if !statusSaysWhy {
+		if e, found := c.events().LatestWhere(c.saysWhyPullFailed); found {
+			v.CiteEvent(e)
+			return message.Pull(e.Message)
+		}
+		fact.Image = cmp.Or(fact.Image, c.imageInEvents())
+	}
+	v.Cite(c.pod, "%s is %s", c.title(), withMessage(waiting.Reason, phrase.Clip(waiting.Message, maxCited)))
+	return fact
+}
+
+func pullErrorInStatus(waiting corev1.ContainerStateWaiting) message.Fact {
+	reasonSaysWhy := waiting.Reason == kube.InvalidImageName || waiting.Reason == kube.ErrImageNeverPull
+	if reasonSaysWhy || waiting.Message == "" {
+		return message.Pull(withMessage(waiting.Reason, waiting.Message))
+	}
+	return message.Pull(waiting.Message)
+}
+
+func withMessage(reason, text string) string { return strings.TrimSuffix(reason+": "+text, ": ") }
+
+func (c checker) saysWhyPullFailed(e snapshot.Event) bool {
+	if !slices.Contains([]string{"Failed", "InspectFailed", kube.ErrImageNeverPull}, e.Reason) {
+		return false
+	}
+	fact := message.Pull(e.Message)
+	if fact.Sign == message.NoReason || !message.AboutPull(e.Message) {
+		return false
+	}
+	// An event about another image is about another container, or about this one before it was edited.
+	return fact.Image == "" || c.mayUseImage(fact.Image)
+}
+
+func (c checker) mayUseImage(image string) bool {
+	return c.container.Image == "" || message.SameImage(image, c.container.Image)
+}
+
+// imageInEvents returns the last image that an event names and that has not been pulled.
+func (c checker) imageInEvents() string {
+	for _, e := range slices.Backward(c.events()) {
+		if image := message.Pull(e.Message).Image; image != "" && e.Reason != "Pulled" {
+			return image
+		}
+	}
+	return ""
+}
+
+// summarizePullError sets the summary, and returns the remedy that goes with it.
+func (c checker) summarizePullError(v *rule.Verdict, fact message.Fact, image string) (remedy string) {
+	switch {
+	case fact.Sign == message.NoReason:
+		v.MarkVague(finding.Likely)
+		v.SetSummary("%s cannot be pulled, and the evidence does not say why", imageTitle(image))
+		v.ToConfirm(c.describeCommand())
+		return "check the image's name and tag, the pull secret, and that the node can reach the registry"
+	case fact.Means == "":
+		v.SetSummary("%s cannot be pulled: %s", imageTitle(image), phrase.Quote(fact.Detail))
+		return "pull the image on the node with crictl to see the full error"
+	case image != "" && affectsWholeRegistry(fact):
+		registry := finding.Ref{Kind: "Registry", Name: message.Registry(image)}
+		v.SetSharedCulprit(registry)
+		v.SetSummary("images cannot be pulled from registry %s: %s", registry.Name, fact.Means)
+		v.AddDetail("%s of %s needs %s. The error: %s", c.title(), c.workload, image, phrase.Quote(fact.Detail))
+	default:
+		v.SetSummary("%s cannot be pulled: %s", imageTitle(image), fact.Means)
+		v.AddDetail("the error for %s: %s", c.title(), phrase.Quote(fact.Detail))
+	}
+	return fact.Remedy
+}
+
+func affectsWholeRegistry(fact message.Fact) bool {
+	if fact.Sign == message.OnTheNode {
+		return false
+	}
+	return fact.Cause == cause.RegistryUnreachable || fact.Cause == cause.ImagePullRateLimited
+}
+
+func (c checker) offerWorkingImage(v *rule.Verdict, image string) {
+	type imageOf struct {
+		workload  finding.Ref
+		container string
+	}
+	working := rule.Memo(c.Pass, imageOf{c.workload, c.container.Name}, c.imageOfReadyPods)
+	if working == "" || working == image {
+		return
+	}
+	v.AddDetail("its ready pods run %s", working)
+	v.AddFix(finding.Restarts, "go back to the image that works").
+		WithCommands(c.Kubectl.On("set image", c.workload, c.container.Name+"="+working))
+}
+
+// imageOfReadyPods returns the image that the workload's ready pods run in the same container, if there are any.
+func (c checker) imageOfReadyPods() string {
+	for _, pod := range c.Pods.In(c.pod.Namespace) {
+		if !kube.PodReady(pod) || c.WorkloadRef(pod) != c.workload {
+			continue
+		}
+		for _, container := range pod.Spec.Containers {
+			if container.Name == c.container.Name {
+				return container.Image
+			}
+		}
+	}
+	return ""
+}
+
+func (c checker) noteNodePlatform(v *rule.Verdict) {
+	node := rule.GetOptional(c.Pass, &c.Nodes, "", c.pod.Spec.NodeName)
+	if node != nil && node.Labels[corev1.LabelArchStable] != "" {
 		v.AddDetail("node %s is %s/%s", node.Name, node.Labels[corev1.LabelOSStable], node.Labels[corev1.LabelArchStable])
 	}
 }
 
-// credentials tells apart no pull secret, a missing one and a wrong one, which a registry answers alike.
-func (q inquiry) credentials(v *rule.Verdict, fact message.Fact, registry string) {
-	var named, missing []string
-	for _, secret := range q.pod.Spec.ImagePullSecrets {
-		named = append(named, secret.Name)
-		if rule.GetOptional(q.Pass, &q.Secrets, q.pod.Namespace, secret.Name); q.Secrets.Presence(q.pod.Namespace, secret.Name).Absent() {
-			missing = append(missing, secret.Name)
-		}
-	}
-	if e, found := q.Events(q.pod).Latest("FailedToRetrieveImagePullSecret"); found && len(missing) == 0 {
-		missing = slices.DeleteFunc(message.MissingPullSecrets(e.Message), func(name string) bool { return q.Secrets.Get(q.pod.Namespace, name) != nil })
-		if len(missing) > 0 {
-			v.CiteEvent(e)
-		}
-	}
-	v.SetSharedCulprit(finding.Ref{Kind: "Registry", Name: registry})
-	v.Variant = q.pod.Namespace + "/" + strings.Join(named, ",")
-	if fact.Sign == message.HiddenOrAbsent && len(missing) == 0 {
-		v.Confidence, v.Variant = finding.Likely, v.Variant+"/"+q.c.Image
-	}
-	switch {
-	case len(missing) > 0:
-		v.Culprit = finding.Ref{Kind: "Secret", Namespace: q.pod.Namespace, Name: missing[0]}
-		v.AddDetail("pull secret %s does not exist in namespace %s", phrase.List(missing, 3), q.pod.Namespace)
-		if elsewhere := config.NamespaceWith(q.Secrets.All(), missing[0]); elsewhere != "" {
-			v.AddDetail("namespace %s has one of that name, but a pod can use only those of its own", elsewhere)
-		}
-		if meant, slip := nearmiss.Find(missing[0], kube.Names(rule.ListOptional(q.Pass, &q.Secrets, q.pod.Namespace))); slip {
-			v.AddFix(finding.Restarts, "refer to Secret %q in %s", meant, q.author)
-		}
-		v.AddFix(finding.Safe, "create Secret %q in namespace %s, of type %s, with credentials for %s", missing[0], q.pod.Namespace, corev1.SecretTypeDockerConfigJson, registry)
-	case len(named) > 0:
-		v.Culprit = finding.Ref{Kind: "Secret", Namespace: q.pod.Namespace, Name: named[0]}
-		v.AddDetail("it has pull secret %s, so those credentials are wrong, have expired, or are not for %s", phrase.List(named, 3), registry)
-		if secret := q.Secrets.Get(q.pod.Namespace, named[0]); secret != nil && secret.Type == corev1.SecretTypeOpaque {
-			v.AddDetail("Secret %q is of type Opaque, which the kubelet ignores for pulls", secret.Name)
-		}
-		v.AddFix(finding.Safe, "put working credentials for %s in Secret %q", registry, named[0])
-	case q.Shows(q.pod, snapshot.Spec):
-		v.AddDetail("it has no pull secret, so only the node's own credentials were tried")
-		v.AddFix(finding.Restarts, "create a pull secret for %s and list it under imagePullSecrets in %s, or grant the nodes access", registry, q.author)
-	default:
-		v.ToConfirm(q.Kubectl.On("get", snapshot.RefOf(q.pod), "-o", "jsonpath={.spec.imagePullSecrets}"))
-		v.AddFix(finding.Restarts, "give %s a pull secret with working credentials for %s, in its own namespace", q.author, registry)
-	}
-	if fact.Sign == message.HiddenOrAbsent {
-		v.AddFix(finding.Restarts, "check the repository's name for a slip")
-	}
-}
-
-// pulling finds a pull that has begun and not ended.
-func (q inquiry) pulling() *rule.Verdict {
-	last, found := q.events().LatestWhere(func(e snapshot.Event) bool {
-		return slices.Contains([]string{"Pulling", "Pulled", "Created", "Started", "Failed", "BackOff"}, e.Reason)
-	})
-	image := message.Pull(last.Message).Image
-	if !found || last.Reason != "Pulling" || (last.Container == "" && q.c.Image != "" && !message.SameImage(image, q.c.Image)) {
+// pullStalled finds a pull that has begun and not ended.
+func (c checker) pullStalled() *rule.Verdict {
+	last, _ := c.events().Latest("Pulling", "Pulled", "Created", "Started", "Failed", "BackOff")
+	if last.Reason != "Pulling" {
 		return nil
 	}
-	v := q.Verdict(cause.ImagePullStalled, last.Last)
-	which := "its image"
-	if image = phrase.Or(image, q.c.Image); image != "" {
-		which = "image " + image
+	image := message.Pull(last.Message).Image
+	if last.Container == "" && !c.mayUseImage(image) {
+		return nil
 	}
-	v.AllowTime(q.Thresholds.Wait, "%s is being pulled", which)
+	title := imageTitle(cmp.Or(image, c.container.Image))
+	node := phrase.Or(c.pod.Spec.NodeName, "the node")
+	v := c.Verdict(cause.ImagePullStalled, last.Last)
+	v.AllowTime(c.Thresholds.Wait, "%s is being pulled", title)
 	v.CiteEvent(last)
-	v.SetSummary("the pull of %s began%s, and has neither ended nor failed", which, q.Ago(last.Last))
-	v.AddDetail("the image may be very large or the registry slow. By default a kubelet pulls one image at a time, so another pod's pull may be in its way")
-	v.AddFix(finding.Restarts, "see what the runtime on %s is fetching, and restart it if nothing moves", phrase.Or(q.pod.Spec.NodeName, "the node"))
-	v.AddFix(finding.Restarts, "use a smaller image or a nearer registry, or set serializeImagePulls: false on the kubelet")
+	v.SetSummary("the pull of %s began%s, and has neither finished nor failed", title, c.Ago(last.Last))
+	v.AddDetail("the image may be very large, or the registry slow")
+	v.AddDetail("by default the kubelet pulls one image at a time, so another pod's pull may be blocking this one")
+	v.AddFix(finding.Restarts, "check what the container runtime on %s is downloading, and restart it if there is no progress", node)
+	v.AddFix(finding.Restarts, "use a smaller image or a closer registry, or set serializeImagePulls: false on the kubelet")
 	return v
 }

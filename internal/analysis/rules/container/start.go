@@ -17,169 +17,229 @@ import (
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
 
-// failure is why a container could not be made or started, from its status or else from an event.
-type failure struct {
+// startError is why a container could not be created or started.
+type startError struct {
 	reason, text string
-	event        *snapshot.Event
+	// event is nil if the error comes from the container's status.
+	event *snapshot.Event
 }
 
-// withoutSecrets drops from a hook's failure the hook's arguments, and the settings that its output may repeat.
-func (q inquiry) withoutSecrets(f failure) failure {
-	if !strings.Contains(f.reason, "Hook") {
-		return f
-	}
-	if hooks := q.c.Lifecycle; hooks != nil && hooks.PostStart != nil && hooks.PostStart.Exec != nil && len(hooks.PostStart.Exec.Command) > 1 {
-		command := hooks.PostStart.Exec.Command
-		f.text = strings.ReplaceAll(f.text, strings.Join(command, " "), command[0]+" "+redact.Mask)
-	}
-	if f.text = q.MaskOutput(f.text); f.event != nil {
-		masked := *f.event
-		masked.Message, f.event = f.text, &masked
-	}
-	return f
-}
-
-func (q inquiry) cite(v *rule.Verdict, f failure) {
-	if f.event != nil {
-		v.CiteEvent(*f.event)
-	} else {
-		v.Cite(q.pod, "%s is %s: %s", q.c.Title(), f.reason, phrase.Or(phrase.Clip(f.text, 700), "no message"))
-	}
-}
-
-// lastFailure returns the latest event that says why the container could not be made or started.
-func (q inquiry) lastFailure() (snapshot.Event, bool) {
-	return q.events().LatestWhere(func(e snapshot.Event) bool {
+// errorInEvents returns the latest event that says why the container could not be created or started.
+func (c checker) errorInEvents() (startError, bool) {
+	e, found := c.events().LatestWhere(func(e snapshot.Event) bool {
 		return e.Reason == "FailedPostStartHook" || (e.Reason == "Failed" && !message.AboutPull(e.Message))
 	})
+	return startError{reason: e.Reason, text: e.Message, event: &e}, found
 }
 
-func (q inquiry) reasonFor(waiting corev1.ContainerStateWaiting) failure {
-	f := failure{reason: waiting.Reason, text: waiting.Message}
-	if f.text == "" {
-		if e, found := q.lastFailure(); found {
-			f = failure{reason: e.Reason, text: e.Message, event: &e}
+// waitingError returns the error that the container is waiting on.
+func (c checker) waitingError() startError {
+	waiting := c.container.Waiting()
+	if waiting.Message == "" {
+		if err, found := c.errorInEvents(); found {
+			return err
 		}
 	}
-	return f
+	return startError{reason: waiting.Reason, text: waiting.Message}
 }
 
-func (q inquiry) unconfigured(waiting corev1.ContainerStateWaiting) *rule.Verdict {
-	f := q.withoutSecrets(q.reasonFor(waiting))
-	fact := message.ContainerError(f.text, cause.ContainerConfigError)
-	v := q.start(fact.Cause)
-	q.cite(v, f)
-	if fact.Cause != cause.ConfigMissing && f.text != "" {
-		q.explainFailure(v, fact, "configured")
+// startErrorBehind returns the error that caused an exit, if the container never started properly.
+func (c checker) startErrorBehind(exit *kube.Exit) (startError, bool) {
+	if exit.NeverStarted() && exit.Message != "" {
+		return startError{reason: exit.Reason, text: exit.Message}, true
+	}
+	if err, found := c.errorInEvents(); found && c.explainsExit(*err.event, exit) {
+		return err, true
+	}
+	if exit.NeverStarted() {
+		return startError{reason: exit.Reason}, true
+	}
+	return startError{}, false
+}
+
+func (c checker) explainsExit(failure snapshot.Event, exit *kube.Exit) bool {
+	switch {
+	case exit.NeverStarted():
+		return true
+	case exit.OOMKilled():
+		return false
+	case failure.Reason == "FailedPostStartHook" && c.Current(failure):
+		return true
+	}
+	started, _ := c.events().Latest("Started")
+	return !exit.CodeKnown() && !started.Last.After(failure.Last)
+}
+
+// maskHookError hides a failed hook's arguments, and the settings that its output may repeat.
+func (c checker) maskHookError(err startError) startError {
+	if !strings.Contains(err.reason, "Hook") {
+		return err
+	}
+	if command := c.postStartCommand(); len(command) > 1 {
+		err.text = strings.ReplaceAll(err.text, strings.Join(command, " "), command[0]+" "+redact.Mask)
+	}
+	err.text = c.MaskOutput(err.text)
+	if err.event != nil {
+		masked := *err.event
+		masked.Message = err.text
+		err.event = &masked
+	}
+	return err
+}
+
+func (c checker) postStartCommand() []string {
+	hooks := c.container.Lifecycle
+	if hooks == nil || hooks.PostStart == nil || hooks.PostStart.Exec == nil {
+		return nil
+	}
+	return hooks.PostStart.Exec.Command
+}
+
+// verdictFor reads the error, and begins a verdict that cites it. The cause is the fallback unless the error names a better one.
+func (c checker) verdictFor(err startError, fallback cause.Code) (*rule.Verdict, message.Fact) {
+	err = c.maskHookError(err)
+	fact := message.ContainerError(err.text, fallback)
+	v := c.newVerdict(fact.Cause)
+	if err.event != nil {
+		v.CiteEvent(*err.event)
+	} else {
+		v.Cite(c.pod, "%s is %s", c.title(), withMessage(err.reason, phrase.Clip(err.text, maxCited)))
+	}
+	return v, fact
+}
+
+func (c checker) referenceIn(fact message.Fact) kube.ConfigReference {
+	return kube.ConfigReference{Kind: fact.Kind, Namespace: c.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: c.container.Name}
+}
+
+// configFailed explains CreateContainerConfigError.
+func (c checker) configFailed() *rule.Verdict {
+	err := c.waitingError()
+	v, fact := c.verdictFor(err, cause.ContainerConfigError)
+	hasMessage := err.text != ""
+	if hasMessage && fact.Cause != cause.ConfigMissing {
+		c.explainStartError(v, fact, "configured")
 		return v
 	}
-	refs := kube.EnvReferences(q.pod.Namespace, q.c.Container)
-	said := kube.ConfigReference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}
-	if f.text != "" && !config.Satisfied(q.Pass, said) {
-		config.Explain(q.Pass, v, said, q.author)
-		config.MentionOthers(q.Pass, v, said, refs)
+	refs := kube.EnvReferences(c.pod.Namespace, c.container.Container)
+	if named := c.referenceIn(fact); hasMessage && !config.Satisfied(c.Pass, named) {
+		config.Explain(c.Pass, v, named, c.workload)
+		config.MentionOthers(c.Pass, v, named, refs)
 		return v
 	}
 	for _, ref := range refs {
-		if config.Presence(q.Pass, ref).Absent() {
-			config.Explain(q.Pass, v, ref, q.author)
+		if config.Presence(c.Pass, ref).Absent() {
+			config.Explain(c.Pass, v, ref, c.workload)
 			return v
 		}
 	}
-	if f.text != "" {
-		// What was missing is there now. The kubelet tries again within seconds, and the pod is judged like any other that waits.
+	if hasMessage {
+		// What was missing exists now. The kubelet retries within seconds, so this is a pod like any other that waits.
 		return nil
 	}
 	v.MarkVague(finding.Possible)
-	v.SetSummary("%s cannot be configured, and the evidence does not say why", q.c.Title())
-	v.AddDetail("most often a ConfigMap, a Secret or a key is missing, or runAsNonRoot is set for an image that runs as root")
-	v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-	v.AddFix(finding.Safe, "read the pod's Failed event, which names it")
+	v.SetSummary("%s cannot be configured, and the evidence does not say why", c.title())
+	v.AddDetail("usually a ConfigMap, a Secret or a key is missing, or runAsNonRoot is set for an image that runs as root")
+	v.ToConfirm(c.describeCommand())
+	v.AddFix(finding.Safe, "read the pod's Failed event, which gives the reason")
 	return v
 }
 
-func (q inquiry) startError(f failure) *rule.Verdict {
-	f = q.withoutSecrets(f)
-	fact := message.ContainerError(f.text, cause.ContainerStartFailed)
-	v := q.start(fact.Cause)
-	q.cite(v, f)
+// startFailed explains a container that the runtime or a hook could not create or start.
+func (c checker) startFailed(err startError) *rule.Verdict {
+	v, fact := c.verdictFor(err, cause.ContainerStartFailed)
 	switch {
 	case fact.Cause == cause.ConfigMissing:
-		config.Explain(q.Pass, v, kube.ConfigReference{Kind: fact.Kind, Namespace: q.pod.Namespace, Name: fact.Name, Key: fact.Key, Container: q.c.Name}, q.author)
-	case f.text == "":
+		config.Explain(c.Pass, v, c.referenceIn(fact), c.workload)
+	case err.text == "":
 		v.MarkVague(finding.Likely)
-		v.SetSummary("%s cannot be started (%s), and the evidence does not say why", q.c.Title(), f.reason)
-		v.ToConfirm(q.Kubectl.On("describe", snapshot.RefOf(q.pod)))
-		v.AddFix(finding.Restarts, "check the command and the mounts of %s in %s", q.c.Title(), q.author)
+		v.SetSummary("%s cannot be started (%s), and the evidence does not say why", c.title(), err.reason)
+		v.ToConfirm(c.describeCommand())
+		v.AddFix(finding.Restarts, "check the command and the volume mounts of %s in %s", c.title(), c.workload)
 	default:
-		q.explainFailure(v, fact, "started")
+		c.explainStartError(v, fact, "started")
 	}
 	return v
 }
 
-func (q inquiry) explainFailure(v *rule.Verdict, fact message.Fact, verb string) {
+// explainStartError says why the container cannot be "configured" or "started", whichever the verb is.
+func (c checker) explainStartError(v *rule.Verdict, fact message.Fact, verb string) {
 	v.Cause = fact.Cause
-	// The runtime quotes the command with its variables filled in, and those may come from a Secret.
-	if program := append(slices.Concat(q.c.Command, q.c.Args), "")[0]; strings.Contains(program, "$(") {
-		v.Hide(message.Program(fact.Detail), program)
-	}
-	detail := phrase.Quote(fact.Detail)
+	c.hideExpandedCommand(v, fact)
+	problem := c.title() + " cannot be " + verb
 	if fact.Means == "" {
-		v.SetSummary("%s cannot be %s: %s", q.c.Title(), verb, detail)
-		v.AddFix(finding.Restarts, "correct what the error names in %s", q.author)
+		v.SetSummary("%s: %s", problem, phrase.Quote(fact.Detail))
+		v.AddFix(finding.Restarts, "in %s, correct the setting that the error names", c.workload)
 		return
 	}
-	v.SetSummary("%s cannot be %s: %s", q.c.Title(), verb, fact.Means)
-	v.AddDetail("the error: %s", detail)
+	v.SetSummary("%s: %s", problem, fact.Means)
+	v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
 	switch fact.Cause {
 	case cause.OOMKilled:
-		q.AddMemoryLimits(v, q.c)
+		c.AddMemoryLimits(v, c.container)
 		fact.Remedy = "raise the memory limit"
 	case cause.PlatformMismatch:
-		q.sayPlatform(v)
+		c.noteNodePlatform(v)
 	}
-	if mount, hidden := q.mountOver(fact.Name + fact.Key); hidden && fact.Sign == message.NoProgram {
+	program := fact.Name + fact.Key
+	if mount, found := c.mountOver(program); found && fact.Sign == message.NoProgram {
 		v.LimitConfidence(finding.Likely)
-		v.SetSummary("%s cannot be %s: there is no program %q, and volume %q is mounted over %s", q.c.Title(), verb, fact.Name+fact.Key, mount.Name, mount.MountPath)
-		fact.Remedy = "mount that volume elsewhere or with a subPath, since it hides what the image has there; or put the program in the volume"
-		if keys := q.keysOf(mount.Name); len(keys) > 0 {
-			v.AddDetail("the files of that volume are %s", phrase.List(keys, 6))
-			fact.Remedy = "make the command agree with the volume's keys; if the program is the image's, mount the volume elsewhere or with a subPath"
-		}
+		v.SetSummary("%s: there is no program %q, and volume %q is mounted over %s", problem, program, mount.Name, mount.MountPath)
+		fact.Remedy = c.explainHidingVolume(v, mount.Name)
 	}
-	if q.c.Image != "" {
-		v.AddDetail("its image is %s", q.c.Image)
+	if c.container.Image != "" {
+		v.AddDetail("its image is %s", c.container.Image)
 	}
 	if fact.Sign == message.Hiccup {
-		v.AllowTime(q.Thresholds.Unscheduled, "%s has failed in a way that usually passes", q.c.Title())
+		v.AllowTime(c.Thresholds.Unscheduled, "%s has an error that is usually temporary", c.title())
 	}
 	if fact.Sign == message.Hiccup || fact.Sign == message.OnTheNode {
-		v.AddFix(finding.Restarts, "on %s, %s", phrase.Or(q.pod.Spec.NodeName, "its node"), fact.Remedy)
+		v.AddFix(finding.Restarts, "on %s, %s", phrase.Or(c.pod.Spec.NodeName, "its node"), fact.Remedy)
 	} else {
-		v.AddFix(finding.Restarts, "in %s, %s", q.author, fact.Remedy)
+		v.AddFix(finding.Restarts, "in %s, %s", c.workload, fact.Remedy)
 	}
 }
 
-// keysOf returns the keys of the ConfigMaps and Secrets behind a volume, as far as they are known.
-func (q inquiry) keysOf(volume string) (keys []string) {
-	for _, ref := range kube.VolumeReferences(q.pod) {
-		if ref.Volume == volume && ref.Key != "" {
-			// The volume picks some keys, and may rename them.
-			return nil
-		}
-		if known, _ := q.Snapshot.ConfigKeys(ref); ref.Volume == volume {
-			keys = append(keys, known...)
-		}
+// hideExpandedCommand shows the command as it is written. The runtime quotes it with its variables filled in, perhaps from a Secret.
+func (c checker) hideExpandedCommand(v *rule.Verdict, fact message.Fact) {
+	command := slices.Concat(c.container.Command, c.container.Args)
+	if len(command) > 0 && strings.Contains(command[0], "$(") {
+		v.Hide(message.Program(fact.Detail), command[0])
 	}
-	return keys
 }
 
 // mountOver returns the mount that covers a path.
-func (q inquiry) mountOver(path string) (corev1.VolumeMount, bool) {
-	for _, mount := range q.c.VolumeMounts {
+func (c checker) mountOver(path string) (corev1.VolumeMount, bool) {
+	for _, mount := range c.container.VolumeMounts {
 		if mount.MountPath != "" && strings.HasPrefix(path, strings.TrimSuffix(mount.MountPath, "/")+"/") {
 			return mount, true
 		}
 	}
 	return corev1.VolumeMount{}, false
+}
+
+// explainHidingVolume lists the files of a volume that is mounted over the program, and returns the remedy.
+func (c checker) explainHidingVolume(v *rule.Verdict, volume string) (remedy string) {
+	files := c.filesOf(volume)
+	if len(files) == 0 {
+		return "mount that volume elsewhere or with a subPath, because it hides the image's files there; or put the program in the volume"
+	}
+	v.AddDetail("the files of that volume are %s", phrase.List(files, 6))
+	return "make the command match one of the volume's keys; if the program is in the image, mount the volume elsewhere or with a subPath"
+}
+
+// filesOf returns the keys of the ConfigMaps and Secrets behind a volume, as far as they are known.
+func (c checker) filesOf(volume string) (files []string) {
+	for _, ref := range kube.VolumeReferences(c.pod) {
+		if ref.Volume != volume {
+			continue
+		}
+		if ref.Key != "" {
+			// The volume picks some keys, and may rename them.
+			return nil
+		}
+		keys, _ := c.ConfigKeys(ref)
+		files = append(files, keys...)
+	}
+	return files
 }

@@ -1,8 +1,6 @@
 package startup
 
 import (
-	"time"
-
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -10,37 +8,33 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// deviceTrouble explains why the kubelet cannot prepare the devices of the pod's ResourceClaims.
-func (q *inquiry) deviceTrouble(t trouble) *rule.Verdict {
-	fact := t.fact
-	v := q.Verdict(fact.Cause, kube.Oldest(kube.ScheduledAt(q.pod), t.First))
-	v.CiteEvent(t.Event)
+// devicesFailed explains why the kubelet cannot prepare the devices of the pod's ResourceClaims.
+func (c *checker) devicesFailed(f failure) *rule.Verdict {
+	fact := f.fact
+	v := c.Verdict(fact.Cause, kube.Oldest(kube.ScheduledAt(c.pod), f.First))
+	v.CiteEvent(f.Event)
 	if fact.Sign == message.DriverAbsent {
-		q.deviceDriverAbsent(v, fact.Driver)
+		c.explainMissingDRADriver(v, fact.Driver)
 		return v
 	}
-	v.SetSummary("%s cannot prepare the pod's devices: %s", q.nodeName(), phrase.Or(fact.Means, phrase.Quote(fact.Detail)))
-	if fact.Means != "" {
-		v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
-	}
+	summarize(v, c.nodeTitle()+" cannot prepare the pod's devices", fact)
 	if fact.Sign == message.PodsOwn {
 		v.AddFix(finding.Restarts, "%s", fact.Remedy)
 		return v
 	}
 	if fact.Sign == message.Hiccup {
-		v.AllowTime(2*time.Minute, "%s", fact.Means)
+		v.AllowTime(transient, "%s", fact.Means)
 	}
-	v.AddFix(finding.Safe, "on %s, %s", q.nodeName(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
+	v.AddFix(finding.Safe, "on %s, %s", c.nodeTitle(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
 	return v
 }
 
-func (q *inquiry) deviceDriverAbsent(v *rule.Verdict, driver string) {
-	v.SetSharedCulprit(q.nodeRef())
+func (c *checker) explainMissingDRADriver(v *rule.Verdict, driver string) {
+	v.SetSharedCulprit(c.nodeRef())
 	v.Variant = driver
-	v.SetSummary("DRA driver %s is not registered with the kubelet of %s, so its devices cannot be prepared", driver, q.nodeName())
-	if q.node != nil && q.Within(2*time.Minute, q.node.CreationTimestamp.Time) {
-		v.AllowTime(2*time.Minute, "%s has just joined, and the driver has not started there yet", q.nodeName())
-	}
-	v.AddFix(finding.Safe, "make the kubelet plugin of %s run on %s: find why its pod is down, or give its DaemonSet the tolerations and selector for that node", driver, q.nodeName())
-	v.ToConfirm(q.Kubectl.Command("", "get", "daemonsets", "-A"))
+	v.SetSummary("DRA driver %s is not registered with the kubelet of %s, so its devices cannot be prepared", driver, c.nodeTitle())
+	c.allowDriverStartup(v)
+	v.AddFix(finding.Safe, "get the kubelet plugin of %s running on %s: find why its pod is down, "+
+		"or give its DaemonSet the tolerations and nodeSelector for that node", driver, c.nodeTitle())
+	v.ToConfirm(c.Kubectl.Command("", "get", "daemonsets", "-A"))
 }

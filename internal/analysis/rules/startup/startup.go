@@ -1,8 +1,10 @@
-// Package startup explains pods that have a node and no container yet.
+// Package startup explains pods that have a node and no running container yet.
 package startup
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,194 +15,171 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// Unstarted finds why a bound pod has no sandbox: a volume, a device, or the network.
+// transient is how long a step may take, or keep failing, if it usually completes by itself.
+const transient = 2 * time.Minute
+
+// Unstarted finds why a scheduled pod has no sandbox: a volume, a device, or the network.
 var Unstarted = rule.Rule[*corev1.Pod]{
 	Name: "unstarted",
 	Reads: []snapshot.Kind{
 		snapshot.Events, snapshot.Pods, snapshot.Nodes, snapshot.ConfigMaps, snapshot.Secrets, snapshot.ServiceAccounts,
 		snapshot.PVCs, snapshot.PVs, snapshot.StorageClasses, snapshot.VolumeAttachments, snapshot.CSIDrivers, snapshot.CSINodes,
 	},
-	Applies: unstarted,
+	Applies: isUnstarted,
 	Diagnose: func(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
-		q := newInquiry(p, pod)
-		v := q.diagnose()
-		if v != nil && ofTheNetwork(v) {
-			q.countOnNode(v)
+		c := newChecker(p, pod)
+		v := c.diagnose()
+		if isStalledSandbox(v) && v.Shared {
+			c.noteStalledOnNode(v)
 		}
 		return v
 	},
 }
 
-func unstarted(pod *corev1.Pod) bool {
-	running := func(c kube.Container) bool { return c.Status.State.Running != nil }
-	return kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && pod.DeletionTimestamp == nil &&
-		!slices.ContainsFunc(kube.Containers(pod), running)
-}
-
-// inquiry is the judging of one bound pod.
-type inquiry struct {
-	*rule.Pass
-	pod    *corev1.Pod
-	author finding.Ref
-	// node is nil if it is not known.
-	node *corev1.Node
-	// troubles are the failures of volumes and the network that nothing has overtaken, oldest first.
-	troubles []trouble
-	// progressed is true if an event shows that the pod once had a sandbox.
-	progressed bool
-}
-
-// trouble is an event about a volume or the sandbox, with what it says.
-type trouble struct {
-	snapshot.Event
-	fact   message.Fact
-	volume bool
-}
-
-func (t trouble) beforeSandbox() bool {
-	return t.volume || t.Reason == "NetworkNotReady" || t.fact.Cause == cause.DevicePreparationFailed
-}
-
-// overtakenBy is true if a later failure of the same volume shows that the step which failed before has passed.
-func (t trouble) overtakenBy(e snapshot.Event, fact message.Fact) bool {
-	if !t.volume || fact.Volume == "" || t.fact.Volume != fact.Volume || !t.Last.Before(e.Last) {
+func isUnstarted(pod *corev1.Pod) bool {
+	if !kube.PodScheduled(pod) || kube.PodReady(pod) {
 		return false
 	}
-	if fact.Sign == message.ChangingOwner {
-		return true
+	if kube.PodFinished(pod) || pod.DeletionTimestamp != nil {
+		return false
 	}
-	return (t.Reason == "FailedAttachVolume" && message.Mounting(e.Message)) || (t.fact.Cause == cause.CSIDriverMissing && e.Reason == t.Reason && message.DriverAnswered(e.Message))
+	return !kube.AnyContainer(pod, kube.Container.Running)
 }
 
-func newInquiry(p *rule.Pass, pod *corev1.Pod) *inquiry {
-	q := &inquiry{Pass: p, pod: pod, author: p.WorkloadRef(pod), node: rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)}
-	// Each event is held against those before it, and a journal can have thousands.
-	const mostEvents = 200
-	events := p.Events(pod)
-	for _, e := range events[max(0, len(events)-mostEvents):] {
-		switch e.Reason {
-		case "FailedMount", "FailedMapVolume", "FailedAttachVolume", "VolumePermissionChangeInProgress":
-			if fact := message.Volume(e.Message); fact.Sign != message.SideEffect {
-				q.drop(func(t trouble) bool { return t.overtakenBy(e, fact) })
-				q.troubles = append(q.troubles, trouble{e, fact, true})
-			}
-		case "SuccessfulAttachVolume":
-			attached := message.Volume(e.Message).Volume
-			q.drop(func(t trouble) bool { return t.Reason == "FailedAttachVolume" && t.fact.Volume == attached })
-		case "NetworkNotReady":
-			q.troubles = append(q.troubles, trouble{e, message.Sandbox(e.Message), false})
-		case "FailedPrepareDynamicResources":
-			// The kubelet prepares devices once the volumes are mounted, and anew for each try at a sandbox.
-			q.drop(func(t trouble) bool { return t.Last.Before(e.Last) })
-			q.troubles = append(q.troubles, trouble{e, message.Preparation(e.Message), false})
-		case "FailedCreatePodSandBox", "FailedCreatePodContainer", "FailedPodSandBoxStatus":
-			// The kubelet makes the sandbox last, so what it tests earlier has passed.
-			q.drop(func(t trouble) bool { return t.beforeSandbox() && t.Last.Before(e.Last) })
-			q.troubles = append(q.troubles, trouble{e, message.Sandbox(e.Message), false})
-		case "Pulling", "Pulled", "Created", "Started", "Failed", "BackOff", "InspectFailed", "ErrImageNeverPull":
-			q.troubles, q.progressed = nil, true
-		}
-	}
-	return q
+// checker diagnoses one scheduled pod.
+type checker struct {
+	*rule.Pass
+	pod *corev1.Pod
+	// workload is the object in which the user edits the pod's spec.
+	workload finding.Ref
+	// node is nil if it is not known.
+	node *corev1.Node
+	history
 }
 
-func (q *inquiry) drop(overtaken func(trouble) bool) {
-	q.troubles = slices.DeleteFunc(q.troubles, overtaken)
+func newChecker(p *rule.Pass, pod *corev1.Pod) *checker {
+	c := &checker{Pass: p, pod: pod, workload: p.WorkloadRef(pod)}
+	c.node = rule.Get(p, &p.Nodes, "", pod.Spec.NodeName)
+	c.history = readHistory(p.Events(pod))
+	c.drop(c.isResolved)
+	return c
 }
 
-func (q *inquiry) diagnose() *rule.Verdict {
-	q.drop(q.passed)
-	current := slices.DeleteFunc(slices.Clone(q.troubles), func(t trouble) bool { return !q.Current(t.Event) })
-	sandbox := kube.PodCondition(q.pod, corev1.PodReadyToStartContainers)
+func (c *checker) diagnose() *rule.Verdict {
+	current := slices.DeleteFunc(slices.Clone(c.failures), func(f failure) bool { return !c.Current(f.Event) })
 	if len(current) > 0 {
-		latest := current[len(current)-1]
-		if sandbox.Status == corev1.ConditionTrue && (!sandbox.LastTransitionTime.Time.Before(latest.Last) || q.pastCreating()) {
-			return nil
-		}
-		if latest.volume {
-			return q.volumeTrouble(mostTelling(current, true))
-		}
-		return q.sandboxTrouble(mostTelling(current, false))
+		return c.fromCurrentFailures(current)
 	}
-	if _, started := q.EventsOf(q.pod).Latest("Started"); started && !q.pastCreating() {
-		return q.hangingHook()
-	}
-	if sandbox.Status == corev1.ConditionTrue || q.pastCreating() || (q.progressed && len(q.troubles) == 0) || (q.pod.Status.PodIP != "" && !q.pod.Spec.HostNetwork) {
+	if c.isPastCreating() {
 		return nil
 	}
-	if v := q.unreadyNode(); v != nil {
+	if _, started := c.EventsOf(c.pod).Latest("Started"); started {
+		return c.hangingHook()
+	}
+	if kube.HasSandbox(c.pod) || (c.hadSandbox && len(c.failures) == 0) {
+		return nil
+	}
+	if v := c.fromNodeCondition(); v != nil {
 		return v
 	}
-	if n := len(q.troubles); n > 0 && q.troubles[n-1].volume {
-		v := q.volumeTrouble(mostTelling(q.troubles, true))
+	if v := c.fromOldFailures(); v != nil {
 		v.LimitConfidence(finding.Likely)
 		return v
 	}
-	// Text shows only the events that someone chose, and the last of them is then all there is to go on.
-	if n := len(q.troubles); n > 0 && q.Pasted(q.pod) && specificity(mostTelling(q.troubles, false).fact) > 2 {
-		v := q.sandboxTrouble(mostTelling(q.troubles, false))
-		v.LimitConfidence(finding.Likely)
+	if v := c.inferVolume(nil); v != nil {
 		return v
 	}
-	if v := q.inferVolume(nil); v != nil {
+	if v := c.inferServiceAccount(); v != nil {
 		return v
 	}
-	if v := q.inferServiceAccount(); v != nil {
-		return v
-	}
-	return q.stall()
+	return c.stall()
 }
 
-func (q *inquiry) sandboxTrouble(t trouble) *rule.Verdict {
-	if t.fact.Cause == cause.DevicePreparationFailed {
-		return q.deviceTrouble(t)
+func (c *checker) fromCurrentFailures(failures []failure) *rule.Verdict {
+	latest := failures[len(failures)-1]
+	sandbox := kube.PodCondition(c.pod, corev1.PodReadyToStartContainers)
+	recovered := !sandbox.LastTransitionTime.Time.Before(latest.Last) || c.isPastCreating()
+	if sandbox.Status == corev1.ConditionTrue && recovered {
+		return nil
 	}
-	return q.networkTrouble(t)
+	return c.explainFailure(mostSpecific(failures))
 }
 
-// pastCreating is true if a container has got further than waiting for its sandbox.
-func (q *inquiry) pastCreating() bool {
-	return slices.ContainsFunc(kube.Containers(q.pod), func(c kube.Container) bool {
-		reason := c.Waiting().Reason
-		return c.Status.State.Terminated != nil || (reason != "" && reason != "ContainerCreating" && reason != "PodInitializing")
+// fromOldFailures explains a pod by events that are no longer current, where they can still be trusted.
+func (c *checker) fromOldFailures() *rule.Verdict {
+	if len(c.failures) == 0 {
+		return nil
+	}
+	f := mostSpecific(c.failures)
+	// The kubelet repeats a sandbox failure every few seconds, so an old one counts only if newer ones may have been left out.
+	mayBeOngoing := !c.Observed(c.pod, snapshot.OwnEvents) && !isSymptom(f.fact)
+	if f.step != stepVolume && !mayBeOngoing {
+		return nil
+	}
+	return c.explainFailure(f)
+}
+
+func (c *checker) explainFailure(f failure) *rule.Verdict {
+	switch {
+	case f.step == stepVolume:
+		return c.volumeFailed(f)
+	case f.fact.Cause == cause.DevicePreparationFailed:
+		return c.devicesFailed(f)
+	}
+	return c.sandboxFailed(f)
+}
+
+// isPastCreating reports whether a container has got further than waiting for its sandbox.
+func (c *checker) isPastCreating() bool {
+	return kube.AnyContainer(c.pod, func(container kube.Container) bool {
+		return container.Terminated() != nil || container.WaitingOnError()
 	})
 }
 
-// passed is true if the present shows that what an event complains of has been mended.
-func (q *inquiry) passed(t trouble) bool {
-	if t.Reason == "NetworkNotReady" && q.node != nil {
-		return kube.NodeCondition(q.node, corev1.NodeReady).Status == corev1.ConditionTrue
+// isResolved reports whether the current state shows that the cause of a failure is gone.
+func (c *checker) isResolved(f failure) bool {
+	switch {
+	case f.Reason == "NetworkNotReady" && c.node != nil:
+		return kube.NodeCondition(c.node, corev1.NodeReady).Status == corev1.ConditionTrue
+	case f.fact.Cause == cause.ServiceAccountMissing:
+		return rule.GetOptional(c.Pass, &c.ServiceAccounts, c.pod.Namespace, f.fact.Name) != nil
+	case f.fact.Cause == cause.ConfigMissing:
+		return config.Satisfied(c.Pass, c.referenceIn(f.fact))
 	}
-	if t.fact.Cause == cause.ServiceAccountMissing {
-		return rule.GetOptional(q.Pass, &q.ServiceAccounts, q.pod.Namespace, t.fact.Name) != nil
-	}
-	return t.fact.Cause == cause.ConfigMissing && config.Satisfied(q.Pass, q.reference(t.fact))
+	return false
 }
 
-// mostTelling returns the most specific trouble of one family, and among equals the latest.
-func mostTelling(troubles []trouble, volume bool) (best trouble) {
-	bestRank := -1
-	for _, t := range troubles {
-		if rank := specificity(t.fact); t.volume == volume && rank >= bestRank {
-			best, bestRank = t, rank
-		}
-	}
-	// A driver's log has the reason, and only the event the volume's name.
-	for _, t := range troubles {
-		if best.fact.Volume == "" && t.fact.Cause == best.fact.Cause {
-			best.fact.Volume = t.fact.Volume
-		}
-	}
-	return best
+// newVerdict begins a verdict that dates from when the pod was scheduled.
+func (c *checker) newVerdict(code cause.Code) *rule.Verdict {
+	return c.Verdict(code, kube.ScheduledAt(c.pod))
 }
 
-func (q *inquiry) nodeName() string {
-	if q.pod.Spec.NodeName == "" {
+// nodeTitle gives "node worker-1", or "its node" if the name is not known.
+func (c *checker) nodeTitle() string {
+	if c.pod.Spec.NodeName == "" {
 		return "its node"
 	}
-	return "node " + q.pod.Spec.NodeName
+	return "node " + c.pod.Spec.NodeName
 }
 
-func (q *inquiry) nodeRef() finding.Ref { return kube.NodeRef(q.pod.Spec.NodeName) }
+func (c *checker) nodeRef() finding.Ref { return kube.NodeRef(c.pod.Spec.NodeName) }
+
+// allowDriverStartup gives a CSI or DRA driver time to register on a new node.
+func (c *checker) allowDriverStartup(v *rule.Verdict) {
+	if c.node != nil && c.Within(transient, c.node.CreationTimestamp.Time) {
+		v.AllowTime(transient, "%s has just joined, and the driver has not started there yet", c.nodeTitle())
+	}
+}
+
+// summarize states a problem with what its error means. An error of unknown meaning is quoted in the summary instead.
+func summarize(v *rule.Verdict, problem string, fact message.Fact) {
+	v.SetSummary("%s: %s", problem, meaning(fact))
+	if fact.Means != "" && fact.Detail != "" && !strings.Contains(fact.Means, phrase.Quote(fact.Detail)) {
+		v.AddDetail("the error: %s", phrase.Quote(fact.Detail))
+	}
+}
+
+func meaning(fact message.Fact) string { return phrase.Or(fact.Means, phrase.Quote(fact.Detail)) }
