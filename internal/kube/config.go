@@ -37,12 +37,15 @@ var published = map[string]struct{ key, by string }{
 
 func isPublished(name string) bool { return published[name].by != "" }
 
-// Published returns the ConfigMap that a new namespace gets unasked, or nil if the reference is to no such one.
+// Published returns the ConfigMap if it is one that a controller puts in every namespace, and else nil.
 func (r ConfigReference) Published() *corev1.ConfigMap {
 	if r.Kind != ConfigMapKind || !isPublished(r.Name) {
 		return nil
 	}
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name}, Data: map[string]string{published[r.Name].key: ""}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name},
+		Data:       map[string]string{published[r.Name].key: ""},
+	}
 }
 
 // Publisher names the controller that puts the ConfigMap in every namespace, if one does.
@@ -68,7 +71,7 @@ func visitVolume(v *corev1.Volume, visit visitor) {
 			if s := source.Secret; s != nil {
 				add(SecretKind, &s.Name, s.Items, s.Optional)
 			}
-			// Every pod has the cluster's CA, which is no more a cause of its own than its token is.
+			// Every pod gets the cluster's CA with its token, so the user did not write that reference.
 			if c := source.ConfigMap; c != nil && !isPublished(c.Name) {
 				add(ConfigMapKind, &c.Name, c.Items, c.Optional)
 			}
@@ -98,12 +101,17 @@ func visitEnvironment(c *corev1.Container, visit visitor) {
 	}
 }
 
-// gather adds each reference that is not optional, as a copy of where.
-func gather(refs *[]ConfigReference, where ConfigReference) visitor {
+// collectRequired appends each reference that is not optional. The rest of its fields are those of base.
+func collectRequired(refs *[]ConfigReference, base ConfigReference) visitor {
 	return func(kind string, name, key *string, optional *bool) {
-		if where.Kind, where.Name, where.Key = kind, *name, ptr.Deref(key, ""); !ptr.Deref(optional, false) {
-			*refs = append(*refs, where)
+		if ptr.Deref(optional, false) {
+			return
 		}
+		ref := base
+		ref.Kind = kind
+		ref.Name = *name
+		ref.Key = ptr.Deref(key, "")
+		*refs = append(*refs, ref)
 	}
 }
 
@@ -114,7 +122,7 @@ func VolumeReferences(pod *corev1.Pod) (refs []ConfigReference) {
 	mountsUnknown := len(used) == 0 && pod.Status.Phase != ""
 	for i, v := range pod.Spec.Volumes {
 		if mountsUnknown || slices.Contains(used, v.Name) {
-			visitVolume(&pod.Spec.Volumes[i], gather(&refs, ConfigReference{Namespace: pod.Namespace, Volume: v.Name}))
+			visitVolume(&pod.Spec.Volumes[i], collectRequired(&refs, ConfigReference{Namespace: pod.Namespace, Volume: v.Name}))
 		}
 	}
 	return refs
@@ -131,7 +139,7 @@ func usedVolumes(pod *corev1.Pod) (names []string) {
 
 // EnvReferences returns what a container's environment cannot do without.
 func EnvReferences(namespace string, c *corev1.Container) (refs []ConfigReference) {
-	visitEnvironment(c, gather(&refs, ConfigReference{Namespace: namespace, Container: c.Name}))
+	visitEnvironment(c, collectRequired(&refs, ConfigReference{Namespace: namespace, Container: c.Name}))
 	return refs
 }
 
@@ -147,10 +155,12 @@ func ConfigReferences(pod *corev1.Pod) []ConfigReference {
 // Replace gives every use of the reference in a spec the name and the key of another.
 func (r ConfigReference) Replace(spec *corev1.PodSpec, with ConfigReference) {
 	replace := func(kind string, name, key *string, _ *bool) {
-		if kind == r.Kind && *name == r.Name {
-			if *name = with.Name; key != nil && *key == r.Key {
-				*key = with.Key
-			}
+		if kind != r.Kind || *name != r.Name {
+			return
+		}
+		*name = with.Name
+		if key != nil && *key == r.Key {
+			*key = with.Key
 		}
 	}
 	for i := range spec.Volumes {

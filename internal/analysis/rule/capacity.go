@@ -1,8 +1,6 @@
 package rule
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -15,7 +13,7 @@ func (v *Verdict) Measure(of finding.Ref, name corev1.ResourceName, requested, u
 	if len(v.Capacity) == finding.MaxCapacities {
 		return
 	}
-	unit := measuredAs(name)
+	unit := kube.QuotaResource(name)
 	amount := func(units int64) finding.Amount {
 		a := finding.Amount{Value: float64(units), Text: kube.Quantity(unit, units)}
 		if unit == corev1.ResourceCPU {
@@ -31,15 +29,6 @@ func (v *Verdict) Measure(of finding.Ref, name corev1.ResourceName, requested, u
 
 // MeasureQuota is Measure for an entry of a ResourceQuota.
 func (v *Verdict) MeasureQuota(of finding.Ref, name corev1.ResourceName, requested, used, hard resource.Quantity) {
-	unit := measuredAs(name)
+	unit := kube.QuotaResource(name)
 	v.Measure(of, name, kube.Units(unit, requested), kube.Units(unit, used), kube.Units(unit, hard))
-}
-
-// measuredAs gives the resource behind a quota's entry: cpu for limits.cpu, storage for CLASS.storageclass.storage.k8s.io/requests.storage.
-func measuredAs(name corev1.ResourceName) corev1.ResourceName {
-	bare := string(name)
-	if _, entry, ofClass := strings.Cut(bare, ".storageclass.storage.k8s.io/"); ofClass {
-		bare = entry
-	}
-	return corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(bare, corev1.DefaultResourceRequestsPrefix), "limits."))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// PluginState says whether the API server runs an admission plugin that is off by default. No API tells, so pods have to.
+// PluginState says whether the API server runs an admission plugin that is off by default. No API says so, but existing pods show it.
 type PluginState int
 
 const (
@@ -82,11 +82,12 @@ func stateShownBy(s *snapshot.Snapshot, pod *corev1.Pod) PluginState {
 	return PluginMaybeOn
 }
 
-// extendedTolerations is the ExtendedResourceToleration plugin, where that is known to run.
-func (r *replay) extendedTolerations() error {
-	added := slices.DeleteFunc(ExtendedTolerations(r.pod), func(t corev1.Toleration) bool { return hasToleration(r.pod.Spec.Tolerations, t) })
-	if len(added) > 0 && ExtendedTolerationPlugin(r.Snapshot) == PluginOn {
-		r.pod.Spec.Tolerations = append(r.pod.Spec.Tolerations, added...)
+// applyExtendedTolerations is the ExtendedResourceToleration plugin, where that is known to run.
+func applyExtendedTolerations(s *snapshot.Snapshot, pod *corev1.Pod) error {
+	alreadySet := func(t corev1.Toleration) bool { return hasToleration(pod.Spec.Tolerations, t) }
+	added := slices.DeleteFunc(ExtendedTolerations(pod), alreadySet)
+	if len(added) > 0 && ExtendedTolerationPlugin(s) == PluginOn {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, added...)
 	}
 	return nil
 }

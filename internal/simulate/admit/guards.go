@@ -24,54 +24,22 @@ func GuardNeeds(s *snapshot.Snapshot) (needs []snapshot.Need) {
 	return needs
 }
 
-// Guards names the webhooks and policies that have a say about new pods in a namespace, and that cannot be replayed.
+// Guards names the webhooks and policies that can refuse new pods in a namespace. They cannot be simulated.
 func Guards(s *snapshot.Snapshot, namespace string) []string {
-	return guards(s, namespace, func(rules []admissionv1.RuleWithOperations) bool {
-		return covers(rules, snapshot.Pods.Resource(), admissionv1.Create)
-	})
+	return guardsOf(s, requestFor(snapshot.Pods.Resource(), namespace, admissionv1.Create))
 }
 
-// WriteGuards names those that have a say about creating or changing the object.
+// WriteGuards names those that can refuse to create or update the object.
 func WriteGuards(s *snapshot.Snapshot, object kube.Object) []string {
-	return guards(s, object.GetNamespace(), func(rules []admissionv1.RuleWithOperations) bool {
-		return covers(rules, snapshot.ResourceOf(object), admissionv1.Create, admissionv1.Update)
-	})
+	return guardsOf(s, requestFor(snapshot.ResourceOf(object), object.GetNamespace(), admissionv1.Create, admissionv1.Update))
 }
 
-func guards(s *snapshot.Snapshot, namespace string, matter func([]admissionv1.RuleWithOperations) bool) (names []string) {
-	applies := func(selector *metav1.LabelSelector) bool { return selects(s, selector, namespace) }
-	note := func(name string, selector *metav1.LabelSelector, rules []admissionv1.RuleWithOperations) {
-		if applies(selector) && matter(rules) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	for _, configuration := range s.MutatingWebhooks.All() {
-		for _, w := range configuration.Webhooks {
-			note("webhook "+w.Name, w.NamespaceSelector, w.Rules)
-		}
-	}
-	for _, configuration := range s.ValidatingWebhooks.All() {
-		for _, w := range configuration.Webhooks {
-			note("webhook "+w.Name, w.NamespaceSelector, w.Rules)
-		}
-	}
-	for _, binding := range s.PolicyBindings.All() {
-		policy, match := s.Policies.Get("", binding.Spec.PolicyName), binding.Spec.MatchResources
-		if policy == nil || policy.Spec.MatchConstraints == nil || !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) || (match != nil && !applies(match.NamespaceSelector)) {
-			continue
-		}
-		for _, rule := range policy.Spec.MatchConstraints.ResourceRules {
-			note("policy "+policy.Name, policy.Spec.MatchConstraints.NamespaceSelector, []admissionv1.RuleWithOperations{rule.RuleWithOperations})
-		}
-	}
-	return names
-}
-
-// EvictionGuards names the webhooks that have a say about evictions in a namespace.
+// EvictionGuards names the webhooks that can refuse evictions in a namespace.
 func EvictionGuards(s *snapshot.Snapshot, namespace string) (names []string) {
+	eviction := request{namespace: namespace, resources: []string{"pods/eviction"}, operations: []admissionv1.OperationType{admissionv1.Create}}
 	for _, configuration := range s.ValidatingWebhooks.All() {
 		for _, w := range configuration.Webhooks {
-			if selects(s, w.NamespaceSelector, namespace) && mentions(w.Rules, "", []string{"pods/eviction"}, admissionv1.Create) {
+			if eviction.matches(s, w.NamespaceSelector, w.Rules) {
 				names = append(names, w.Name)
 			}
 		}
@@ -79,24 +47,76 @@ func EvictionGuards(s *snapshot.Snapshot, namespace string) (names []string) {
 	return names
 }
 
-// selects is true unless the namespace is known not to match.
-func selects(s *snapshot.Snapshot, selector *metav1.LabelSelector, namespace string) bool {
-	ns := s.Namespaces.Get("", namespace)
+func guardsOf(s *snapshot.Snapshot, r request) (names []string) {
+	add := func(name string, matches bool) {
+		if matches && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for _, configuration := range s.MutatingWebhooks.All() {
+		for _, w := range configuration.Webhooks {
+			add("webhook "+w.Name, r.matches(s, w.NamespaceSelector, w.Rules))
+		}
+	}
+	for _, configuration := range s.ValidatingWebhooks.All() {
+		for _, w := range configuration.Webhooks {
+			add("webhook "+w.Name, r.matches(s, w.NamespaceSelector, w.Rules))
+		}
+	}
+	for _, binding := range s.PolicyBindings.All() {
+		add("policy "+binding.Spec.PolicyName, r.canBeDeniedBy(s, binding))
+	}
+	return names
+}
+
+// request is as much of an API request as the rules of webhooks and policies select by.
+type request struct {
+	namespace, group string
+	// resources are the names and wildcards by which a rule can select the resource.
+	resources  []string
+	operations []admissionv1.OperationType
+}
+
+func requestFor(resource *snapshot.Resource, namespace string, operations ...admissionv1.OperationType) request {
+	name := string(resource.Kind)
+	return request{namespace: namespace, group: resource.Group, resources: []string{name, name + "/*", "*", "*/*"}, operations: operations}
+}
+
+func (r request) matches(s *snapshot.Snapshot, namespaces *metav1.LabelSelector, rules []admissionv1.RuleWithOperations) bool {
+	return r.mayBeIn(s, namespaces) && slices.ContainsFunc(rules, r.matchesRule)
+}
+
+func (r request) matchesRule(rule admissionv1.RuleWithOperations) bool {
+	operation := containsAny(rule.Operations, admissionv1.OperationAll) || containsAny(rule.Operations, r.operations...)
+	return operation && containsAny(rule.APIGroups, r.group, "*") && containsAny(rule.Resources, r.resources...)
+}
+
+func containsAny[T comparable](items []T, wanted ...T) bool {
+	return slices.ContainsFunc(items, func(item T) bool { return slices.Contains(wanted, item) })
+}
+
+// mayBeIn is true unless the request's namespace is known not to match the selector.
+func (r request) mayBeIn(s *snapshot.Snapshot, selector *metav1.LabelSelector) bool {
+	namespace := s.Namespaces.Get("", r.namespace)
+	if selector == nil || namespace == nil {
+		return true
+	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return selector == nil || ns == nil || err != nil || parsed.Matches(labels.Set(ns.Labels))
+	return err != nil || parsed.Matches(labels.Set(namespace.Labels))
 }
 
-func covers(rules []admissionv1.RuleWithOperations, r *snapshot.Resource, operations ...admissionv1.OperationType) bool {
-	return mentions(rules, r.Group, []string{string(r.Kind), string(r.Kind) + "/*", "*", "*/*"}, operations...)
-}
-
-// mentions is true if a rule is about one of the operations, on a resource of the group that it calls by one of the names.
-func mentions(rules []admissionv1.RuleWithOperations, group string, names []string, operations ...admissionv1.OperationType) bool {
-	return slices.ContainsFunc(rules, func(rule admissionv1.RuleWithOperations) bool {
-		return slices.ContainsFunc(rule.Operations, func(o admissionv1.OperationType) bool {
-			return o == admissionv1.OperationAll || slices.Contains(operations, o)
-		}) &&
-			(slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, "*")) &&
-			slices.ContainsFunc(rule.Resources, func(r string) bool { return slices.Contains(names, r) })
-	})
+func (r request) canBeDeniedBy(s *snapshot.Snapshot, binding *admissionv1.ValidatingAdmissionPolicyBinding) bool {
+	if !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
+		return false
+	}
+	if match := binding.Spec.MatchResources; match != nil && !r.mayBeIn(s, match.NamespaceSelector) {
+		return false
+	}
+	policy := s.Policies.Get("", binding.Spec.PolicyName)
+	if policy == nil || policy.Spec.MatchConstraints == nil {
+		return false
+	}
+	constraints := policy.Spec.MatchConstraints
+	matchesRule := func(rule admissionv1.NamedRuleWithOperations) bool { return r.matchesRule(rule.RuleWithOperations) }
+	return r.mayBeIn(s, constraints.NamespaceSelector) && slices.ContainsFunc(constraints.ResourceRules, matchesRule)
 }

@@ -1,21 +1,17 @@
 package admit
 
 import (
-	"errors"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
-	"k8s.io/kubernetes/pkg/apis/core"
-	corev1conversion "k8s.io/kubernetes/pkg/apis/core/v1"
 	quotacore "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
-	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 	"k8s.io/utils/clock"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
@@ -24,7 +20,8 @@ import (
 
 func evaluator(object kube.Object) quota.Evaluator {
 	r := snapshot.ResourceOf(object)
-	legacy := corev1.ResourceName("")
+	// A few kinds are also counted under their bare name, as in "secrets" beside "count/secrets".
+	var alias corev1.ResourceName
 	switch r.Kind {
 	case snapshot.Pods:
 		return quotacore.NewPodEvaluator(nil, clock.RealClock{})
@@ -33,9 +30,9 @@ func evaluator(object kube.Object) quota.Evaluator {
 	case snapshot.Services:
 		return quotacore.NewServiceEvaluator(nil)
 	case snapshot.ConfigMaps, snapshot.Secrets, snapshot.ReplicationControllers:
-		legacy = corev1.ResourceName(r.Kind)
+		alias = corev1.ResourceName(r.Kind)
 	}
-	return generic.NewObjectCountEvaluator(schema.GroupResource{Group: r.Group, Resource: string(r.Kind)}, nil, legacy)
+	return generic.NewObjectCountEvaluator(schema.GroupResource{Group: r.Group, Resource: string(r.Kind)}, nil, alias)
 }
 
 // Charge returns copies of the quotas with a new object counted in, or the quota plugin's refusal.
@@ -70,53 +67,36 @@ func Usage(q *corev1.ResourceQuota, object kube.Object) corev1.ResourceList {
 }
 
 // Quotas returns the quotas of a namespace after a change, with the status that their controller would give them.
-// What is used is what was there before the change.
+// The usage is that from before the change.
 func Quotas(before, after *snapshot.Snapshot, namespace string) (quotas []*corev1.ResourceQuota) {
 	for _, q := range after.Quotas.In(namespace) {
 		q = q.DeepCopy()
 		q.Status.Hard = q.Spec.Hard
-		known, counted := q.Status.Used, corev1.ResourceList{}
-		if slices.ContainsFunc(quota.ResourceNames(q.Spec.Hard), func(name corev1.ResourceName) bool { _, has := known[name]; return !has }) {
-			for object := range before.Objects() {
-				if object.GetNamespace() == namespace && snapshot.ResourceOf(object) != nil {
-					counted = quota.Add(counted, Usage(q, object))
-				}
-			}
-		}
-		q.Status.Used = corev1.ResourceList{}
-		for name := range q.Spec.Hard {
-			used, has := known[name]
-			if !has {
-				used = counted[name]
-			}
-			q.Status.Used[name] = used
-		}
+		q.Status.Used = usedOf(q, before)
 		quotas = append(quotas, q)
 	}
 	return quotas
 }
 
-// Object admits a new object other than a pod, and returns the quotas with it counted in.
-func Object(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, object kube.Object) ([]*corev1.ResourceQuota, error) {
-	lifecycle := replay{Snapshot: s, pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace()}}}
-	if err := lifecycle.namespace(); err != nil {
-		return quotas, err
+// usedOf returns the usage of each of the quota's entries: as its status reports it, or for a new entry as counted from the objects.
+func usedOf(q *corev1.ResourceQuota, s *snapshot.Snapshot) corev1.ResourceList {
+	countOnce := sync.OnceValue(func() corev1.ResourceList { return countUsage(q, s) })
+	used := corev1.ResourceList{}
+	for name := range q.Spec.Hard {
+		amount, reported := q.Status.Used[name]
+		if !reported {
+			amount = countOnce()[name]
+		}
+		used[name] = amount
 	}
-	if claim, ok := object.(*corev1.PersistentVolumeClaim); ok {
-		return PVC(s, quotas, claim)
-	}
-	return Charge(quotas, object)
+	return used
 }
 
-// PVC admits a new claim, and returns the quotas with it counted in.
-func PVC(s *snapshot.Snapshot, quotas []*corev1.ResourceQuota, claim *corev1.PersistentVolumeClaim) ([]*corev1.ResourceQuota, error) {
-	var internal core.PersistentVolumeClaim
-	errs := []error{corev1conversion.Convert_v1_PersistentVolumeClaim_To_core_PersistentVolumeClaim(claim, &internal, nil)}
-	for _, limits := range s.LimitRanges.In(claim.Namespace) {
-		errs = append(errs, limitranger.PersistentVolumeClaimValidateLimitFunc(limits, &internal))
+func countUsage(q *corev1.ResourceQuota, s *snapshot.Snapshot) (used corev1.ResourceList) {
+	for object := range s.Objects() {
+		if object.GetNamespace() == q.Namespace && snapshot.ResourceOf(object) != nil {
+			used = quota.Add(used, Usage(q, object))
+		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		return quotas, apierrors.NewForbidden(corev1.Resource("persistentvolumeclaims"), claim.Name, err)
-	}
-	return Charge(quotas, claim)
+	return used
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
@@ -19,137 +20,193 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func (q *inquiry) limitRange(v *rule.Verdict) {
-	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
-	// The replay alone would miss a sidecar that a webhook adds, so the bound itself must be gone too.
-	blamed := slices.IndexFunc(ranges, func(r *corev1.LimitRange) bool { return hasBound(r, q.Bounds) })
-	if blamed < 0 && q.knowsLimitRanges() && q.passes(cause.LimitRangeViolation, "") {
-		q.mended = "the LimitRange allows it now"
+func (c *checker) explainLimitRange(v *rule.Verdict) {
+	limitRanges := rule.List(c.Pass, &c.LimitRanges, c.namespace())
+	blamed := withBound(limitRanges, c.refusal.Bounds)
+	inForce := blamed != nil
+	// A simulation alone would miss a sidecar that a webhook adds, so the bound itself must be gone too.
+	if !inForce && c.knowsLimitRanges() && c.passesNow() {
+		c.markResolved("the LimitRange allows it now")
 		return
 	}
-	which := "a LimitRange in namespace " + q.namespace()
-	if blamed >= 0 || len(ranges) == 1 {
-		v.Culprit = snapshot.RefOf(ranges[max(blamed, 0)])
-		which = fmt.Sprintf("LimitRange %q", v.Culprit.Name)
+	if len(limitRanges) == 1 {
+		blamed = limitRanges[0]
+	}
+	title := "a LimitRange in namespace " + c.namespace()
+	if blamed != nil {
+		v.Culprit = snapshot.RefOf(blamed)
+		title = fmt.Sprintf("LimitRange %q", blamed.Name)
 	} else {
-		v.ToConfirm(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
+		v.ToConfirm(c.describeLimitRangesCommand())
 	}
-	v.SetSummary("its %s are outside %s: %s", q.Object, which, phrase.Quote(q.Detail))
-	own, injected := q.offenders(v, blamed >= 0)
-	if injected != "" {
-		v.AddFix(finding.Restarts, "have the webhook give %s requests and limits within those bounds, in its own settings or by the pod annotations that it reads", injected)
+	v.SetSummary("its %s violate %s: %s", c.refusal.Object, title, c.quotedDetail())
+	violators := c.noteViolators(v, inForce)
+	if violators.injected != "" {
+		v.AddFix(finding.Restarts, "make the webhook give %s requests and limits within those bounds, "+
+			"in its own settings or through the pod annotations that it reads", violators.injected)
 	}
-	if own != "" || injected == "" {
-		v.AddFix(finding.Restarts, "bring the requests and limits of %s within those bounds", q.author).WithAction(finding.SetResources)
+	if violators.includeTemplate() {
+		v.AddFix(finding.Restarts, "bring the requests and limits of %s within those bounds", c.owner).WithAction(finding.SetResources)
 	}
-	v.AddWeakeningFix("widen %s", which)
+	v.AddWeakeningFix("widen %s", title)
 }
 
-// offenders names the containers that the LimitRanges refuse: the template's own, and those that a webhook adds.
-// With boundsStand, the bounds in the refusal are known to be in force.
-func (q *inquiry) offenders(v *rule.Verdict, boundsStand bool) (own, injected string) {
-	if q.Object != "pods" || len(q.pod.Spec.Containers) == 0 || !q.Shows(q.workload.Object, snapshot.Spec) {
-		return "", ""
-	}
-	own, injected = q.outOfBounds(kube.Containers(q.pod)), q.outOfBounds(q.injectedContainers())
-	replayed := message.ContainerLimits(strings.Join(admit.Limit(q.Snapshot, q.pod).Refusals, "\n"))
-	unexplained := slices.ContainsFunc(message.ContainerLimits(q.Detail), func(clause string) bool { return !slices.Contains(replayed, clause) })
-	if own != "" {
-		v.AddDetail("the template is out of bounds in %s", own)
-	}
-	switch {
-	case injected != "":
-		v.AddDetail("its existing pods show that a webhook adds %s, which is out of bounds, so no change to the template's own containers is enough", injected)
-	case unexplained && boundsStand:
-		injected = "the container that it adds"
-		v.AddDetail("the template does not have all the figures that are refused, so a webhook probably adds a container with them")
-	}
-	v.NoSearch = injected != ""
-	return own, injected
+func (c *checker) describeLimitRangesCommand() string {
+	return c.Kubectl.Command(c.namespace(), "describe", "limitrange")
 }
 
-// injectedContainers returns those of an existing pod that were not in the template that it was made from.
-func (q *inquiry) injectedContainers() []kube.Container {
-	for _, pod := range q.PodsUnder(q.author) {
-		lineage := q.Snapshot.Lineage(pod)
-		owner, known := kube.WorkloadOf(lineage[min(1, len(lineage)-1)].Object)
-		if !known || !q.Shows(owner.Object, snapshot.Spec) || !rollout.Current(q.Snapshot, owner.Object, pod) {
-			continue
+// knowsLimitRanges reports whether every LimitRange of the namespace was seen with its limits, and not just by name.
+func (c *checker) knowsLimitRanges() bool {
+	if c.LimitRanges.Coverage(c.namespace()) != snapshot.Complete {
+		return false
+	}
+	onlyNamed := func(r *corev1.LimitRange) bool { return len(r.Spec.Limits) == 0 && !c.Shows(r, snapshot.Spec) }
+	return !slices.ContainsFunc(c.LimitRanges.In(c.namespace()), onlyNamed)
+}
+
+// withBound returns the first LimitRange that has one of the bounds, or nil.
+func withBound(limitRanges []*corev1.LimitRange, bounds []resource.Quantity) *corev1.LimitRange {
+	for _, limitRange := range limitRanges {
+		for _, item := range limitRange.Spec.Limits {
+			if hasBound(item, bounds) {
+				return limitRange
+			}
 		}
-		written := kube.Containers(&corev1.Pod{Spec: owner.Template.Spec})
-		return slices.DeleteFunc(kube.Containers(pod), func(c kube.Container) bool {
-			return slices.ContainsFunc(written, func(own kube.Container) bool { return own.Name == c.Name })
-		})
 	}
 	return nil
 }
 
-// outOfBounds lists those of the containers that the LimitRanges refuse one by one.
-func (q *inquiry) outOfBounds(containers []kube.Container) string {
-	var titles []string
-	for _, c := range containers {
-		alone := &corev1.Pod{ObjectMeta: q.pod.ObjectMeta, Spec: corev1.PodSpec{Containers: []corev1.Container{*c.Container}}}
-		if len(message.ContainerLimits(strings.Join(admit.Limit(q.Snapshot, alone).Refusals, "\n"))) > 0 {
-			titles = append(titles, c.Title())
-		}
-	}
-	return phrase.List(titles, 4)
-}
-
-func hasBound(limits *corev1.LimitRange, bounds []resource.Quantity) bool {
-	for _, item := range limits.Spec.Limits {
-		for _, list := range []corev1.ResourceList{item.Min, item.Max, item.MaxLimitRequestRatio} {
-			for _, bound := range list {
-				if slices.ContainsFunc(bounds, bound.Equal) {
-					return true
-				}
+func hasBound(item corev1.LimitRangeItem, bounds []resource.Quantity) bool {
+	for _, list := range []corev1.ResourceList{item.Min, item.Max, item.MaxLimitRequestRatio} {
+		for _, bound := range list {
+			if slices.ContainsFunc(bounds, bound.Equal) {
+				return true
 			}
 		}
 	}
 	return false
 }
 
-// defaultedLimit is true if a LimitRange gave the container a limit below its own request.
-func (q *inquiry) defaultedLimit(v *rule.Verdict) bool {
-	name := corev1.ResourceName(q.Resource)
-	ranges := rule.List(q.Pass, &q.LimitRanges, q.namespace())
-	ownLimit := slices.ContainsFunc(kube.Containers(q.pod), func(c kube.Container) bool {
-		limit, set := c.Resources.Limits[name]
-		return set && limit.Cmp(c.Resources.Requests[name]) < 0
-	})
-	if ownLimit {
+// violators names the containers that a LimitRange refuses: those of the template, and those that a webhook injects.
+type violators struct{ own, injected string }
+
+// includeTemplate reports whether the template has to change, which is assumed if no container is known to be at fault.
+func (v violators) includeTemplate() bool { return v.own != "" || v.injected == "" }
+
+// noteViolators finds them and adds them to the verdict. With inForce, the bounds in the refusal are known to still exist.
+func (c *checker) noteViolators(v *rule.Verdict, inForce bool) violators {
+	if !c.knowsRefusedPod() {
+		return violators{}
+	}
+	found := violators{own: c.outOfBounds(kube.Containers(c.pod)), injected: c.outOfBounds(c.injectedContainers())}
+	if found.own != "" {
+		v.AddDetail("the template is out of bounds in %s", found.own)
+	}
+	switch {
+	case found.injected != "":
+		v.AddDetail("its existing pods show that a webhook adds %s, which is out of bounds, so changing the template is not enough", found.injected)
+	case inForce && !c.templateExplainsRefusal():
+		found.injected = "the container that it adds"
+		v.AddDetail("some of the refused values are not in the template, so a webhook probably adds a container with them")
+	}
+	v.NoSearch = found.injected != ""
+	return found
+}
+
+// containerViolations returns what the LimitRanges object to in the pod's containers.
+func (c *checker) containerViolations(pod *corev1.Pod) []string {
+	return message.ContainerLimits(strings.Join(admit.Limit(c.Snapshot, pod).Refusals, "\n"))
+}
+
+func (c *checker) templateExplainsRefusal() bool {
+	return sets.New(c.containerViolations(c.pod)...).HasAll(message.ContainerLimits(c.refusal.Detail)...)
+}
+
+// outOfBounds lists those of the containers that the LimitRanges refuse, each taken alone.
+func (c *checker) outOfBounds(containers []kube.Container) string {
+	var titles []string
+	for _, container := range containers {
+		alone := &corev1.Pod{ObjectMeta: c.pod.ObjectMeta, Spec: corev1.PodSpec{Containers: []corev1.Container{*container.Container}}}
+		if len(c.containerViolations(alone)) > 0 {
+			titles = append(titles, container.Title())
+		}
+	}
+	return phrase.List(titles, 4)
+}
+
+// injectedContainers returns the containers of an existing pod that are not in the template that it was made from.
+func (c *checker) injectedContainers() []kube.Container {
+	for _, pod := range c.PodsUnder(c.owner) {
+		template := c.templateOf(pod)
+		if template == nil {
+			continue
+		}
+		inTemplate := sets.New[string]()
+		for _, container := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+			inTemplate.Insert(container.Name)
+		}
+		return slices.DeleteFunc(kube.Containers(pod), func(container kube.Container) bool { return inTemplate.Has(container.Name) })
+	}
+	return nil
+}
+
+// templateOf returns the template that the pod was made from, or nil if that is not known in full.
+func (c *checker) templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
+	lineage := c.Snapshot.Lineage(pod)
+	if len(lineage) < 2 {
+		return nil
+	}
+	controller, known := kube.WorkloadOf(lineage[1].Object)
+	if !known || !c.Shows(controller.Object, snapshot.Spec) || !rollout.Current(c.Snapshot, controller.Object, pod) {
+		return nil
+	}
+	return controller.Template
+}
+
+// explainDefaultLimit covers a container whose request is above the default limit of a LimitRange. It is false for any other.
+func (c *checker) explainDefaultLimit(v *rule.Verdict) bool {
+	name := corev1.ResourceName(c.refusal.Resource)
+	limitRanges := rule.List(c.Pass, &c.LimitRanges, c.namespace())
+	setsLimitBelowRequest := func(container kube.Container) bool {
+		limit, set := container.Resources.Limits[name]
+		return set && limit.Cmp(container.Resources.Requests[name]) < 0
+	}
+	if kube.AnyContainer(c.pod, setsLimitBelowRequest) {
 		return false
 	}
-	limits, limit := defaultLimit(ranges, name)
-	stands := limits != nil && limit.String() == message.ExceededLimit(q.Detail)
-	if !stands && q.knowsLimitRanges() && q.passes(cause.InvalidManifest, message.RequestOverLimit) {
-		q.mended = "no default limit lies below its request now"
+	limitRange, limit := defaultLimit(limitRanges, name)
+	inForce := limitRange != nil && limit == message.ExceededLimit(c.refusal.Detail)
+	if !inForce && c.knowsLimitRanges() && c.passesNow() {
+		c.markResolved("no default limit is below its request now")
 		return true
 	}
-	if limits == nil {
+	if limitRange == nil {
 		return false
 	}
-	v.Cause, v.Culprit = cause.LimitRangeViolation, snapshot.RefOf(limits)
-	v.SetSummary("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s", name, limit.String(), limits.Name, phrase.Quote(q.Detail))
-	v.Cite(limits, "default %s limit: %s", name, limit.String())
-	own, injected := q.offenders(v, stands)
-	if injected != "" {
-		v.AddFix(finding.Restarts, "have the webhook give %s its own %s limit, at least as large as its request", injected, name)
+	v.Cause = cause.LimitRangeViolation
+	v.Culprit = snapshot.RefOf(limitRange)
+	v.SetSummary("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s",
+		name, limit, limitRange.Name, c.quotedDetail())
+	v.Cite(limitRange, "default %s limit: %s", name, limit)
+	violators := c.noteViolators(v, inForce)
+	if violators.injected != "" {
+		v.AddFix(finding.Restarts, "make the webhook give %s its own %s limit, at least as large as its request", violators.injected, name)
 	}
-	if own != "" || injected == "" {
-		v.AddFix(finding.Restarts, "give %s of %s its own %s limit, at least as large as its request", phrase.Or(own, "that container"), q.author, name).WithAction(finding.SetResources)
+	if violators.includeTemplate() {
+		v.AddFix(finding.Restarts, "give %s of %s its own %s limit, at least as large as its request",
+			phrase.Or(violators.own, "that container"), c.owner, name).WithAction(finding.SetResources)
 	}
 	return true
 }
 
-// defaultLimit returns the first LimitRange that gives containers a limit on the resource, or nil.
-func defaultLimit(ranges []*corev1.LimitRange, name corev1.ResourceName) (*corev1.LimitRange, resource.Quantity) {
-	for _, limits := range ranges {
-		for _, item := range limits.Spec.Limits {
+// defaultLimit returns the first LimitRange that gives containers a limit on the resource, or nil, and that limit.
+func defaultLimit(limitRanges []*corev1.LimitRange, name corev1.ResourceName) (*corev1.LimitRange, string) {
+	for _, limitRange := range limitRanges {
+		for _, item := range limitRange.Spec.Limits {
 			if limit, set := item.Default[name]; set && item.Type == corev1.LimitTypeContainer {
-				return limits, limit
+				return limitRange, limit.String()
 			}
 		}
 	}
-	return nil, resource.Quantity{}
+	return nil, ""
 }

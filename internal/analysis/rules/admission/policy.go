@@ -1,151 +1,160 @@
 package admission
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	psaapi "k8s.io/pod-security-admission/api"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
-	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func (q *inquiry) security(v *rule.Verdict) {
-	if q.Sign != message.SecurityStandard {
-		v.SetSummary("its pods are refused because %s", q.Means)
-		if q.Detail != "" {
-			v.AddDetail("what they object to: %s", phrase.Clip(q.Detail, 700))
-		}
-		v.AddFix(finding.Restarts, "in %s, %s", q.author, q.Remedy)
+// maxReason is how many characters of a policy's own explanation are shown.
+const maxReason = 900
+
+func (c *checker) explainPodSecurity(v *rule.Verdict) {
+	if c.refusal.Sign != message.SecurityStandard {
+		c.explainOtherSecurityPolicy(v)
 		return
 	}
-	level, violations := q.Name, q.Detail
-	v.Culprit = finding.Ref{Kind: "Namespace", Name: q.namespace()}
-	// With no label the level is the cluster's default, which cannot be read.
-	if ns := rule.Get(q.Pass, &q.Namespaces, "", q.namespace()); ns != nil && ns.Labels[psaapi.EnforceLevelLabel] != "" {
-		enforced := admit.Enforced(ns)
-		v.Cite(ns, "%s=%s", psaapi.EnforceLevelLabel, ns.Labels[psaapi.EnforceLevelLabel])
-		switch now := admit.Violations(enforced, q.pod); {
-		case enforced.String() == level:
-		case q.passes(cause.PodSecurityViolation, message.SecurityStandard):
-			q.mended = fmt.Sprintf("namespace %s now enforces %s", ns.Name, enforced.Level)
+	level := c.refusal.Name
+	violations := c.refusal.Detail
+	v.Culprit = finding.Ref{Kind: "Namespace", Name: c.namespace()}
+	if namespace := c.citeEnforceLabel(v); namespace != nil && admit.Enforced(namespace).String() != level {
+		// The label has changed since the refusal.
+		enforced := admit.Enforced(namespace)
+		if c.passesNow() {
+			c.markResolved("namespace %s now enforces %s", namespace.Name, enforced.Level)
 			return
-		case now != "":
-			level, violations = enforced.String(), now
+		}
+		if current := admit.Violations(enforced, c.pod); current != "" {
+			level = enforced.String()
+			violations = current
 		}
 	}
-	v.SetSummary("namespace %s enforces Pod Security level %q, which its pods do not meet", q.namespace(), level)
-	v.AddDetail("what the level forbids: %s", phrase.Clip(violations, 900))
-	v.AddFix(finding.Restarts, "change those fields in %s", q.author).WithAction(finding.SetSecurityContext)
-	v.AddWeakeningFix("if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, which weakens every pod there", psaapi.EnforceLevelLabel, q.namespace()).WithAction(finding.LowerPodSecurity)
+	v.SetSummary("namespace %s enforces Pod Security level %q, which its pods do not meet", c.namespace(), level)
+	v.AddDetail("the violations: %s", phrase.Clip(violations, maxReason))
+	v.AddFix(finding.Restarts, "change those fields in %s", c.owner).WithAction(finding.SetSecurityContext)
+	v.AddWeakeningFix("if it really needs them, run it in a namespace with a lower level, or lower the label %s of %s, "+
+		"which weakens security for every pod there", psaapi.EnforceLevelLabel, c.namespace()).WithAction(finding.LowerPodSecurity)
 }
 
-func (q *inquiry) forbidden(v *rule.Verdict) {
-	if q.Name == "" {
-		v.SetSummary("its controller may not create its %s: %s", q.Object, phrase.Quote(q.Detail))
-		v.AddFix(finding.Safe, "let the controller of %s update that object's finalizers subresource", q.author)
-		return
+// citeEnforceLabel returns the namespace if it sets its own level. Without the label it has the cluster's default, which cannot be read.
+func (c *checker) citeEnforceLabel(v *rule.Verdict) *corev1.Namespace {
+	namespace := rule.Get(c.Pass, &c.Namespaces, "", c.namespace())
+	if namespace == nil || namespace.Labels[psaapi.EnforceLevelLabel] == "" {
+		return nil
 	}
-	namespace := q.namespace()
-	if q.Namespace != "" {
-		namespace = q.Namespace
-	}
-	v.SetSharedCulprit(finding.Ref{Kind: "User", Name: q.Name})
-	who := "--user=" + q.Name
-	if account, found := strings.CutPrefix(q.Name, "system:serviceaccount:"); found {
-		who = "--serviceaccount=" + account
-		accountNamespace, name, _ := strings.Cut(account, ":")
-		v.SetSharedCulprit(finding.Ref{Kind: "ServiceAccount", Namespace: accountNamespace, Name: name})
-	}
-	v.SetSummary("%s may not %s %s in namespace %s", v.Culprit, q.Key, q.Resource, namespace)
-	if absent := message.AbsentRoles(q.word.text); len(absent) > 0 {
-		v.AddDetail("it is bound to %s, which %s not exist", phrase.List(absent, 4), phrase.Plural(len(absent), "does", "do"))
-		v.AddFix(finding.Safe, "restore %s%s", phrase.Plural(len(absent), "", "the one that gave that right, of "), phrase.List(absent, 4))
-	}
-	role := q.Key + "-" + strings.ReplaceAll(q.Resource, "/", "-")
-	v.AddFix(finding.Safe, "check that it is meant to %s %s here, and whether its Role or RoleBinding was changed", q.Key, q.Resource).WithCommands(q.Kubectl.Command(namespace, "get", "rolebindings", "-o", "wide"))
-	v.AddWeakeningFix("grant it that right; it may need more than this first one").WithCommands(q.thenNudge(
-		q.Kubectl.Command(namespace, "create", "role", role, "--verb="+q.Key, "--resource="+q.Resource),
-		q.Kubectl.Command(namespace, "create", "rolebinding", role, "--role="+role, who))...)
-	v.ToConfirm(q.Kubectl.Command(namespace, "auth", "can-i", "--list", "--as="+q.Name))
+	v.Cite(namespace, "%s=%s", psaapi.EnforceLevelLabel, namespace.Labels[psaapi.EnforceLevelLabel])
+	return namespace
 }
 
-func (q *inquiry) serviceAccount(v *rule.Verdict) {
-	accounts := kube.Names(rule.ListOptional(q.Pass, &q.ServiceAccounts, q.namespace()))
-	if rule.Get(q.Pass, &q.ServiceAccounts, q.namespace(), q.Name) != nil {
-		q.mended = fmt.Sprintf("ServiceAccount %q exists now", q.Name)
-		return
+// explainOtherSecurityPolicy covers OpenShift's SecurityContextConstraints and the former PodSecurityPolicy.
+func (c *checker) explainOtherSecurityPolicy(v *rule.Verdict) {
+	v.SetSummary("its pods are refused because %s", c.refusal.Means)
+	if c.refusal.Detail != "" {
+		v.AddDetail("the violations: %s", phrase.Clip(c.refusal.Detail, maxCited))
 	}
-	v.SetSharedCulprit(finding.Ref{Kind: "ServiceAccount", Namespace: q.namespace(), Name: q.Name})
-	v.SetSummary("ServiceAccount %q does not exist in namespace %s", q.Name, q.namespace())
-	if meant, found := nearmiss.Find(q.Name, accounts); found {
-		v.AddDetail("there is one called %q", meant)
-		v.AddFix(finding.Restarts, "set serviceAccountName: %s in %s", meant, q.author).WithAction(finding.CorrectName)
-	}
-	if q.Name == "default" {
-		v.AddDetail("kube-controller-manager makes that account in every new namespace within seconds")
-		v.AllowTime(q.Thresholds.Unscheduled, "its namespace is new and has no default ServiceAccount yet")
-	}
-	v.AddFix(finding.Safe, "create it, with whatever roles the program needs").WithAction(finding.CreateObject).WithCommands(q.thenNudge(q.Kubectl.Create("serviceaccount", q.namespace(), q.Name))...)
+	v.AddFix(finding.Restarts, "in %s, %s", c.owner, c.refusal.Remedy)
 }
 
-func (q *inquiry) class(v *rule.Verdict) {
-	var names []string
-	meant, field := "", "priorityClassName"
-	if q.Kind == "PriorityClass" {
-		names = kube.Names(rule.List(q.Pass, &q.PriorityClasses, ""))
+// explainDenied covers a webhook or a ValidatingAdmissionPolicy that answers no.
+func (c *checker) explainDenied(v *rule.Verdict) {
+	denied := c.refusal.Object
+	if denied == "pods" && !message.AboutPodCreation(c.failure.text) {
+		denied = "request"
+	}
+	if c.refusal.Sign == message.PolicyDenied {
+		c.blamePolicy(v)
+		v.SetSummary("ValidatingAdmissionPolicy %q denies the %s", c.refusal.Name, denied)
 	} else {
-		field = "runtimeClassName"
-		for _, class := range rule.List(q.Pass, &q.RuntimeClasses, "") {
-			if names = append(names, class.Name); class.Handler == q.Name {
-				meant = class.Name
-				v.AddDetail("%s is the handler of RuntimeClass %q; a pod names the class, not the handler", q.Name, meant)
-			}
+		if hook := c.blameWebhook(v); hook.configuration != nil {
+			v.Cite(hook.configuration, "has webhook %s", c.refusal.Name)
 		}
+		v.SetSummary("admission webhook %q denies the %s", c.refusal.Name, denied)
 	}
-	v.SetSharedCulprit(finding.Ref{Kind: q.Kind, Name: q.Name})
-	if q.Find(v.Culprit) != nil {
-		q.mended = fmt.Sprintf("%s %q exists now", q.Kind, q.Name)
-		return
+	if reason := phrase.OneLine(c.refusal.Detail); reason != "" {
+		v.AddDetail("its reason for %s: %s", c.owner, phrase.Clip(reason, maxReason))
 	}
-	v.SetSummary("%s %q does not exist", q.Kind, q.Name)
-	if len(names) > 0 {
-		v.AddDetail("the cluster has %s", phrase.List(names, 8))
+	v.AddFix(finding.Restarts, "change %s to meet that requirement", c.owner)
+	if c.mayBeOutOfDate() {
+		v.LimitConfidence(finding.Likely)
+		v.AddDetail("this denial may be out of date, because the controller waits up to %s between attempts", longestBackOff)
+		v.AddFix(finding.Safe, "if the rule has changed since, make the controller retry now").WithCommands(c.retryCommand())
 	}
-	if meant == "" {
-		meant, _ = nearmiss.Find(q.Name, names)
-	}
-	if meant != "" {
-		v.AddFix(finding.Restarts, "set %s: %s in %s", field, meant, q.author).WithAction(finding.CorrectName)
-	}
-	v.AddFix(finding.Safe, "create %s %q", q.Kind, q.Name).WithAction(finding.CreateObject)
-	if q.Kind == "RuntimeClass" {
-		v.AddWeakeningFix("remove %s from %s, which loses whatever isolation that runtime gives", field, q.author).WithAction(finding.RemoveClass)
-		return
-	}
-	v.AddFix(finding.Restarts, "remove %s from %s", field, q.author).WithAction(finding.RemoveClass)
+	v.AddFix(finding.Safe, "ask the owners of %s for an exception for namespace %s", c.refusal.Name, c.namespace())
 }
 
-func (q *inquiry) terminating(v *rule.Verdict) {
-	v.SetSharedCulprit(finding.Ref{Kind: "Namespace", Name: q.Name})
-	ns := rule.Get(q.Pass, &q.Namespaces, "", q.Name)
-	if ns != nil && ns.Status.Phase == corev1.NamespaceActive {
-		q.mended = fmt.Sprintf("namespace %s is active again", q.Name)
+// blamePolicy also marks the refusal as resolved if the policy's binding no longer denies.
+func (c *checker) blamePolicy(v *rule.Verdict) {
+	v.SetSharedCulprit(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: c.refusal.Name})
+	if !c.bindingMayDeny(c.refusal.Key) {
+		c.markResolved("policy %q no longer denies", c.refusal.Name)
+	}
+}
+
+func (c *checker) bindingMayDeny(name string) bool {
+	binding := rule.GetOptional(c.Pass, &c.PolicyBindings, "", name)
+	if binding == nil {
+		return name == "" || c.PolicyBindings.Presence("", name) != snapshot.Missing
+	}
+	return !c.Shows(binding, snapshot.Spec) || slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)
+}
+
+// mayBeOutOfDate reports whether the controller has not tried for a while. A denial cannot be simulated, so only a retry would tell.
+func (c *checker) mayBeOutOfDate() bool {
+	if c.failure.predicted || !c.hasActiveController() || !c.Shows(c.workload.Object, snapshot.Status) {
+		return false
+	}
+	event := c.failure.event
+	if event == nil {
+		return true
+	}
+	return !event.Last.IsZero() && !c.Within(promptRetry, event.Last)
+}
+
+// explainForbidden covers a controller that RBAC does not allow to create the object.
+func (c *checker) explainForbidden(v *rule.Verdict) {
+	user := c.refusal.Name
+	if user == "" {
+		v.SetSummary("its controller is not allowed to create its %s: %s", c.refusal.Object, c.quotedDetail())
+		v.AddFix(finding.Safe, "let the controller of %s update that object's finalizers subresource", c.owner)
 		return
 	}
-	v.SetSummary("namespace %s is being deleted, so nothing new can be created in it", q.Name)
-	if ns != nil && ns.DeletionTimestamp != nil {
-		v.Cite(ns, "deleted%s", q.Ago(ns.DeletionTimestamp.Time))
+	verb := c.refusal.Key
+	resource := c.refusal.Resource
+	namespace := cmp.Or(c.refusal.Namespace, c.namespace())
+	subject, subjectFlag := rbacSubject(user)
+	v.SetSharedCulprit(subject)
+	v.SetSummary("%s is not allowed to %s %s in namespace %s", subject, verb, resource, namespace)
+	if missing := message.AbsentRoles(c.failure.text); len(missing) > 0 {
+		roles := phrase.List(missing, 4)
+		v.AddDetail("it is bound to %s, which %s not exist", roles, phrase.Plural(len(missing), "does", "do"))
+		v.AddFix(finding.Safe, "restore %s", phrase.Plural(len(missing), roles, "whichever of "+roles+" gave that permission"))
 	}
-	v.Behind = []finding.Ref{v.Culprit}
-	v.AddFix(finding.Safe, "a deletion cannot be undone: wait until %s is gone and create it again, or use another namespace", q.Name)
-	v.AddFix(finding.Safe, "if it does not go within minutes, its conditions say what holds it")
-	v.ToConfirm(q.Kubectl.On("get", v.Culprit, "-o", "yaml"))
+	v.AddFix(finding.Safe, "check that it is meant to %s %s here, and whether its Role or RoleBinding was changed", verb, resource).
+		WithCommands(c.Kubectl.Command(namespace, "get", "rolebindings", "-o", "wide"))
+	role := verb + "-" + strings.ReplaceAll(resource, "/", "-")
+	createRole := c.Kubectl.Command(namespace, "create", "role", role, "--verb="+verb, "--resource="+resource)
+	bindRole := c.Kubectl.Command(namespace, "create", "rolebinding", role, "--role="+role, subjectFlag)
+	v.AddWeakeningFix("grant it that permission; it may need others too").WithCommands(c.thenRetry(createRole, bindRole)...)
+	v.ToConfirm(c.Kubectl.Command(namespace, "auth", "can-i", "--list", "--as="+user))
+}
+
+// rbacSubject returns who a user name stands for, and the flag that names it to `kubectl create rolebinding`.
+func rbacSubject(user string) (subject finding.Ref, flag string) {
+	qualified, isServiceAccount := strings.CutPrefix(user, "system:serviceaccount:")
+	namespace, name, _ := strings.Cut(qualified, ":")
+	if !isServiceAccount || name == "" {
+		return finding.Ref{Kind: "User", Name: user}, "--user=" + user
+	}
+	return finding.Ref{Kind: "ServiceAccount", Namespace: namespace, Name: name}, "--serviceaccount=" + qualified
 }

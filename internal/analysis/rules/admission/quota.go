@@ -1,10 +1,7 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,178 +9,175 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/kube/schema"
-	"github.com/whystuck/whystuck/internal/simulate/admit"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func (q *inquiry) quota(v *rule.Verdict) {
-	rule.List(q.Pass, &q.Quotas, q.namespace())
-	v.SetSharedCulprit(finding.Ref{Kind: "ResourceQuota", Namespace: q.namespace(), Name: q.Name})
-	v.Variant = string(q.Sign)
-	if q.Name != "" && q.Quotas.Presence(q.namespace(), q.Name) == snapshot.Missing {
-		q.mended = fmt.Sprintf("quota %q is gone", q.Name)
+func (c *checker) explainQuota(v *rule.Verdict) {
+	name := c.refusal.Name
+	rule.List(c.Pass, &c.Quotas, c.namespace())
+	v.SetSharedCulprit(c.quotaRef())
+	v.Variant = string(c.refusal.Sign)
+	if name != "" && c.Quotas.Presence(c.namespace(), name) == snapshot.Missing {
+		c.markResolved("quota %q is gone", name)
 		return
 	}
-	switch q.Sign {
+	switch c.refusal.Sign {
 	case message.QuotaUsedUp:
-		q.usedUp(v, q.Quotas.Get(q.namespace(), q.Name))
+		c.explainQuotaUsedUp(v)
 	case message.QuotaDemands:
-		q.demands(v)
+		c.explainQuotaNeedsResources(v)
 	case message.QuotaScopeMissing:
-		v.SetSummary("the cluster admits pods of this scope only where a ResourceQuota covers it, and namespace %s has none: %s", q.namespace(), phrase.Quote(q.Detail))
-		if class := q.pod.Spec.PriorityClassName; class != "" {
-			v.AddDetail("its pods have priority class %s", class)
-		}
-		v.AddWeakeningFix("if it is meant to have that scope, create a ResourceQuota in %s whose scopeSelector matches it", q.namespace())
-		v.AddFix(finding.Restarts, "give %s a priorityClassName that needs no quota", q.author)
+		c.explainQuotaScope(v)
 	default:
-		v.SetSummary("quota %q admits nothing: %s", q.Name, q.Means)
-		v.AddFix(finding.Safe, "%s", q.Remedy)
+		v.SetSummary("quota %q admits nothing: %s", name, c.refusal.Means)
+		v.AddFix(finding.Safe, "%s", c.refusal.Remedy)
 	}
 }
 
-func (q *inquiry) usedUp(v *rule.Verdict, quota *corev1.ResourceQuota) {
-	used, hard := q.Used, q.Limited
-	if quota != nil && len(quota.Status.Hard) > 0 && !q.word.fresh && q.showsLimits(quota) {
-		used, hard = quota.Status.Used, quota.Status.Hard
-	}
-	lacking := max(1, int64(q.workload.Desired-q.workload.Existing))
-	thing := strings.TrimSuffix(q.Object, "s")
-	var short []string
-	raised := corev1.ResourceList{}
-	for _, name := range kube.ResourceNames(q.Requested) {
-		each, have := q.Requested[name], used[name]
-		limit, limited := hard[name]
-		over := sum(have, each, 1)
-		over.Sub(limit)
-		if !limited || over.Sign() <= 0 {
-			continue
-		}
-		short = append(short, string(name))
-		raised[name] = sum(have, each, lacking)
-		v.MeasureQuota(finding.Ref{Kind: "ResourceQuota", Namespace: q.namespace(), Name: q.Name}, name, each, have, limit)
-		v.AddDetail("%s: %s of %s is used and a new %s needs %s, which is %s too much", name, have.String(), limit.String(), thing, each.String(), over.String())
-		if quota != nil {
-			v.Cite(quota, "%s: %s used of %s", name, have.String(), limit.String())
-		}
-	}
-	switch {
-	case len(q.Requested) == 0, len(short) == 0 && quota == nil:
-		v.SetSummary("quota %q has no room for another %s", q.Name, thing)
-		v.ToConfirm(q.Kubectl.On("describe", v.Culprit))
-		v.AddFix(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise it", q.Name).WithCommands(q.Kubectl.On("describe", v.Culprit))
-		return
-	case len(short) == 0:
-		q.mended = fmt.Sprintf("quota %q has room now", q.Name)
-		return
-	}
-	v.SetSummary("another %s would exceed quota %q in %s", thing, q.Name, phrase.List(short, 4))
-	var targets []string
-	for _, name := range kube.ResourceNames(raised) {
-		amount := raised[name]
-		targets = append(targets, fmt.Sprintf("%s to %s", name, amount.String()))
-	}
-	patch := kubectl.JSON(kubectl.Nest(raised, "spec", "hard"))
-	v.AddFix(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise %s", q.Name, phrase.List(targets, 4)).WithCommands(q.Kubectl.On("describe", v.Culprit))
-	v.AddWeakeningFix("raise quota %q: %s", q.Name, phrase.List(targets, 4)).WithAction(finding.RaiseQuota).WithCommands(q.thenNudge(q.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", patch))...)
-	if q.surges() {
-		v.AddDetail("the rollout starts a new pod before it stops an old one, so it needs room in the quota beyond its replicas")
-		v.AddFix(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", q.author).WithAction(finding.SetStrategy)
-	}
-	v.AddFix(finding.Restarts, "ask for less in %s, if the app can run with that", q.author).WithAction(finding.SetResources)
+func (c *checker) quotaRef() finding.Ref {
+	return finding.Ref{Kind: "ResourceQuota", Namespace: c.namespace(), Name: c.refusal.Name}
 }
 
-// showsLimits is false of a quota whose source leaves out a resource that the refusal names.
-func (q *inquiry) showsLimits(quota *corev1.ResourceQuota) bool {
-	return q.Shows(quota, snapshot.Spec) || !slices.ContainsFunc(kube.ResourceNames(q.Requested), func(name corev1.ResourceName) bool {
-		_, shown := quota.Status.Hard[name]
-		return !shown
-	})
+// overage is an entry of a quota that one more object would exceed.
+type overage struct {
+	name                  corev1.ResourceName
+	requested, used, hard resource.Quantity
 }
 
-// knowsLimitRanges is true if every LimitRange of the namespace was seen with its limits. A table has only their names.
-func (q *inquiry) knowsLimitRanges() bool {
-	return q.LimitRanges.Coverage(q.namespace()) == snapshot.Complete && !slices.ContainsFunc(q.LimitRanges.In(q.namespace()), func(r *corev1.LimitRange) bool {
-		return len(r.Spec.Limits) == 0 && !q.Shows(r, snapshot.Spec)
-	})
-}
-
-// surges is true if the refused pod is a Deployment's replacement for pods that still run.
-func (q *inquiry) surges() bool {
-	d, ok := q.Find(q.author).(*appsv1.Deployment)
-	return ok && d.Status.Replicas > d.Status.UpdatedReplicas && d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
-}
-
-func sum(base, each resource.Quantity, times int64) resource.Quantity {
-	total := each.DeepCopy()
-	total.Mul(times)
-	total.Add(base)
+// neededFor returns the hard limit that would admit that many more objects.
+func (o overage) neededFor(objects int64) resource.Quantity {
+	total := o.requested.DeepCopy()
+	total.Mul(objects)
+	total.Add(o.used)
 	return total
 }
 
-func (q *inquiry) demands(v *rule.Verdict) {
-	ranges := rule.ListOptional(q.Pass, &q.LimitRanges, q.namespace())
-	if len(ranges) > 0 && q.Quotas.Get(q.namespace(), q.Name) != nil && q.passes(cause.QuotaExceeded, message.QuotaDemands) {
-		q.mended = fmt.Sprintf("LimitRange %q now fills in what the quota demands", ranges[0].Name)
-		return
-	}
-	v.SetSummary("quota %q admits only pods that state %s", q.Name, phrase.Quote(q.Detail))
-	v.AddDetail("a quota on a request or a limit makes it compulsory for every container, init containers and injected sidecars included")
-	v.AddFix(finding.Restarts, "set them under resources in %s", q.author).WithAction(finding.SetResources)
-	v.AddFix(finding.Restarts, "add a LimitRange with defaults to namespace %s; its limits then bind every new pod there that sets none", q.namespace())
+// describe words the comparison in the unit of the request.
+func (o overage) describe(object string) string {
+	measured := kube.QuotaResource(o.name)
+	requested := kube.Units(measured, o.requested)
+	used := kube.Units(measured, o.used)
+	hard := kube.Units(measured, o.hard)
+	unit := kube.UnitOf(measured, requested)
+	return fmt.Sprintf("%s: %s of %s is used and a new %s needs %s, which is %s over the quota",
+		o.name, unit.Number(used), unit.Short(hard), object, unit.Short(requested), unit.Short(used+requested-hard))
 }
 
-// passes is true if the whole pod template is known and a replay meets no such refusal.
-func (q *inquiry) passes(code cause.Code, sign message.Sign) bool {
-	if len(q.pod.Spec.Containers) == 0 || !q.Shows(q.workload.Object, snapshot.Spec) || q.Object != "pods" {
-		return false
+// overages goes by the quota's current status if that is known, and else by the figures in the refusal.
+func (c *checker) overages(quota *corev1.ResourceQuota) (overages []overage) {
+	status := corev1.ResourceQuotaStatus{Used: c.refusal.Used, Hard: c.refusal.Limited}
+	if !c.failure.predicted && c.showsUsage(quota) {
+		status = quota.Status
 	}
-	return !slices.ContainsFunc(admit.Replay(q.Snapshot, q.pod).Refusals, func(text string) bool {
-		refusal := message.Admission(text)
-		return refusal.Cause == code && refusal.Sign == sign
-	})
-}
-
-func (q *inquiry) invalid(v *rule.Verdict) {
-	if q.Sign == message.RequestOverLimit && q.defaultedLimit(v) {
-		return
-	}
-	v.SetSummary("the API server rejects it as invalid: %s", phrase.Quote(q.Detail))
-	if q.Means != "" {
-		v.SetSummary("%s: %s", q.Means, phrase.Quote(q.Detail))
-	}
-	if q.Sign == message.UnknownField {
-		q.misplaced(v)
-	}
-	if q.Sign == message.RequestOverLimit {
-		v.AddDetail("if the container sets no %s limit, the limit is a LimitRange's default", q.Resource)
-		v.ToConfirm(q.Kubectl.Command(q.namespace(), "describe", "limitrange"))
-	}
-	if q.author.Kind == "Job" && message.Immutable(q.Detail) {
-		v.AddFix(finding.Safe, "a Job cannot be changed so: apply it under a new name, once it is fine to run it again")
-		v.AddFix(finding.Destructive, "delete %s with its pods and their logs, and apply it again, which runs it anew", q.author).WithCommands(q.Kubectl.On("delete", q.author))
-		return
-	}
-	v.AddFix(finding.Restarts, "%s in %s", phrase.Or(q.Remedy, "correct that field"), q.author)
-}
-
-// misplaced says where an unknown field belongs.
-func (q *inquiry) misplaced(v *rule.Verdict) {
-	kind, path, name := message.Misplaced(q.Detail)
-	if r := snapshot.ResourceFor("", cmp.Or(kind, q.workload.Ref.Kind)); r != nil {
-		switch advice := schema.Place(reflect.TypeOf(r.New()), path, name, nil); {
-		case advice.Spelling != "":
-			v.AddDetail("%s was probably meant", advice.Spelling)
-		case advice.Home != nil:
-			v.AddDetail("%s belongs %s. Wrong indentation is the likely reason; in a Helm template, a wrong nindent", name, advice.Under(path))
-			v.AddFix(finding.Restarts, "move %s %s in %s", name, advice.Under(path), q.author)
+	for _, name := range kube.ResourceNames(c.refusal.Requested) {
+		hard, limited := status.Hard[name]
+		o := overage{name: name, requested: c.refusal.Requested[name], used: status.Used[name], hard: hard}
+		if limited && hard.Cmp(o.neededFor(1)) < 0 {
+			overages = append(overages, o)
 		}
 	}
+	return overages
+}
+
+// showsUsage is false of a quota whose source may have left out a resource that the refusal names.
+func (c *checker) showsUsage(quota *corev1.ResourceQuota) bool {
+	if quota == nil || len(quota.Status.Hard) == 0 {
+		return false
+	}
+	for name := range c.refusal.Requested {
+		if _, shown := quota.Status.Hard[name]; !shown {
+			return c.Shows(quota, snapshot.Spec)
+		}
+	}
+	return true
+}
+
+func (c *checker) explainQuotaUsedUp(v *rule.Verdict) {
+	name := c.refusal.Name
+	object := strings.TrimSuffix(c.refusal.Object, "s")
+	quota := c.Quotas.Get(c.namespace(), name)
+	overages := c.overages(quota)
+	if len(overages) == 0 {
+		if quota != nil && len(c.refusal.Requested) > 0 {
+			c.markResolved("quota %q has enough left now", name)
+			return
+		}
+		describe := c.Kubectl.On("describe", v.Culprit)
+		v.SetSummary("another %s would exceed quota %q", object, name)
+		v.ToConfirm(describe)
+		v.AddFix(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise it", name).WithCommands(describe)
+		return
+	}
+	var entries []string
+	for _, o := range overages {
+		entries = append(entries, string(o.name))
+		v.MeasureQuota(c.quotaRef(), o.name, o.requested, o.used, o.hard)
+		v.AddDetail("%s", o.describe(object))
+		if quota != nil {
+			v.Cite(quota, "%s: %s used of %s", o.name, &o.used, &o.hard)
+		}
+	}
+	v.SetSummary("another %s would exceed quota %q in %s", object, name, phrase.List(entries, 4))
+	c.addQuotaFixes(v, overages)
+}
+
+func (c *checker) addQuotaFixes(v *rule.Verdict, overages []overage) {
+	missingPods := max(1, int64(c.workload.Desired-c.workload.Existing))
+	raised := corev1.ResourceList{}
+	var changes []string
+	for _, o := range overages {
+		needed := o.neededFor(missingPods)
+		raised[o.name] = needed
+		changes = append(changes, fmt.Sprintf("%s to %s", o.name, &needed))
+	}
+	raise := phrase.List(changes, 4)
+	patch := c.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", kubectl.JSON(kubectl.Nest(raised, "spec", "hard")))
+	v.AddFix(finding.Safe, "see what uses quota %q; free what is not needed, or ask its owner to raise %s", c.refusal.Name, raise).
+		WithCommands(c.Kubectl.On("describe", v.Culprit))
+	v.AddWeakeningFix("raise quota %q: %s", c.refusal.Name, raise).
+		WithAction(finding.RaiseQuota).
+		WithCommands(c.thenRetry(patch)...)
+	if c.isSurging() {
+		v.AddDetail("the rollout starts a new pod before it stops an old one, so it needs more quota than its replicas use")
+		v.AddFix(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", c.owner).WithAction(finding.SetStrategy)
+	}
+	v.AddFix(finding.Restarts, "request less in %s, if the app can run with less", c.owner).WithAction(finding.SetResources)
+}
+
+// isSurging reports whether the refused pod is a Deployment's replacement for pods that still run.
+func (c *checker) isSurging() bool {
+	deployment, ok := c.Find(c.owner).(*appsv1.Deployment)
+	if !ok || deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return false
+	}
+	return deployment.Status.Replicas > deployment.Status.UpdatedReplicas
+}
+
+func (c *checker) explainQuotaNeedsResources(v *rule.Verdict) {
+	limitRanges := rule.ListOptional(c.Pass, &c.LimitRanges, c.namespace())
+	canSimulate := c.Quotas.Get(c.namespace(), c.refusal.Name) != nil
+	if len(limitRanges) > 0 && canSimulate && c.passesNow() {
+		c.markResolved("LimitRange %q now sets the defaults that the quota requires", limitRanges[0].Name)
+		return
+	}
+	v.SetSummary("quota %q admits only pods that set %s", c.refusal.Name, c.quotedDetail())
+	v.AddDetail("when a quota covers a request or a limit, every container must set it, including init containers and injected sidecars")
+	v.AddFix(finding.Restarts, "set them under resources in %s", c.owner).WithAction(finding.SetResources)
+	v.AddFix(finding.Restarts, "add a LimitRange with defaults to namespace %s; its limits then apply to every new pod there that sets none",
+		c.namespace())
+}
+
+func (c *checker) explainQuotaScope(v *rule.Verdict) {
+	v.SetSummary("the cluster admits pods of this scope only where a ResourceQuota covers it, and namespace %s has none: %s",
+		c.namespace(), c.quotedDetail())
+	if class := c.pod.Spec.PriorityClassName; class != "" {
+		v.AddDetail("its pods have PriorityClass %s", class)
+	}
+	v.AddWeakeningFix("if it is meant to have that scope, create a ResourceQuota in %s whose scopeSelector matches it", c.namespace())
+	v.AddFix(finding.Restarts, "give %s a priorityClassName that needs no quota", c.owner)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,170 +19,185 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// webhook is what the two kinds of webhook have in common.
+// webhook is the one that a refusal names. Its configuration is nil if that was not seen.
 type webhook struct {
 	configuration kube.Object
 	service       *admissionv1.ServiceReference
-	ignored       bool
+	// failsOpen is true if its failurePolicy is Ignore.
+	failsOpen bool
 }
 
-// findWebhook returns the webhook that the refusal names. It sets mended if there is none any more.
-func (q *inquiry) findWebhook() (hook webhook) {
-	note := func(configuration kube.Object, name string, client admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
-		// Two configurations may use one name, and then the one that can block is meant.
-		if name == q.Name && (hook.configuration == nil || hook.ignored) {
-			hook = webhook{configuration, client.Service, ptr.Deref(policy, admissionv1.Fail) == admissionv1.Ignore}
-		}
-	}
-	// A table of configurations does not name their webhooks.
-	named := true
-	for _, configuration := range rule.List(q.Pass, &q.MutatingWebhooks, "") {
-		named = named && q.Shows(configuration, snapshot.Spec)
-		for _, w := range configuration.Webhooks {
-			note(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
-		}
-	}
-	for _, configuration := range rule.List(q.Pass, &q.ValidatingWebhooks, "") {
-		named = named && q.Shows(configuration, snapshot.Spec)
-		for _, w := range configuration.Webhooks {
-			note(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
-		}
-	}
-	listed := q.MutatingWebhooks.Coverage("") == snapshot.Complete && q.ValidatingWebhooks.Coverage("") == snapshot.Complete
-	if hook.configuration == nil && listed && named && !message.HiddenWebhook(q.Name) {
-		q.mended = fmt.Sprintf("webhook %q is gone", q.Name)
+// blameWebhook makes the webhook the culprit and looks it up. It marks the refusal as resolved if the webhook is gone.
+func (c *checker) blameWebhook(v *rule.Verdict) webhook {
+	name := c.refusal.Name
+	v.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: name})
+	hook := c.findWebhook(name)
+	if hook.configuration == nil && c.knowsAllWebhooks() && !message.HiddenWebhook(name) {
+		c.markResolved("webhook %q is gone", name)
 	}
 	return hook
 }
 
-func (q *inquiry) denied(v *rule.Verdict) {
-	reason, what := phrase.Clip(phrase.OneLine(q.Detail), 900), q.Object
-	// Only a controller's message is sure to be about pods. Any other may be about the workload itself.
-	if what == "pods" && !strings.Contains(q.word.text, "Error creating") && !strings.Contains(q.word.text, `pods "`) && !strings.Contains(q.word.text, "reate Pod ") {
-		what = "request"
-	}
-	if q.Sign == message.PolicyDenied {
-		v.SetSharedCulprit(finding.Ref{Kind: "ValidatingAdmissionPolicy", Name: q.Name})
-		binding := rule.GetOptional(q.Pass, &q.PolicyBindings, "", q.Key)
-		gone := q.Key != "" && q.PolicyBindings.Presence("", q.Key) == snapshot.Missing
-		if gone || (binding != nil && q.Shows(binding, snapshot.Spec) && !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)) {
-			q.mended = fmt.Sprintf("policy %q no longer denies", q.Name)
+func (c *checker) findWebhook(name string) webhook {
+	var found webhook
+	consider := func(configuration kube.Object, own string, client admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
+		// Two configurations may use one name, and then the one that can block is meant.
+		if own == name && (found.configuration == nil || found.failsOpen) {
+			found = webhook{configuration, client.Service, ptr.Deref(policy, admissionv1.Fail) == admissionv1.Ignore}
 		}
-		v.SetSummary("ValidatingAdmissionPolicy %q denies the %s", q.Name, what)
-	} else {
-		v.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: q.Name})
-		if hook := q.findWebhook(); hook.configuration != nil {
-			v.Cite(hook.configuration, "has webhook %s", q.Name)
+	}
+	for _, configuration := range rule.List(c.Pass, &c.MutatingWebhooks, "") {
+		for _, w := range configuration.Webhooks {
+			consider(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
 		}
-		v.SetSummary("admission webhook %q denies the %s", q.Name, what)
 	}
-	if reason != "" {
-		v.AddDetail("its reason for %s: %s", q.author, reason)
+	for _, configuration := range rule.List(c.Pass, &c.ValidatingWebhooks, "") {
+		for _, w := range configuration.Webhooks {
+			consider(configuration, w.Name, w.ClientConfig, w.FailurePolicy)
+		}
 	}
-	v.AddFix(finding.Restarts, "change %s as the reason says", q.author)
-	if e := q.word.event; !q.word.fresh && q.triesAgain() && q.Shows(q.workload.Object, snapshot.Status) && (e == nil || (!e.Last.IsZero() && !q.Within(time.Minute, e.Last))) {
-		v.LimitConfidence(finding.Likely)
-		v.AddDetail("whether it would still deny them cannot be read, and the controller waits up to 1,000 s between tries")
-		v.AddFix(finding.Safe, "if the rule has changed since, wake the controller").WithCommands(Nudge(q.Pass, q.workload.Ref))
-	}
-	v.AddFix(finding.Safe, "ask the owners of %s for an exception for namespace %s", q.Name, q.namespace())
+	return found
 }
 
-func (q *inquiry) unreachable(v *rule.Verdict) {
-	v.SetSharedCulprit(finding.Ref{Kind: "Webhook", Name: q.Name})
-	hook := q.findWebhook()
-	if hook.ignored {
-		q.mended = fmt.Sprintf("webhook %q has failurePolicy Ignore now", q.Name)
+func (c *checker) knowsAllWebhooks() bool {
+	return knowsAllSpecs(c.Pass, &c.MutatingWebhooks) && knowsAllSpecs(c.Pass, &c.ValidatingWebhooks)
+}
+
+// knowsAllSpecs reports whether every object of a cluster-wide kind was seen in full, and not just by name.
+func knowsAllSpecs[T kube.Object](p *rule.Pass, table *snapshot.Table[T]) bool {
+	onlyNamed := func(object T) bool { return !p.Shows(object, snapshot.Spec) }
+	return table.Coverage("") == snapshot.Complete && !slices.ContainsFunc(table.All(), onlyNamed)
+}
+
+// backend is the state of the Service behind a webhook. It is empty if nothing is known.
+type backend struct {
+	problem, remedy string
+	// serving is true if the Service has a ready endpoint.
+	serving bool
+}
+
+func (c *checker) explainUnreachableWebhook(v *rule.Verdict) {
+	name := c.refusal.Name
+	hook := c.blameWebhook(v)
+	if hook.failsOpen {
+		c.markResolved("webhook %q has failurePolicy Ignore now", name)
 	}
-	service, port := finding.Ref{Kind: "Service", Namespace: q.ServiceNamespace, Name: q.Service}, int32(0)
-	if s := hook.service; s != nil {
-		service.Namespace, service.Name, port = s.Namespace, s.Name, ptr.Deref(s.Port, 443)
+	service := finding.Ref{Kind: "Service", Namespace: c.refusal.ServiceNamespace, Name: c.refusal.Service}
+	if hook.service != nil {
+		service = finding.Ref{Kind: "Service", Namespace: hook.service.Namespace, Name: hook.service.Name}
 	}
-	why, remedy := q.Means, q.Remedy
-	if why == "" {
-		why, remedy = phrase.Quote(q.Detail), "read the log of the pods that serve it"
+	problem, remedy := c.whyUnreachable(v, hook, service)
+	v.SetSummary("admission webhook %q cannot be called, so every request that it covers is refused: %s", name, problem)
+	v.AddFix(finding.Safe, "fix webhook %s: %s", name, remedy)
+	if c.refusal.Sign == message.NoBackend && service.Namespace != "" {
+		if service.Namespace == c.namespace() && seemsToServe(c.owner, service.Name) {
+			v.AddDetail("%s seems to be the webhook's own server, and if so it cannot recover by itself", c.owner)
+		}
+		v.AddWeakeningFix("if it blocks its own pods, exclude namespace %s with its namespaceSelector", service.Namespace)
 	}
+	if hook.configuration == nil {
+		v.ToConfirm(c.Kubectl.Command("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "yaml"))
+		return
+	}
+	v.Cite(hook.configuration, "webhook %s has failurePolicy Fail", name)
+	v.AddWeakeningFix("if its server was uninstalled, delete the webhook's configuration; requests then pass unchecked").
+		WithCommands(c.thenRetry(c.Kubectl.On("delete", snapshot.RefOf(hook.configuration)))...)
+}
+
+// whyUnreachable prefers what the Service shows now to what the error said.
+func (c *checker) whyUnreachable(v *rule.Verdict, hook webhook, service finding.Ref) (problem, remedy string) {
 	if service.Name != "" {
-		switch fault, mend, serving := q.backend(v, service, port); {
-		case fault != "":
-			why, remedy = fault, mend
-		case serving && q.Sign == message.NoBackend && !q.Pasted(q.workload.Object):
-			q.mended = fmt.Sprintf("%s has a ready endpoint now", service)
-		default:
+		state := c.checkBackend(v, hook, service)
+		if state.problem != "" {
+			return state.problem, state.remedy
+		}
+		// Without exact times, the endpoint may have been seen before the error.
+		recovered := state.serving && c.Observed(c.workload.Object, snapshot.Times)
+		if recovered && c.refusal.Sign == message.NoBackend {
+			c.markResolved("%s has a ready endpoint now", service)
+		} else {
 			v.AddDetail("it is served by %s", service)
 		}
 	}
-	v.SetSummary("admission webhook %q cannot be called, and so refuses every request: %s", q.Name, why)
-	if q.Sign == message.NoBackend && service.Namespace == q.namespace() && namedAlike(q.author, service.Name) {
-		v.AddDetail("%s seems to be what serves it, and then it cannot come back by itself", q.author)
+	if c.refusal.Means == "" {
+		return c.quotedDetail(), "read the logs of the pods that serve it"
 	}
-	v.AddFix(finding.Safe, "mend webhook %s: %s", q.Name, remedy)
-	if q.Sign == message.NoBackend && service.Namespace != "" {
-		v.AddWeakeningFix("if it refuses its own pods, leave namespace %s out with its namespaceSelector", service.Namespace)
-	}
-	if hook.configuration == nil {
-		v.ToConfirm(q.Kubectl.Command("", "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "yaml"))
-		return
-	}
-	v.Cite(hook.configuration, "webhook %s has failurePolicy Fail", q.Name)
-	v.AddWeakeningFix("if what served it was uninstalled, remove its configuration; requests then pass unchecked").
-		WithCommands(q.thenNudge(q.Kubectl.On("delete", snapshot.RefOf(hook.configuration)))...)
+	return c.refusal.Means, c.refusal.Remedy
 }
 
-// backend follows a webhook's Service to its pods. It returns what is wrong there, or whether it is known to serve.
-func (q *inquiry) backend(v *rule.Verdict, ref finding.Ref, port int32) (fault, remedy string, serving bool) {
-	service := rule.Get(q.Pass, &q.Services, ref.Namespace, ref.Name)
-	switch {
-	case service == nil && q.Services.Presence(ref.Namespace, ref.Name) == snapshot.Missing:
-		return fmt.Sprintf("its %s does not exist", ref), "reinstall what serves it", false
-	case service == nil || service.Spec.Type == corev1.ServiceTypeExternalName:
-		q.namesakes(v, ref)
-		v.ToConfirm(q.Kubectl.On("describe", ref))
-		return "", "", false
-	case port != 0 && len(service.Spec.Ports) > 0 && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port }):
-		return fmt.Sprintf("it calls port %d, and its %s has port %d", port, ref, service.Spec.Ports[0].Port), "make the two ports agree", false
+// checkBackend follows a webhook's Service to its pods.
+func (c *checker) checkBackend(v *rule.Verdict, hook webhook, ref finding.Ref) backend {
+	service := rule.Get(c.Pass, &c.Services, ref.Namespace, ref.Name)
+	if c.Services.Presence(ref.Namespace, ref.Name) == snapshot.Missing {
+		return backend{problem: fmt.Sprintf("its %s does not exist", ref), remedy: "reinstall its server"}
 	}
-	ready := 0
-	for _, slice := range rule.List(q.Pass, &q.EndpointSlices, ref.Namespace) {
+	if service == nil || service.Spec.Type == corev1.ServiceTypeExternalName {
+		c.noteSimilarlyNamedPod(v, ref)
+		v.ToConfirm(c.Kubectl.On("describe", ref))
+		return backend{}
+	}
+	if port, wrong := hook.callsWrongPort(service); wrong {
+		problem := fmt.Sprintf("it calls port %d, but its %s has port %d", port, ref, service.Spec.Ports[0].Port)
+		return backend{problem: problem, remedy: "make the two ports match"}
+	}
+	if ready := c.readyEndpoints(ref); ready > 0 {
+		v.Cite(service, "has %s", phrase.Count(ready, "ready endpoint"))
+		return backend{serving: true}
+	}
+	remedy := c.explainNoEndpoints(v, service)
+	if !c.EndpointSlices.Known(ref.Namespace) && c.refusal.Sign != message.NoBackend {
+		return backend{}
+	}
+	return backend{problem: fmt.Sprintf("its %s has no ready endpoint", ref), remedy: remedy}
+}
+
+func (w webhook) callsWrongPort(service *corev1.Service) (port int32, wrong bool) {
+	if w.service == nil || len(service.Spec.Ports) == 0 {
+		return 0, false
+	}
+	port = ptr.Deref(w.service.Port, 443)
+	return port, !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
+}
+
+func (c *checker) readyEndpoints(service finding.Ref) (ready int) {
+	for _, slice := range rule.List(c.Pass, &c.EndpointSlices, service.Namespace) {
+		if slice.Labels[discoveryv1.LabelServiceName] != service.Name {
+			continue
+		}
 		for _, endpoint := range slice.Endpoints {
-			if slice.Labels[discoveryv1.LabelServiceName] == ref.Name && ptr.Deref(endpoint.Conditions.Ready, true) {
+			if ptr.Deref(endpoint.Conditions.Ready, true) {
 				ready++
 			}
 		}
 	}
-	if ready > 0 {
-		v.Cite(service, "has %s", phrase.Count(ready, "ready endpoint"))
-		return "", "", true
-	}
-	fault = fmt.Sprintf("its %s has no ready endpoint", ref)
-	if !q.EndpointSlices.Known(ref.Namespace) && q.Sign != message.NoBackend {
-		fault = ""
-	}
-	if len(service.Spec.Selector) == 0 && !q.Shows(service, snapshot.Spec) {
-		return fault, "bring back the pods that the Service selects", false
-	}
-	if len(service.Spec.Selector) == 0 {
-		return fault, "give the Service an endpoint", false
-	}
-	return fault, q.backingPods(v, service), false
+	return ready
 }
 
-// namesakes points at unready pods that are named after a Service whose selector is not known.
-func (q *inquiry) namesakes(v *rule.Verdict, service finding.Ref) {
-	stem, _, _ := strings.Cut(service.Name, "-")
-	for _, pod := range q.Pods.In(service.Namespace) {
-		if strings.HasPrefix(pod.Name, stem) && !kube.PodReady(pod) && !kube.PodFinished(pod) {
-			v.AddDetail("pod %s, which may be what serves it, is not ready", pod.Name)
+func isActiveAndUnready(pod *corev1.Pod) bool { return !kube.PodReady(pod) && !kube.PodFinished(pod) }
+
+// noteSimilarlyNamedPod points at an unready pod that is named after a Service whose selector is not known.
+func (c *checker) noteSimilarlyNamedPod(v *rule.Verdict, service finding.Ref) {
+	prefix, _, _ := strings.Cut(service.Name, "-")
+	for _, pod := range c.Pods.In(service.Namespace) {
+		if strings.HasPrefix(pod.Name, prefix) && isActiveAndUnready(pod) {
+			v.AddDetail("pod %s, which may be its server, is not ready", pod.Name)
 			return
 		}
 	}
 }
 
-func (q *inquiry) backingPods(v *rule.Verdict, service *corev1.Service) (remedy string) {
+// explainNoEndpoints says what has become of the pods that the Service selects, and returns the remedy.
+func (c *checker) explainNoEndpoints(v *rule.Verdict, service *corev1.Service) (remedy string) {
+	if len(service.Spec.Selector) == 0 {
+		if c.Shows(service, snapshot.Spec) {
+			return "give the Service an endpoint"
+		}
+		return "bring back the pods that the Service selects"
+	}
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	var unready []string
-	for _, pod := range rule.ListOptional(q.Pass, &q.Pods, service.Namespace) {
-		if selector.Matches(labels.Set(pod.Labels)) && !kube.PodReady(pod) && !kube.PodFinished(pod) {
+	for _, pod := range rule.ListOptional(c.Pass, &c.Pods, service.Namespace) {
+		if selector.Matches(labels.Set(pod.Labels)) && isActiveAndUnready(pod) {
 			unready = append(unready, pod.Name)
 			v.Behind = append(v.Behind, snapshot.RefOf(pod))
 		}
@@ -192,26 +206,34 @@ func (q *inquiry) backingPods(v *rule.Verdict, service *corev1.Service) (remedy 
 		v.AddDetail("the Service selects %s, which %s not ready", phrase.List(unready, 3), phrase.Plural(len(unready), "is", "are"))
 		return fmt.Sprintf("find why %s in namespace %s is not ready", unready[0], service.Namespace)
 	}
-	mayMatch := func(pod *corev1.Pod) bool {
-		return !q.Shows(pod, snapshot.Labels) || (!kube.PodFinished(pod) && selector.Matches(labels.Set(pod.Labels)))
-	}
-	if q.Pods.Known(service.Namespace) && !slices.ContainsFunc(q.Pods.In(service.Namespace), mayMatch) {
+	if c.selectsNoPod(selector, service.Namespace) {
 		v.AddDetail("the Service selects %s, and no pod in namespace %s has those labels", selector, service.Namespace)
 	}
-	if service.Namespace == q.namespace() && selector.Matches(labels.Set(q.pod.Labels)) {
-		v.AddDetail("%s is itself what serves the webhook, so the webhook blocks its own return", q.author)
+	if service.Namespace == c.namespace() && selector.Matches(labels.Set(c.pod.Labels)) {
+		v.AddDetail("%s is the webhook's own server, so the webhook blocks the pods that would bring it back", c.owner)
 		v.AddWeakeningFix("exempt namespace %s with a namespaceSelector, so that the webhook's own pods can start", service.Namespace)
-		return "agree with its owners on how its own pods get past it"
+		return "agree with its owners on how to let its own pods through"
 	}
 	return fmt.Sprintf("bring back the pods with %s in namespace %s", selector, service.Namespace)
 }
 
-// namedAlike is true of a workload whose name differs from a Service's only in words for their roles.
-func namedAlike(workload finding.Ref, service string) bool {
-	stem := func(name string) []string {
-		return slices.DeleteFunc(strings.Split(name, "-"), func(word string) bool {
-			return slices.Contains([]string{"service", "svc", "webhook", "admission", "controller", "manager", "server"}, word)
-		})
+// selectsNoPod reports whether the selector is known to match no active pod.
+func (c *checker) selectsNoPod(selector labels.Selector, namespace string) bool {
+	mayMatch := func(pod *corev1.Pod) bool {
+		if !c.Shows(pod, snapshot.Labels) {
+			return true
+		}
+		return !kube.PodFinished(pod) && selector.Matches(labels.Set(pod.Labels))
 	}
-	return slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, workload.Kind) && slices.Equal(stem(workload.Name), stem(service))
+	return c.Pods.Known(namespace) && !slices.ContainsFunc(c.Pods.In(namespace), mayMatch)
+}
+
+// seemsToServe reports whether a workload's name differs from a Service's only in words for their roles.
+func seemsToServe(workload finding.Ref, service string) bool {
+	roles := []string{"service", "svc", "webhook", "admission", "controller", "manager", "server"}
+	stem := func(name string) []string {
+		return slices.DeleteFunc(strings.Split(name, "-"), func(word string) bool { return slices.Contains(roles, word) })
+	}
+	isServer := slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, workload.Kind)
+	return isServer && slices.Equal(stem(workload.Name), stem(service))
 }
