@@ -183,7 +183,7 @@ func TestAControllerMayNotCreatePods(t *testing.T) {
 	defer manager.Stop()
 	s.apply("v1 ReplicationController web: spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{$APP}]}}}")
 
-	f := s.expectEverywhere(want{"RBACForbidden ReplicationController $NS/web", "ServiceAccount $NS/replicator", []string{"may not create pods"}})
+	f := s.expectEverywhere(want{"RBACForbidden ReplicationController $NS/web", "ServiceAccount $NS/replicator", []string{"is not allowed to create pods"}})
 	s.sh(strings.Join(f.Fixes[len(f.Fixes)-1].Commands, "\n"))
 	s.expectHealthy()
 }

@@ -91,7 +91,7 @@ func (c *checker) explainUnreachableWebhook(v *rule.Verdict) {
 	v.AddFix(finding.Safe, "fix webhook %s: %s", name, remedy)
 	if c.refusal.Sign == message.NoBackend && service.Namespace != "" {
 		if service.Namespace == c.namespace() && seemsToServe(c.owner, service.Name) {
-			v.AddDetail("%s seems to be the webhook's own server, and if so it cannot recover by itself", c.owner)
+			v.AddDetail("%s seems to be the webhook's own server, and if so it cannot come back by itself", c.owner)
 		}
 		v.AddWeakeningFix("if it blocks its own pods, exclude namespace %s with its namespaceSelector", service.Namespace)
 	}

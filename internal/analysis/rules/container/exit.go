@@ -134,7 +134,7 @@ func afterRunning(exit *kube.Exit) string {
 	case !known:
 		return ""
 	case ran < time.Second:
-		return " immediately"
+		return " right after starting"
 	}
 	return " after " + phrase.Duration(ran)
 }

@@ -16,6 +16,9 @@ func TestAReboot(t *testing.T) {
 	restarted := func(name, exit string) *Builder {
 		return old(name).Ready("restartCount: 3, lastState: {terminated: {startedAt: @22m, finishedAt: @2m, " + exit + "}}")
 	}
+	looping := func(name string) *Builder {
+		return old(name).Ready("restartCount: 600, lastState: {terminated: {startedAt: @22m, finishedAt: @2m, reason: Error, exitCode: 137}}")
+	}
 	backingOff := func(exit string) *Builder {
 		return old("web").Started("restartCount: 3, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {" + exit + "}}")
 	}
@@ -30,6 +33,7 @@ func TestAReboot(t *testing.T) {
 		{Name: "the sandbox was made anew", Given: on(restarted("web", "reason: Error, exitCode: 255").Once("90s", "SandboxChanged", changed))},
 		{Name: "a sandbox that keeps changing is no reboot", Given: on(restarted("web", "reason: Error, exitCode: 137").Event("90s", "SandboxChanged", changed)), Want: []string{"CrashLoop"}},
 		{Name: "workloads restarted together", Given: on(restarted("web", "reason: Error, exitCode: 255"), restarted("api", "reason: Error, exitCode: 255"))},
+		{Name: "no node reboots every 20 minutes", Want: []string{"CrashLoop", "CrashLoop"}, Given: on(looping("web"), looping("api"))},
 		{Name: "workloads that fail together have crashed", Given: on(restarted("web", "reason: Error, exitCode: 1"), restarted("api", "reason: Error, exitCode: 1")), Want: []string{"CrashLoop", "CrashLoop"}},
 		{Name: "a kill for memory is one whenever it comes", Given: []Part{restarted("web", "reason: OOMKilled, exitCode: 137"), rebooted("a", "90s")}, Want: []string{"OOMKilled"}},
 		{Name: "the first start after it is held back", Given: on(backingOff(lost)), Waiting: 1},

@@ -73,7 +73,7 @@ func TestVolumes(t *testing.T) {
 	const noRootCA = `MountVolume.SetUp failed for volume "kube-api-access-abcde" : configmap "kube-root-ca.crt" not found`
 	Run(t, []Case{
 		{Name: "a timeout is a conflict when the claim is in use elsewhere", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h").Event("1m", "FailedMount", mountTimeout)},
-			Want: []string{"VolumeMultiAttach Pod shop/web critical confirmed"}, Says: []string{`Claim "uploads" is ReadWriteOnce and in use on b by Deployment/api`, "podAffinity"}},
+			Want: []string{"VolumeMultiAttach Pod shop/web critical confirmed"}, Says: []string{`PVC "uploads" is ReadWriteOnce and in use on b by Deployment/api`, "podAffinity"}},
 		{Name: "so is silence", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h")}, Unread: []snapshot.Kind{snapshot.Events}, Want: []string{"VolumeMultiAttach"}},
 		{Name: "it is less sure without the volume", Given: []Part{a, b, claim, holder(), waiter("5m")}, Unread: []snapshot.Kind{snapshot.PVs}, Want: []string{"VolumeMultiAttach Pod shop/web critical likely"}},
 		{Name: "a rollout blocks itself", Given: []Part{a, b, claim, disk, driver, holder(), waiter("5m").Of("ReplicaSet api-2")}, Want: []string{"VolumeMultiAttach Deployment shop/api"}, Says: []string{"Recreate"}},

@@ -41,7 +41,7 @@ func pastDeadline(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	condition, _ := deadlineExceeded(w)
 	v := lastResort(p, condition.LastTransitionTime.Time)
 	v.GaveUp = true
-	v.SetSummary("its rollout has exceeded its progress deadline, and the evidence does not say why")
+	v.SetSummary("its rollout made no progress before its progress deadline, and the evidence does not say why")
 	v.Cite(w.Object, "has exceeded its progress deadline")
 	hasPods := len(p.PodsUnder(w.Ref)) > 0
 	if knowsCounts(p, w) {
