@@ -74,6 +74,7 @@ func Run(ctx context.Context, r Request) (*finding.Report, error) {
 	if before == nil {
 		before = snapshot.NewBuilder().Build()
 	}
+	before = r.Question.Infer(ctx, before)
 	c := &check{Request: r, applied: apply(before, r.Documents), refused: map[finding.Ref]string{}}
 	c.scenario = rollout.Scenario{Before: before, After: c.after, Workloads: c.workloads, Predicting: true, Absent: c.absentSchedulers()}
 	if search.Placeable(before) {

@@ -188,6 +188,7 @@ func (s *serve) monitor(ctx context.Context, q *rule.Question, store *history.St
 		if err != nil {
 			return nil, nil, err
 		}
+		evidence = q.Infer(ctx, evidence)
 		report, err := diagnose.Run(ctx, evidence, *q)
 		if err != nil {
 			return nil, nil, err

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -70,3 +72,12 @@ func (s *Snapshot) EventObjects() iter.Seq[*corev1.Event] { return slices.Values
 
 // OnDemand is true if the objects were fetched as the rules asked for them. What is not there was then not asked for.
 func (s *Snapshot) OnDemand() bool { return len(s.failures) > 0 }
+
+// SetController gives an object an owner that is known only by its kind and name.
+func SetController(object kube.Object, kind, name string) {
+	owner := metav1.OwnerReference{Kind: kind, Name: name, Controller: new(true)}
+	if resource := ResourceFor("", kind); resource != nil {
+		owner.APIVersion = path.Join(resource.Group, "v1")
+	}
+	object.SetOwnerReferences([]metav1.OwnerReference{owner})
+}

@@ -2,14 +2,12 @@ package paste
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
@@ -25,61 +23,78 @@ func typeOf(object kube.Object) *snapshot.Resource {
 }
 
 // addOnsByColumns tells an add-on's table by a column that no other has.
-var addOnsByColumns = map[string]snapshot.Kind{"RESERVED": snapshot.KueueWorkloads, "MINMEMBER": snapshot.PodGroups, "CLUSTERQUEUE": snapshot.LocalQueues}
+var addOnsByColumns = map[string]snapshot.Kind{
+	"RESERVED":     snapshot.KueueWorkloads,
+	"MINMEMBER":    snapshot.PodGroups,
+	"CLUSTERQUEUE": snapshot.LocalQueues,
+}
 
 var machinePhases = []string{"Pending", "Provisioning", "Provisioned", "Running", "Updating", "Deleting", "Deleted", "Failed"}
 
 // addOnRow reads a row of an add-on's table. Many of its cells may be empty, so each is told by its form.
 func (s *scanner) addOnRow(l line) bool {
-	columns, resource := s.table.columns, snapshot.AddOnCalled(s.table.kind)
-	for _, column := range columns {
-		if kind, telling := addOnsByColumns[column]; telling {
-			resource = kind.AddOn()
-		}
-	}
-	words, namespace := strings.Fields(l.text), ""
-	if columns[0] == "NAMESPACE" {
-		namespace, words = words[0], words[1:]
-	}
-	if resource == nil || len(words) < 2 || len(words) > len(columns) || s.lines[s.at-1].blank() {
-		return false
-	}
-	name, rest := words[0][strings.IndexByte(words[0], '/')+1:], words[1:]
-	age := slices.IndexFunc(rest, func(word string) bool { _, is := parseSpan(word); return is })
-	if !objectName().MatchString(name) || (age < 0 && slices.Contains(columns, "AGE")) || prose(l.text) {
+	columns, resource := s.table.columns, addOnOfTable(s.table)
+	if resource == nil || s.lines[s.at-1].blank() || prose(l.text) {
 		return false
 	}
 	object := resource.Blank()
-	object.SetName(name)
-	if object.SetNamespace(namespace); age >= 0 {
-		object.SetCreationTimestamp(ago(rest[age]))
-		rest = rest[:age]
+	words := strings.Fields(l.text)
+	if columns[0] == "NAMESPACE" {
+		object.SetNamespace(words[0])
+		words = words[1:]
 	}
-	if !addOnFromRow(object, columns, rest) {
+	if len(words) < 2 || len(words) > len(columns) {
+		return false
+	}
+	name, cells := words[0], words[1:]
+	object.SetName(name[strings.IndexByte(name, '/')+1:])
+
+	if i := slices.IndexFunc(cells, isAge); i >= 0 {
+		object.SetCreationTimestamp(ago(cells[i]))
+		cells = cells[:i]
+	} else if slices.Contains(columns, "AGE") {
+		return false
+	}
+	if !objectName().MatchString(object.GetName()) || !addOnFromRow(object, columns, cells) {
 		return false
 	}
 	s.see(&parsedObject{object: object, form: tableRow, unknown: snapshot.Everything &^ snapshot.Status, place: s.place()}, s.command)
 	return true
 }
 
+func addOnOfTable(t *table) *snapshot.Resource {
+	for _, column := range t.columns {
+		if kind, found := addOnsByColumns[column]; found {
+			return kind.AddOn()
+		}
+	}
+	return snapshot.AddOnCalled(t.kind)
+}
+
+func isAge(word string) bool {
+	_, ok := parseSpan(word)
+	return ok
+}
+
 // addOnFromRow takes the cells between the name and the age. It is false if they say nothing that a rule reads.
 func addOnFromRow(object kube.Object, columns, cells []string) bool {
 	names := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !objectName().MatchString(cell) })
-	holds := func(conditionType string) addon.Conditions {
-		return addon.Conditions{{Type: conditionType, Status: metav1.ConditionTrue}}
-	}
 	switch o := object.(type) {
 	case *addon.Workload:
 		if len(names) == 0 || !slices.Contains(columns, "QUEUE") {
 			return false
 		}
-		if o.Spec.QueueName = names[0]; len(names) > 1 {
-			o.Status.Admission.ClusterQueue, o.Status.Conditions = names[1], holds("QuotaReserved")
+		o.Spec.QueueName = names[0]
+		hasClusterQueue := len(names) > 1
+		if hasClusterQueue {
+			o.Status.Admission.ClusterQueue = names[1]
+			o.Status.Conditions = trueCondition("QuotaReserved")
 		}
 		// Older tables have only the column ADMITTED BY.
-		if slices.Contains(cells, "True") || (len(names) > 1 && !slices.Contains(columns, "RESERVED")) {
-			o.Status.Conditions = holds("Admitted")
+		if slices.Contains(cells, "True") || (hasClusterQueue && !slices.Contains(columns, "RESERVED")) {
+			o.Status.Conditions = trueCondition("Admitted")
 		}
+		return true
 	case *addon.LocalQueue:
 		if len(names) > 0 {
 			o.Spec.ClusterQueue = names[0]
@@ -91,43 +106,28 @@ func addOnFromRow(object kube.Object, columns, cells []string) bool {
 		}
 		return slices.Contains(columns, "MINMEMBER")
 	case *addon.NodeClaim:
-		// A claim has its node only when every cell before READY is filled.
+		// A NodeClaim has its node only when every cell before READY is filled.
 		if at := slices.Index(columns, "NODE") - 1; at >= 0 && at < len(cells)-1 {
 			o.Status.NodeName = cells[at]
 		}
 		if slices.Contains(cells, "True") {
-			o.Status.Conditions = holds("Ready")
+			o.Status.Conditions = trueCondition("Ready")
 		}
 		return slices.Contains(columns, "READY")
 	case *addon.Machine:
 		i := slices.IndexFunc(cells, func(cell string) bool { return slices.Contains(machinePhases, cell) })
-		if i < 0 || len(names) == 0 || !slices.Contains(columns, "CLUSTER") {
+		if i < 0 || len(names) == 0 {
 			return false
 		}
-		o.Spec.ClusterName, o.Status.Phase = names[0], cells[i]
-	default:
-		return false
+		o.Spec.ClusterName = names[0]
+		o.Status.Phase = cells[i]
+		return slices.Contains(columns, "CLUSTER")
 	}
-	return true
+	return false
 }
 
-// mentionWorkload makes a record of a Kueue Workload or a Volcano PodGroup of which only its events tell.
-func (j *joining) mentionWorkload(e *event) {
-	about, workloads := e.InvolvedObject, snapshot.KueueWorkloads.AddOn()
-	var object kube.Object
-	switch {
-	case about.Kind == workloads.Name && slices.Contains(message.KueueSteps, e.Reason):
-		object = workloads.Blank()
-	case ofUnqueuedGroup(e):
-		object = snapshot.PodGroups.AddOn().Blank()
-		object.(*addon.PodGroup).Status.Phase = "Pending"
-	}
-	inDump := j.builder.HasCustom(finding.Ref{Kind: about.Kind, Namespace: e.Namespace, Name: about.Name})
-	if object != nil && !inDump && j.find(about.Kind, e.Namespace, about.Name) == nil {
-		object.SetNamespace(e.Namespace)
-		object.SetName(about.Name)
-		j.add(&parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: e.place})
-	}
+func trueCondition(conditionType string) addon.Conditions {
+	return addon.Conditions{{Type: conditionType, Status: metav1.ConditionTrue}}
 }
 
 func ofUnqueuedGroup(e *event) bool {
@@ -144,44 +144,10 @@ func (s *scanner) queued(e *event) bool {
 	return waits || d.command.addOn() == workloads
 }
 
-// settled is true of an add-on's object that no longer waits.
-func settled(object kube.Object) bool {
-	p, ok := object.(addon.Progressing)
-	return ok && p.Settled()
-}
-
-// keepAddOnState restores from an earlier sighting what a later one in the same state did not show.
-func keepAddOnState(object, earlier kube.Object) {
-	if snapshot.AddOnOf(object) == nil {
-		return
-	}
-	if now := reflect.ValueOf(object).Elem().FieldByName("Status"); now.IsValid() && settled(object) == settled(earlier) {
-		fillGaps(now, reflect.ValueOf(earlier).Elem().FieldByName("Status"))
-	}
-}
-
-var workloadName = pattern(`^(job|pod)-(.+)-[0-9a-f]{5}$`)
-
-// settleAddOns gives a Workload the owner that Kueue has named it after, and notes which objects have an age.
-func (j *joining) settleAddOns() {
-	for _, r := range j.records {
-		if snapshot.AddOnOf(r.object) == nil {
-			continue
-		}
-		if r.unknown &^= snapshot.Age; r.adrift && len(r.events) == 0 {
-			r.unknown |= snapshot.Age
-		}
-		w, isWorkload := r.object.(*addon.Workload)
-		if m := workloadName().FindStringSubmatch(r.object.GetName()); isWorkload && m != nil && len(w.OwnerReferences) == 0 {
-			setOwner(w, kindCalled(m[1]), m[2])
-		}
-	}
-}
-
 var (
 	statusOpener    = pattern(`^(?:Cluster-autoscaler status at \d.*|Cluster-wide:|NodeGroups:|time: ['"]?\d{4}-\d\d-\d\d \d.* UTC['"]?|autoscalerStatus: \w+|clusterWide:|nodeGroups:)$`)
 	olderStatusLine = pattern(`^(?:Name: +\S+$|Health: |Scale(?:Up|Down): |Last(?:Probe|Transition)Time: )`)
-	statusLine      = pattern(`^(?:- )?[\w-]+:(?: |$)`)
+	statusListItem  = pattern(`^- [\w-]+:(?: |$)`)
 )
 
 // autoscalerStatus reads the text of cluster-autoscaler's status, as describe or jsonpath prints it.
@@ -189,26 +155,36 @@ func (s *scanner) autoscalerStatus(l line) string {
 	if !statusOpener().MatchString(l.text) {
 		return ""
 	}
-	end := s.at + 1
-	for i := end; i < len(s.lines); i++ {
-		next := s.lines[i]
-		if next.blank() && !next.fence || ellipsis(next.text) {
-			continue
-		}
-		// Each part of the status is indented under one of its openers.
-		within := next.indent > l.indent || statusOpener().MatchString(next.text) || strings.HasPrefix(next.text, "- ") && statusLine().MatchString(next.text)
-		within = within || olderStatusLine().MatchString(next.text)
-		if next.fence || !within {
-			break
-		}
-		end = i + 1
-	}
+	end := s.endOfAutoscalerStatus(l)
 	body := string(text(slices.DeleteFunc(slices.Clone(s.lines[s.at:end]), func(l line) bool { return ellipsis(l.text) })))
 	if _, ok := message.ReadStatus(body); !ok {
 		return ""
 	}
-	status := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addon.AutoscalerStatusName}, Data: map[string]string{addon.AutoscalerStatusKey: body}}
+	status := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addon.AutoscalerStatusName},
+		Data:       map[string]string{addon.AutoscalerStatusKey: body},
+	}
 	s.objects = append(s.objects, &parsedObject{object: status, form: fullObject, unknown: snapshot.Everything, place: s.place()})
 	s.at = end - 1
 	return "cluster-autoscaler's status"
+}
+
+func (s *scanner) endOfAutoscalerStatus(first line) int {
+	end := s.at + 1
+	for i := end; i < len(s.lines) && !s.lines[i].fence; i++ {
+		l := s.lines[i]
+		if l.blank() || ellipsis(l.text) {
+			continue
+		}
+		// Each part of the status is indented under one of its openers.
+		if l.indent <= first.indent && !isAutoscalerStatusLine(l.text) {
+			break
+		}
+		end = i + 1
+	}
+	return end
+}
+
+func isAutoscalerStatusLine(text string) bool {
+	return statusOpener().MatchString(text) || olderStatusLine().MatchString(text) || statusListItem().MatchString(text)
 }

@@ -1,20 +1,18 @@
 package paste
 
 import (
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // present stands for the moment of the paste until that is known. An age is
 // read as a time before it, far from any date that a cluster has written.
 var present = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// relative is true of a time that was read from an age.
 func relative(t time.Time) bool { return t.Year() > 2120 }
 
 const (
@@ -22,22 +20,33 @@ const (
 	someTime = `(?:` + span + `|<unknown>|<invalid>)`
 )
 
-var units = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'y': 365 * 24 * time.Hour}
+const (
+	day  = 24 * time.Hour
+	year = 365 * day
+)
+
+var units = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': day, 'y': year}
 
 // parseSpan reads a duration as kubectl prints it: "2d10h".
 func parseSpan(text string) (total time.Duration, ok bool) {
+	const maxPart, maxTotal = 20 * year, 50 * year
+	if text == "" {
+		return 0, false
+	}
 	for text != "" {
 		digits := strings.IndexFunc(text, func(r rune) bool { return r < '0' || r > '9' })
-		if digits <= 0 || units[text[digits]] == 0 {
+		if digits <= 0 {
 			return 0, false
 		}
+		unit := units[text[digits]]
 		n, err := strconv.Atoi(text[:digits])
-		if err != nil || float64(n)*units[text[digits]].Hours() > 20*365*24 {
+		if err != nil || unit == 0 || time.Duration(n) > maxPart/unit {
 			return 0, false
 		}
-		total, text, ok = total+time.Duration(n)*units[text[digits]], text[digits+1:], true
+		total += time.Duration(n) * unit
+		text = text[digits+1:]
 	}
-	return total, ok && total < 50*units['y']
+	return total, total < maxTotal
 }
 
 // ago turns an age into a time. An unknown age gives the zero time, and one that is <invalid>, for lying in the future, the present.
@@ -69,78 +78,4 @@ func optional(t metav1.Time) *metav1.Time {
 		return nil
 	}
 	return &t
-}
-
-var timeType = reflect.TypeFor[time.Time]()
-
-// eachTime visits every time in an object that is set.
-func eachTime(object kube.Object, visit func(*time.Time)) {
-	walkTimes(reflect.ValueOf(object), visit)
-}
-
-func walkTimes(v reflect.Value, visit func(*time.Time)) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		if !v.IsNil() {
-			walkTimes(v.Elem(), visit)
-		}
-	case reflect.Slice:
-		for i := 0; i < v.Len() && v.Type().Elem().Kind() == reflect.Struct; i++ {
-			walkTimes(v.Index(i), visit)
-		}
-	case reflect.Struct:
-		if v.Type() == timeType {
-			if t := v.Addr().Interface().(*time.Time); !t.IsZero() {
-				visit(t)
-			}
-			return
-		}
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanSet() {
-				walkTimes(field, visit)
-			}
-		}
-	}
-}
-
-// window is the span in which a text was copied. An age is rounded down, so it tells that only roughly.
-type window struct{ from, until time.Time }
-
-func (w window) known() bool { return !w.from.IsZero() }
-
-// and narrows the window by another. Where the two disagree, the later holds.
-func (w window) and(other window) window {
-	w.from = kube.Newest(w.from, other.from)
-	w.until = kube.Newest(w.from, kube.Oldest(w.until, other.until))
-	return w
-}
-
-// nearest returns the time within the window that is closest to t.
-func (w window) nearest(t time.Time) time.Time {
-	return kube.Newest(w.from, kube.Oldest(t, w.until))
-}
-
-// anchor places a paste by one instant that it gives both as a date and as an age, in either order.
-func anchor(dated, aged time.Time) window {
-	if relative(dated) {
-		dated, aged = aged, dated
-	}
-	if dated.IsZero() || relative(dated) || !relative(aged) {
-		return window{}
-	}
-	age := present.Sub(aged)
-	return window{dated.Add(age), dated.Add(age + rounding(age))}
-}
-
-// rounding is the step in which kubectl prints an age of that size.
-func rounding(age time.Duration) time.Duration {
-	switch {
-	case age < 10*time.Minute:
-		return time.Second
-	case age < 8*time.Hour:
-		return time.Minute
-	case age < 8*units['d']:
-		return time.Hour
-	}
-	return units['d']
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,162 +15,106 @@ import (
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// align finds the moment of the paste, and turns every date into an age as of it.
-// It returns zero if the texts have ages only.
-func (j *joining) align() (moment time.Time) {
-	var newest time.Time
-	j.eachObject(func(object kube.Object, _ *record) {
-		newest = kube.Newest(newest, snapshot.LastChange(object, relative))
-	})
-	for _, r := range j.records {
-		changed := snapshot.LastChange(r.object, relative)
-		r.deletionAged = relative(kube.TimeOf(r.object.GetDeletionTimestamp()))
-		if pod, ok := r.object.(*corev1.Pod); ok {
-			r.moment = r.moment.and(momentOf(pod, r.events))
-			// A restart leaves events, so with none shown even the last lies that far back.
-			if r.unknown&snapshot.OwnEvents == 0 && r.form == describeOutput && len(r.events) == 0 && kube.PodReady(pod) && !changed.IsZero() && !r.moment.known() {
-				moment = kube.Newest(moment, changed.Add(eventsLast))
-			}
-		}
-		r.adrift = !r.moment.known() && j.clock.IsZero() && !changed.IsZero() && !changed.Before(newest) && r.file != ""
-		if r.moment.known() {
-			r.moment = r.moment.and(window{from: changed})
-		}
-		moment = kube.Newest(moment, r.moment.from)
-	}
-	moment, j.newest = kube.Newest(moment, newest, j.clock), newest
-	j.eachObject(func(object kube.Object, r *record) {
-		// A piece that was copied earlier than the rest is taken as it stood then.
-		own := moment
-		if r != nil && r.moment.known() && r.form != fullObject {
-			own = r.moment.nearest(moment)
-		}
-		eachTime(object, func(t *time.Time) {
-			if relative(*t) {
-				j.hasAges = true
-			} else {
-				*t = present.Add(t.Sub(own))
-			}
-		})
-	})
-	return moment
-}
-
-// momentOf matches the dates in a pod's status with the ages of the events that report the same.
-func momentOf(pod *corev1.Pod, events []*event) (moment window) {
-	if scheduled := latest(events, "Scheduled"); scheduled != nil {
-		moment = anchor(kube.TimeOf(pod.Status.StartTime), scheduled.LastTimestamp.Time)
-	} else if len(events) > 0 && pod.Status.StartTime != nil {
-		first := slices.MinFunc(events, func(a, b *event) int {
-			return cmp.Or(a.FirstTimestamp.Time, present).Compare(cmp.Or(b.FirstTimestamp.Time, present))
-		})
-		if first.stage() != unbound {
-			// The first events may have expired, so this is only the least that the pod's age can be.
-			moment = window{anchor(pod.Status.StartTime.Time, first.FirstTimestamp.Time).from, present}
-		}
-	}
-	for _, c := range kube.Containers(pod) {
-		for _, e := range events[max(0, len(events)-50):] {
-			if running := c.Status.State.Running; running != nil && e.Reason == "Started" && e.container() == c.Name && max(e.Count, 1) == c.Status.RestartCount+1 {
-				moment = moment.and(anchor(running.StartedAt.Time, e.LastTimestamp.Time))
-			}
-		}
-	}
-	return moment
-}
-
-// eachObject visits every object, and every event with the record that it belongs to, if any.
-func (j *joining) eachObject(visit func(kube.Object, *record)) {
-	for _, r := range j.records {
-		visit(r.object, r)
-		for _, e := range r.events {
-			visit(e.Event, r)
-		}
-	}
-	for _, e := range slices.Concat(j.loose, j.rejections) {
-		visit(e.Event, nil)
-	}
-}
-
-// undated stands in for the moment of a paste that has no date at all.
-var undated = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
-
-func (j *joining) emit(moment time.Time) {
-	// Dates alone do not tell how long after the last of them the text was copied.
-	onlyDates := !j.hasAges && moment.Equal(j.newest) && !moment.IsZero() && j.clock.IsZero()
-	if moment = cmp.Or(moment, j.Now); moment.IsZero() {
-		moment = undated
-		j.builder.Undated()
-	}
-	if !onlyDates {
-		j.builder.TakenAt(moment)
-	}
-	j.eachObject(func(object kube.Object, _ *record) {
-		eachTime(object, func(t *time.Time) {
-			if relative(*t) {
-				*t = moment.Add(t.Sub(present))
-			}
-		})
-	})
+// emit gives the builder what the texts have added or changed.
+func (j *joiner) emit() {
 	j.emitLogs()
-	serial := 0
-	emitEvent := func(e *event) {
-		serial++
-		e.InvolvedObject.Namespace = e.Namespace
-		if r := snapshot.ResourceFor("", e.InvolvedObject.Kind); r != nil && !r.Namespaced {
-			e.InvolvedObject.Namespace = ""
-		}
-		if name := e.container(); name != "" && e.InvolvedObject.FieldPath == "" {
-			e.InvolvedObject.FieldPath = "spec.containers{" + name + "}"
-		}
-		e.Name, e.Namespace, e.ResourceVersion = fmt.Sprintf("%09d", serial), cmp.Or(e.Namespace, j.fallback), cmp.Or(e.ResourceVersion, strconv.Itoa(serial))
-		j.builder.Add(e.Event, e.provenance())
-	}
+	provenance := map[*record]snapshot.Provenance{}
+	var events []*event
 	for _, r := range j.records {
-		for _, e := range r.events {
-			// The record has the event by its name, and an age is too rough to tell it from an earlier object's.
-			e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Namespace = kindOf(r.object), r.object.GetName(), r.object.GetNamespace()
-			if r.form != fullObject || e.InvolvedObject.UID == "" && e.file != "" {
-				r.object.SetUID(cmp.Or(r.object.GetUID(), types.UID(snapshot.RefOf(r.object).String())))
-				e.InvolvedObject.UID = r.object.GetUID()
-			}
-			emitEvent(e)
+		// This comes first, since binding may give the object a UID that the text does not show.
+		if !r.dumped && !r.onlyInEvents {
+			provenance[r] = r.provenance()
 		}
-		j.builder.Conceal(r.environment)
-		if !r.gone && (r.form != nameOnly || keptWhenMentioned(r)) {
-			j.builder.Add(r.object, r.provenance())
-		}
+		events = append(events, j.bindEvents(r)...)
 	}
 	for _, e := range j.loose {
-		emitEvent(e)
+		if e.dumped == nil {
+			events = append(events, e)
+		}
+	}
+	events = append(events, j.rejections...)
+
+	j.removeReplaced(events)
+	for _, r := range j.records {
+		j.builder.Conceal(r.environment)
+		if !r.dumped && !r.onlyInEvents {
+			j.builder.Add(r.object, provenance[r])
+		}
 	}
 	for _, e := range j.rejections {
-		j.emitRejection(e)
-		emitEvent(e)
+		j.emitRejected(e)
+	}
+	for i, e := range events {
+		j.emitEvent(e, i+1)
 	}
 	j.emitCoverage()
 }
 
-func (r *record) provenance() snapshot.Provenance {
-	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown}
-	if r.nodePods != nil {
-		known.Users = &snapshot.Users{}
+// bindEvents makes a record's events refer to its object, and returns those that the builder does not have yet.
+func (j *joiner) bindEvents(r *record) []*event {
+	isFromText := func(e *event) bool { return e.dumped == nil }
+	if (r.dumped || r.onlyInEvents) && !slices.ContainsFunc(r.events, isFromText) {
+		return nil
 	}
-	if r.form != fullObject || r.object.GetResourceVersion() == "" && known.Origin != "" {
-		known.Inferred = snapshot.Everything &^ r.unknown
+	if _, isPod := r.object.(*corev1.Pod); isPod {
+		r.events = countRepeats(r.events)
 	}
-	return known
+	for _, e := range r.events {
+		about := &e.InvolvedObject
+		about.Kind, about.Name = kindOf(r.object), r.object.GetName()
+		e.Namespace = r.object.GetNamespace()
+		if r.form == fullObject && (about.UID != "" || !isFromText(e)) {
+			continue
+		}
+		// Without a UID the event would be matched by its time, and an age is too rough for that.
+		if r.object.GetUID() == "" {
+			j.makeChangeable(&r.parsedObject)
+			r.object.SetUID(types.UID(snapshot.RefOf(r.object).String()))
+		}
+		about.UID = r.object.GetUID()
+	}
+	return r.events
 }
 
-// keptWhenMentioned is false for a node that is only a name, which would pass for one of the cluster's.
-func keptWhenMentioned(r *record) bool {
-	node, isNode := r.object.(*corev1.Node)
-	return !isNode || len(node.Status.Conditions) > 0
+func (j *joiner) removeReplaced(emitted []*event) {
+	for _, e := range emitted {
+		if e.dumped != nil {
+			j.replaced[e.dumped] = true
+		}
+	}
+	kinds := map[snapshot.Kind]bool{}
+	for object := range j.replaced {
+		kinds[snapshot.ResourceOf(object).Kind] = true
+	}
+	for kind := range kinds {
+		j.builder.Retain(kind, func(object kube.Object) bool { return !j.replaced[object] })
+	}
 }
 
-func (j *joining) emitRejection(e *event) {
+// emitEvent numbers the events, since their order breaks ties between equal times.
+func (j *joiner) emitEvent(e *event, serial int) {
+	known := e.provenance()
+	about := &e.InvolvedObject
+	about.Namespace = e.Namespace
+	if resource := snapshot.ResourceFor("", about.Kind); resource != nil && !resource.Namespaced {
+		about.Namespace = ""
+	}
+	if name := e.container(); name != "" && about.FieldPath == "" {
+		about.FieldPath = "spec.containers{" + name + "}"
+	}
+	e.Name = fmt.Sprintf("%09d", serial)
+	e.Namespace = cmp.Or(e.Namespace, j.defaultNamespace)
+	e.ResourceVersion = cmp.Or(e.ResourceVersion, strconv.Itoa(serial))
+	j.builder.Add(e.Event, known)
+}
+
+// emitRejected adds the object that a rejection is about, with its pod template if the texts have its manifest.
+func (j *joiner) emitRejected(e *event) {
 	about := e.InvolvedObject
-	object := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{Kind: about.Kind}, ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: about.Name}}
+	object := &metav1.PartialObjectMetadata{
+		TypeMeta:   metav1.TypeMeta{Kind: about.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: about.Name},
+	}
 	template := &corev1.PodTemplateSpec{}
 	if manifest := j.find(about.Kind, e.Namespace, about.Name); manifest != nil {
 		if pod, ok := manifest.object.(*corev1.Pod); ok {
@@ -180,16 +123,16 @@ func (j *joining) emitRejection(e *event) {
 			template = w.Template
 		}
 	}
-	j.builder.Reject(object, template, snapshot.Provenance{Origin: e.place.String(), Unknown: snapshot.Everything})
+	j.builder.Reject(object, template.DeepCopy(), snapshot.Provenance{Origin: e.place.String(), Unknown: snapshot.Everything})
 }
 
-func (j *joining) emitCoverage() {
+func (j *joiner) emitCoverage() {
 	for _, l := range j.listings {
 		resource := snapshot.ResourceFor("", strings.Replace(l.kind, "Endpoints", "EndpointSlice", 1))
 		switch {
 		case resource == nil:
-		// People cut the rows of nodes that they think beside the point, and say nothing of it.
-		case resource.Kind == snapshot.Nodes && len(j.of("Node")) > 0:
+		case resource.Kind == snapshot.Nodes && len(j.byKind["Node"]) > 0:
+			// People cut the rows of nodes that they think beside the point, and say nothing of it.
 			j.builder.Cover(resource.Kind, "", min(l.coverage, snapshot.Listed))
 		case !resource.Namespaced || l.all:
 			j.builder.Cover(resource.Kind, "", l.coverage)
@@ -197,18 +140,13 @@ func (j *joining) emitCoverage() {
 			j.builder.Cover(resource.Kind, l.namespace, l.coverage)
 		}
 	}
-	for _, a := range j.notFound {
-		if resource := snapshot.ResourceFor("", a.kind); resource != nil && resource.Namespaced {
-			j.builder.Lack(resource.Kind, cmp.Or(a.namespace, j.fallback), a.name)
-		} else if resource != nil {
-			j.builder.Lack(resource.Kind, "", a.name)
+	for _, missing := range j.notFound {
+		switch resource := snapshot.ResourceFor("", missing.kind); {
+		case resource == nil:
+		case resource.Namespaced:
+			j.builder.Lack(resource.Kind, cmp.Or(missing.namespace, j.defaultNamespace), missing.name)
+		default:
+			j.builder.Lack(resource.Kind, "", missing.name)
 		}
 	}
-}
-
-func (e *event) provenance() snapshot.Provenance {
-	if e.file == "" {
-		return snapshot.Provenance{}
-	}
-	return snapshot.Provenance{Origin: e.place.String(), Inferred: snapshot.Metadata | snapshot.Times}
 }

@@ -4,171 +4,127 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
-	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-// identify gives events, and a description whose head was cut, the names that their messages mention.
-func (j *joining) identify() {
-	for _, s := range j.objects {
-		if s.object.GetName() == "" {
-			s.object.SetName(nameFromRefusal(s.object))
-		}
-		for _, e := range s.events {
-			subject := message.Subject(e.Reason, e.Message)
-			if pod, ok := s.object.(*corev1.Pod); ok && subject.Kind == "Pod" && (pod.Name == "" || pod.Name == subject.Name) {
-				pod.Name, pod.Namespace = subject.Name, cmp.Or(pod.Namespace, subject.Namespace)
-			}
-		}
-	}
-	for _, block := range j.eventBlocks {
-		var named corev1.ObjectReference
-		for _, e := range block {
-			about := &e.InvolvedObject
-			subject := message.Subject(e.Reason, e.Message)
-			if e.Reason == "FailedCreate" && subject.Kind != "StatefulSet" {
-				subject.Kind, subject.Name, e.Namespace = "", "", cmp.Or(e.Namespace, subject.Namespace)
-			}
-			if about.Kind = cmp.Or(about.Kind, subject.Kind); about.Name == "" || about.Name == subject.Name {
-				about.Name, e.Namespace = subject.Name, cmp.Or(subject.Namespace, e.Namespace)
-			}
-			if !e.namesObject && about.Name != "" && named.Name == "" {
-				named = corev1.ObjectReference{Kind: about.Kind, Namespace: e.Namespace, Name: about.Name}
-			}
-		}
-		// Rows with no object are from one description, so a name in one of them is that of all.
-		for _, e := range block {
-			if about := &e.InvolvedObject; !e.namesObject && about.Name == "" && named.Name != "" && bears(named.Kind, e.Reason) {
-				about.Kind, about.Name, e.Namespace = named.Kind, named.Name, cmp.Or(named.Namespace, e.Namespace)
-			}
-		}
-	}
+type kindAndName struct{ kind, name string }
+
+// namespaced is an object, or an event about one, that has or needs a namespace.
+type namespaced struct {
+	metav1.Object
+	kindAndName
+	inCurrentNamespace bool
 }
 
-// nameFromRefusal returns the name that a ReplicaSet or a Deployment must have, given that of the pod which its conditions say was refused.
-func nameFromRefusal(object kube.Object) string {
-	var texts []string
-	switch o := object.(type) {
-	case *appsv1.ReplicaSet:
-		for _, c := range o.Status.Conditions {
-			texts = append(texts, c.Message)
-		}
-	case *appsv1.Deployment:
-		for _, c := range o.Status.Conditions {
-			texts = append(texts, c.Message)
-		}
-	}
-	said := message.Subject(message.Rejected, strings.Join(texts, " "))
-	set, _ := parent(said.Name)
-	if kindCalled(said.Kind) != "Pod" || kube.TemplateHash(set) == "" {
-		return ""
-	}
-	if _, isDeployment := object.(*appsv1.Deployment); isDeployment {
-		set, _ = parent(set)
-	}
-	return set
-}
+func (n namespaced) needsNamespace() bool { return n.GetNamespace() == "" && n.name != "" }
 
-// placed is something that has, or needs, a namespace.
-type placed struct {
-	kind, name string
-	inContext  bool
-	get        func() string
-	set        func(string)
-}
-
-func (j *joining) placeable() (all []placed) {
-	for _, s := range j.objects {
-		if r := typeOf(s.object); (r != nil && r.Namespaced) || s.object.GetNamespace() != "" {
-			all = append(all, placed{kindOf(s.object), s.object.GetName(), s.inCurrentNamespace, s.object.GetNamespace, s.object.SetNamespace})
+func (j *joiner) namespacedPieces() (all []namespaced) {
+	for _, p := range j.objects {
+		resource := typeOf(p.object)
+		if p.object.GetNamespace() != "" || (resource != nil && resource.Namespaced) {
+			all = append(all, namespaced{p.object, kindAndName{kindOf(p.object), p.object.GetName()}, p.inCurrentNamespace})
 		}
 	}
 	for _, e := range append(slices.Concat(j.eventBlocks...), j.rejections...) {
 		if about := e.InvolvedObject; about.Name != "" && about.Kind != "Node" {
-			all = append(all, placed{about.Kind, about.Name, e.inCurrentNamespace, e.GetNamespace, e.SetNamespace})
+			all = append(all, namespaced{e.Event, kindAndName{about.Kind, about.Name}, e.inCurrentNamespace})
 		}
 	}
 	return all
 }
 
-// settleNamespaces finds the namespace of what does not give one: from another
-// piece with the same name, else from what the rest of the text is about.
-func (j *joining) settleNamespaces() {
-	j.identify()
-	all := j.placeable()
-	known, used, context := map[[2]string]string{}, map[string]int{}, map[string]int{}
-	for _, p := range all {
-		if namespace := p.get(); namespace != "" {
-			known[[2]string{p.kind, p.name}] = namespace
-			if used[namespace]++; p.inContext {
-				context[namespace]++
-			}
+// assignNamespaces finds the namespace of what does not give one:
+// from another piece with the same name, else from what the rest of the text is about.
+func (j *joiner) assignNamespaces() {
+	pieces := j.namespacedPieces()
+	used := countNamespaces(pieces, func(n namespaced) bool { return n.GetNamespace() != metav1.NamespaceSystem })
+	byName := j.namespacesByName(pieces)
+	for _, n := range pieces {
+		if n.needsNamespace() {
+			n.SetNamespace(byName[n.kindAndName])
 		}
 	}
-	j.noteReferences(known)
-	for _, p := range all {
-		if namespace := known[[2]string{p.kind, p.name}]; p.get() == "" && p.name != "" && namespace != "" {
-			if p.set(namespace); p.inContext {
-				context[namespace]++
-			}
-		}
+
+	current := j.currentNamespace(pieces, used)
+	j.defaultNamespace = cmp.Or(j.Namespace, current, commonest(used), snapshot.UnknownNamespace)
+	current = cmp.Or(current, j.Namespace, snapshot.UnknownNamespace)
+	// Pods that were listed with no -n are what the text is about, whichever other namespaces it names.
+	isUnplacedPod := func(n namespaced) bool { return n.kind == "Pod" && n.inCurrentNamespace && n.GetNamespace() == "" }
+	if len(used) > 0 && slices.ContainsFunc(pieces, isUnplacedPod) {
+		j.defaultNamespace = current
 	}
-	delete(used, metav1.NamespaceSystem)
-	own := commonest(context)
-	flagged := slices.ContainsFunc(j.listings, func(l listing) bool { return used[l.namespace] > 0 })
-	if own == "" && len(used) == 1 && !flagged {
-		own = commonest(used)
-	}
-	j.fallback = cmp.Or(j.Namespace, own, commonest(used), snapshot.UnknownNamespace)
-	own = cmp.Or(own, j.Namespace, snapshot.UnknownNamespace)
-	if len(used) > 0 && slices.ContainsFunc(all, func(p placed) bool { return p.inContext && p.get() == "" && p.kind == "Pod" }) {
-		j.fallback = own
-	}
-	for _, p := range all {
-		switch {
-		case p.get() != "" || p.name == "":
-		case p.inContext:
-			p.set(own)
-		default:
-			p.set(j.fallback)
+
+	for _, n := range pieces {
+		if n.needsNamespace() && n.inCurrentNamespace {
+			n.SetNamespace(current)
+		} else if n.needsNamespace() {
+			n.SetNamespace(j.defaultNamespace)
 		}
 	}
 	for i := range j.listings {
-		if l := &j.listings[i]; l.inCurrentNamespace {
-			l.namespace = own
+		if j.listings[i].inCurrentNamespace {
+			j.listings[i].namespace = current
 		}
 	}
 }
 
-// noteReferences adds the names that pods refer to, which are in the pod's namespace.
-func (j *joining) noteReferences(known map[[2]string]string) {
-	note := func(kind, name, namespace string) {
-		if key := [2]string{kind, name}; known[key] == "" {
-			known[key] = namespace
+// currentNamespace returns the namespace of the commands that have no -n, or nothing.
+func (j *joiner) currentNamespace(pieces []namespaced, used map[string]int) string {
+	if shown := countNamespaces(pieces, func(n namespaced) bool { return n.inCurrentNamespace }); len(shown) > 0 {
+		return commonest(shown)
+	}
+	// A namespace that had to be given with -n is not the current one.
+	wasGiven := slices.ContainsFunc(j.listings, func(l listing) bool { return used[l.namespace] > 0 })
+	if len(used) == 1 && !wasGiven {
+		return commonest(used)
+	}
+	return ""
+}
+
+// namespacesByName has the objects whose namespace is given, and those that such a pod refers to.
+func (j *joiner) namespacesByName(pieces []namespaced) map[kindAndName]string {
+	byName := map[kindAndName]string{}
+	for _, n := range pieces {
+		if n.GetNamespace() != "" {
+			byName[n.kindAndName] = n.GetNamespace()
 		}
 	}
-	for _, s := range j.objects {
-		pod, ok := s.object.(*corev1.Pod)
-		if !ok || pod.Namespace == "" {
-			continue
-		}
-		for _, use := range kube.PVCsOf(pod) {
-			note("PersistentVolumeClaim", use.PVC, pod.Namespace)
-		}
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-			note(owner.Kind, owner.Name, pod.Namespace)
-		}
-		if m := generated().FindStringSubmatch(pod.Name); m != nil {
-			note("Deployment", m[1], pod.Namespace)
+	for _, p := range j.objects {
+		if pod, isPod := p.object.(*corev1.Pod); isPod && pod.Namespace != "" {
+			for _, reference := range referencesOf(pod) {
+				byName[reference] = cmp.Or(byName[reference], pod.Namespace)
+			}
 		}
 	}
+	return byName
+}
+
+func referencesOf(pod *corev1.Pod) (references []kindAndName) {
+	for _, use := range kube.PVCsOf(pod) {
+		references = append(references, kindAndName{"PersistentVolumeClaim", use.PVC})
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		references = append(references, kindAndName{owner.Kind, owner.Name})
+	}
+	if name, ok := kube.GrandparentName(pod.Name); ok {
+		references = append(references, kindAndName{"Deployment", name})
+	}
+	return references
+}
+
+func countNamespaces(pieces []namespaced, counts func(namespaced) bool) map[string]int {
+	found := map[string]int{}
+	for _, n := range pieces {
+		if n.GetNamespace() != "" && counts(n) {
+			found[n.GetNamespace()]++
+		}
+	}
+	return found
 }
 
 func commonest(counts map[string]int) (best string) {

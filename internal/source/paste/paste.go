@@ -1,7 +1,6 @@
-// Package paste reads what people copy out of a terminal: describe output,
-// tables, events, logs and fragments of YAML, in any mix and among prose. It
-// makes the same objects as any other source, marking what the text did not
-// show, and leaves every judgement to the rules.
+// Package paste reads what people copy out of a terminal: describe output, tables, events, logs and fragments of YAML,
+// in any mix and among prose. It makes the same objects as any other source, and says which of their fields the text shows.
+// What follows from those is for package infer.
 package paste
 
 import (
@@ -24,11 +23,12 @@ type Reader struct {
 	// Audit gathers the entries of audit logs, which need no joining.
 	Audit audit.Log
 
-	// Dump, if set, is offered each block of JSON or YAML with the number of its first line. It is true if it has read that as a whole dump.
+	// Dump, if set, is offered each block of JSON or YAML with the number of its first line.
+	// It is true if it has read the block as a whole dump.
 	Dump func(file string, line int, block []byte) bool
 
 	objects []*parsedObject
-	// dumpedAt is how many sightings came before the last block that Dump took.
+	// dumpedAt is how many objects came before the last block that Dump took.
 	dumpedAt    int
 	unsupported []snapshot.Unsupported
 	// eventBlocks are runs of events that stand outside any description.
@@ -68,7 +68,7 @@ func (p place) String() string {
 	return fmt.Sprintf("%s:%d", p.file, p.line)
 }
 
-// form is how an object appears, from the least telling.
+// form is how the text shows an object, from the least detailed.
 type form int
 
 const (
@@ -88,9 +88,9 @@ type parsedObject struct {
 	inCurrentNamespace bool
 	events             []*event
 
-	// usedBy are the pods that a claim lists.
+	// usedBy are the pods that a PVC lists.
 	usedBy   []string
-	nodePods *nodePods
+	nodePods *snapshot.Users
 	// context is the kubeconfig context that the command above it names, if any.
 	context string
 	// environment holds values that must not reach a report.
@@ -101,6 +101,8 @@ type parsedObject struct {
 	readyGuessed bool
 	// health is set for a whole object of a kind that no rule diagnoses.
 	health snapshot.Health
+	// dumped is true while the object is still a dump's own, and so must not be changed.
+	dumped bool
 }
 
 // event is an event, or a message that would have been one.
@@ -112,8 +114,8 @@ type event struct {
 	namesObject bool
 	// messageOnly is true of a message with no row around it, and quoted of one that stands in a sentence.
 	messageOnly, quoted bool
-	// knownStage keeps the result of stage, which is asked for often.
-	knownStage *stage
+	// dumped is the dump's own event, of which this is a copy.
+	dumped *corev1.Event
 }
 
 func (e *event) container() string {
@@ -123,23 +125,21 @@ func (e *event) container() string {
 	return message.Container(e.Message)
 }
 
-// sameContainer is false only if two events are plainly about different containers.
-func (e *event) sameContainer(other *event) bool {
-	a, b := e.container(), other.container()
-	if a != "" && b != "" {
-		return a == b
+// eventList returns events as rules see them.
+func eventList(events []*event) snapshot.EventList {
+	list := make(snapshot.EventList, len(events))
+	for i, e := range events {
+		list[i] = snapshot.Reconcile(e.Event)
 	}
-	a, b = message.Pull(e.Message).Image, message.Pull(other.Message).Image
-	return a == "" || b == "" || message.SameImage(a, b)
+	return list
 }
 
-// recently is how old an event may be and still tell the present.
-const recently = 10 * time.Minute
-
-func (e *event) current() bool {
-	return !relative(e.LastTimestamp.Time) || present.Sub(e.LastTimestamp.Time) <= recently
+// sortEvents orders events as rules will see them: by time, the undated first, and else as they were printed.
+func sortEvents(events []*event) {
+	slices.SortStableFunc(events, func(a, b *event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 }
 
+// latest returns the last event that has one of the reasons, or nil.
 func latest(events []*event, reasons ...string) *event {
 	for _, e := range slices.Backward(events) {
 		if slices.Contains(reasons, e.Reason) {
@@ -189,32 +189,24 @@ func (r *Reader) hasPieces() bool {
 // Finish joins the pieces with each other, and with what the builder already has from dumps. It gives up once ctx has ended.
 func (r *Reader) Finish(ctx context.Context, builder *snapshot.Builder, options Options) {
 	r.reportUnread(builder)
-	onlyEvents := builder.Count(snapshot.Pods) == 0 && builder.Count(snapshot.Events) > 0
 	for _, u := range r.unsupported {
 		builder.Unsupported(u)
 	}
-	j := &joining{Reader: r, Options: options, builder: builder, byName: map[identity]*record{}, byKind: map[string][]*record{}}
-	if !r.hasPieces() && !onlyEvents && !builder.HasManifests() {
+	j := newJoiner(r, builder, options)
+	if !r.hasPieces() && !builder.HasManifests() {
 		// Prose and commands around a dump must not change how it is read.
 		builder.TakenAt(r.clock)
 		j.emitCoverage()
 		return
 	}
-	if !runSteps(ctx, j.takeDumps, j.settleNamespaces, j.separateRedacted, j.mergeNamed, j.adopt) {
-		return
+	steps := []func(){
+		j.addDumps, j.nameFromMessages, j.assignNamespaces, j.separateClusters, j.separateRedacted,
+		j.mergeNamed, j.attachEvents, j.matchNameless, j.attachRejections, j.alignTimes, j.reportStateless, j.emit,
 	}
-	moment := j.align()
-	if runSteps(ctx, j.inferOwners, j.settleWorkloads, j.settlePods, j.reportStateless, j.settleNodes, j.settleAddOns) {
-		j.emit(moment)
-	}
-}
-
-// runSteps is false if ctx ends before the steps do.
-func runSteps(ctx context.Context, steps ...func()) bool {
 	for _, step := range steps {
-		if ctx.Err() == nil {
-			step()
+		if ctx.Err() != nil {
+			return
 		}
+		step()
 	}
-	return ctx.Err() == nil
 }

@@ -11,20 +11,25 @@ const manyEvents = 50
 
 var (
 	// retried are the failures that a kubelet or a scheduler reports again and again.
-	retried = keys(`BackOff, Failed, Unhealthy, FailedScheduling, FailedMount, FailedMapVolume, FailedAttachVolume, FailedCreatePodSandBox, NetworkNotReady, FailedKillPod`)
+	retried = []string{
+		"BackOff", "Failed", "Unhealthy", "FailedScheduling", "FailedMount", "FailedMapVolume",
+		"FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady", "FailedKillPod",
+	}
 	// runtimeID is that of a container or a sandbox, which is new at each try.
 	runtimeID = pattern(`[0-9a-f]{64}`)
 )
 
-// countRepeats makes one event of a failure's repeats, as the event recorder does, if there are many. The events are oldest first.
+// countRepeats makes one event of a failure's repeats, as the event recorder does, if there are many.
 func countRepeats(events []*event) []*event {
 	if len(events) <= manyEvents {
 		return events
 	}
+	sortEvents(events)
 	type failure struct{ reason, container, message string }
-	latest, kept := map[failure]*event{}, []*event{}
+	latest := map[failure]*event{}
+	var kept []*event
 	for _, e := range slices.Backward(events) {
-		if !retried[e.Reason] || e.file == "" {
+		if !slices.Contains(retried, e.Reason) || e.file == "" {
 			kept = append(kept, e)
 			continue
 		}
@@ -34,7 +39,8 @@ func countRepeats(events []*event) []*event {
 			later.FirstTimestamp.Time = kube.Oldest(later.FirstTimestamp.Time, e.FirstTimestamp.Time)
 			continue
 		}
-		latest[key], kept = e, append(kept, e)
+		latest[key] = e
+		kept = append(kept, e)
 	}
 	slices.Reverse(kept)
 	return kept

@@ -13,13 +13,15 @@ import (
 
 const (
 	// plainTrouble are the states that only Kubernetes has a word for.
-	plainTrouble = `CrashLoopBackOff|ImagePullBackOff|ErrImage\w+|InvalidImageName|(?:Create|Run)Container\w*Error|ContainerCreating|ContainerCannotRun|ContainerStatusUnknown|OOMKilled|Evicted|NotReady|Unschedulable|Init:\w[\w/]*`
-	anyTrouble   = plainTrouble + `|Pending|Terminating|Error|Failed|Unknown`
+	plainTrouble = `CrashLoopBackOff|ImagePullBackOff|ErrImage\w+|InvalidImageName|(?:Create|Run)Container\w*Error|ContainerCreating|` +
+		`ContainerCannotRun|ContainerStatusUnknown|OOMKilled|Evicted|NotReady|Unschedulable|Init:\w[\w/]*`
+	anyTrouble = plainTrouble + `|Pending|Terminating|Error|Failed|Unknown`
 )
 
 var (
 	// troubledCell is such a state after a count of containers, or in a column of its own.
-	troubledCell  = pattern(`(?i:\b\d+ ?/ ?\d+\W+(?:` + anyTrouble + `)\b)|\b0/\d+\W+Running\b|\S(?:  +|[|,;]"?| \| )(?:` + plainTrouble + `)(?:  |"?[|,;]\S| \||$)`)
+	troubledCell = pattern(`(?i:\b\d+ ?/ ?\d+\W+(?:` + anyTrouble + `)\b)|\b0/\d+\W+Running\b|` +
+		`\S(?:  +|[|,;]"?| \| )(?:` + plainTrouble + `)(?:  |"?[|,;]\S| \||$)`)
 	troubledField = pattern(`^(?:- )?"?(?:[Rr]eason|[Ss]tatus|[Ss]tate)"?: +"?(?:` + plainTrouble + `)"?,?$`)
 	warningCells  = pattern(`\b` + corev1.EventTypeWarning + `[ |,;"]+([A-Z]\w+)[ |,;"]`)
 	// stateCell is a count of containers or replicas, or a status between two columns.
@@ -42,19 +44,26 @@ const asUnreadRow = "a row that could not be read"
 // unreadable notes a line that nothing could be made of, although it may show something stuck. A table goes on after such a row.
 func (s *scanner) unreadable(l line) string {
 	isRow := s.isRow(l)
-	if (!isRow && (logPrefix().MatchString(l.text) || !showsTrouble(l.text))) || isSentence(l.text) {
+	mayShowTrouble := isRow || (!logPrefix().MatchString(l.text) && showsTrouble(l.text))
+	if !mayShowTrouble || isSentence(l.text) {
 		return ""
 	}
-	if n := len(s.unread); n > 0 && s.unread[n-1].File == s.file && s.unread[n-1].Last+1 >= l.first {
-		s.unread[n-1].Last = l.last
-	} else {
-		s.unread = append(s.unread, Span{File: s.file, First: l.first, Last: l.last})
-	}
+	s.noteUnreadLine(l)
 	if !isRow {
 		return ""
 	}
 	s.cut()
 	return asUnreadRow
+}
+
+func (s *scanner) noteUnreadLine(l line) {
+	if n := len(s.unread); n > 0 {
+		if last := &s.unread[n-1]; last.File == s.file && last.Last+1 >= l.first {
+			last.Last = l.last
+			return
+		}
+	}
+	s.unread = append(s.unread, Span{File: s.file, First: l.first, Last: l.last})
 }
 
 // isRow is true of a line that stands in a table and has cells, or a placeholder for a name.
@@ -88,11 +97,14 @@ func (r *Reader) reportUnread(builder *snapshot.Builder) {
 }
 
 // reportStateless lists the pods whose descriptions break off before their state, and those whose rows show only that they are not ready.
-func (j *joining) reportStateless() {
-	for _, r := range j.of("Pod") {
+func (j *joiner) reportStateless() {
+	for _, r := range j.byKind["Pod"] {
 		pod := r.object.(*corev1.Pod)
-		unready := r.form == tableRow && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
-		if (r.form == describeOutput || unready) && pod.Status.Phase == "" && len(r.events) == 0 {
+		if pod.Status.Phase != "" || len(r.events) > 0 {
+			continue
+		}
+		isUnreadyRow := r.form == tableRow && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse
+		if r.form == describeOutput || isUnreadyRow {
 			j.builder.Damaged(r.String(), "it shows a pod, and not its state")
 		}
 	}
