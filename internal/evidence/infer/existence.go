@@ -22,13 +22,17 @@ func (in *inference) objectsFromEvents() {
 	}
 	// Beside pods that are observed, the routine events of other objects add nothing.
 	needsWarning := len(in.evidence.Pods.All()) > len(in.byKind["Pod"])
+	neverCreated := map[finding.Ref]bool{}
+	for _, w := range in.evidence.Rejected {
+		neverCreated[w.Ref] = true
+	}
 	for event := range in.evidence.EventObjects() {
 		about := event.InvolvedObject
 		isRoutine := event.Type != corev1.EventTypeWarning && about.Kind != "Pod"
 		if about.Name == "" || (needsWarning && isRoutine) {
 			continue
 		}
-		if object := in.missingSubject(event); object != nil {
+		if object := in.missingSubject(event); object != nil && !neverCreated[snapshot.RefOf(object)] {
 			in.addFromEvents(object, in.evidence.Provenance(event).Origin)
 		}
 	}

@@ -22,7 +22,7 @@ func (in *inference) podStatesFromEvents() {
 		}
 		in.nodeNameFromEvents(e, pod)
 		// The scheduler records an event whenever it sets its condition.
-		neverTried := podstate.Of(pod) == podstate.Unbound && e.Shows(snapshot.OwnEvents) && len(e.events) == 0
+		neverTried := podstate.Of(pod) == podstate.Unbound && e.EventsListed && len(e.events) == 0
 		if neverTried && e.isSummary() {
 			e.markInferred(snapshot.Conditions)
 		}

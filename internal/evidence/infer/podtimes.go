@@ -65,7 +65,7 @@ func (in *inference) creationFromEvents(e *entry, pod *corev1.Pod) time.Time {
 
 // eventsHaveExpired is true of a bound pod that seems new, although not even its Scheduled event is left.
 func (in *inference) eventsHaveExpired(e *entry, pod *corev1.Pod, created time.Time) bool {
-	hasNoEvents := e.Shows(snapshot.OwnEvents) && len(e.events) == 0
+	hasNoEvents := e.EventsListed && len(e.events) == 0
 	seemsNew := pod.CreationTimestamp.IsZero() && in.evidence.Taken.Sub(created) < time.Minute
 	return hasNoEvents && seemsNew && pod.Spec.NodeName != ""
 }

@@ -66,7 +66,7 @@ func (s *Snapshot) EventsOf(object kube.Object) EventList {
 
 // SawEventsOf is true if the object's events were looked at, so that their silence means something.
 func (s *Snapshot) SawEventsOf(object kube.Object) bool {
-	return s.events.Known(object.GetNamespace()) || (s.Pasted(object) && s.provenance[object].Unknown != 0 && s.Shows(object, OwnEvents)) || len(s.EventsOf(object)) > 0
+	return s.events.Known(object.GetNamespace()) || s.provenance[object].EventsListed || len(s.EventsOf(object)) > 0
 }
 
 // EventsIn returns the events of a namespace with that reason, whatever they are about.

@@ -82,6 +82,8 @@ type Provenance struct {
 	Unknown Field
 	// Inferred fields were worked out from other evidence.
 	Inferred Field
+	// EventsListed is true if the evidence for the object also lists all its events, even if there are none.
+	EventsListed bool
 	// Users is set if the evidence for a node or a PVC also says which pods use it.
 	Users *Users
 }

@@ -232,6 +232,12 @@ func Complete(object kube.Object) Decoded {
 	d := Decoded{Object: object}
 	if unapplied(object) {
 		d.Provenance.Unknown = snapshot.Status
+	} else if pod, isPod := object.(*corev1.Pod); isPod && pod.UID == "" {
+		// Whoever has cut the UID may have cut the owners too.
+		d.Provenance.Inferred = snapshot.Owners
+		if len(pod.OwnerReferences) == 0 {
+			d.Provenance = snapshot.Provenance{Unknown: snapshot.Owners}
+		}
 	}
 	scheme().Default(object)
 	return d

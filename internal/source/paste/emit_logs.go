@@ -45,6 +45,13 @@ func (f *podFinder) find(name string) *corev1.Pod {
 // emitLogs files each log under its pod.
 func (j *joiner) emitLogs() {
 	pods := podFinder{byName: map[string]*corev1.Pod{}}
+	for _, node := range j.byKind["Node"] {
+		if node.nodePods != nil {
+			for _, pod := range node.nodePods.Pods {
+				pods.byName[pod.Name] = pod
+			}
+		}
+	}
 	for _, r := range j.byKind["Pod"] {
 		pod := r.object.(*corev1.Pod)
 		pods.add(pod)

@@ -53,11 +53,17 @@ type record struct {
 	stateForm form
 	// copiedAt is when it was copied, if a date and an age of its own tell.
 	copiedAt window
+	// eventsListed is true if a description shows all its events.
+	eventsListed bool
 	// onlyInEvents is true if the object may be long gone, since events outlive it. Only its events are passed on.
 	onlyInEvents bool
 }
 
 func (p *parsedObject) shows(fields snapshot.Field) bool { return p.unknown&fields == 0 }
+
+func (p *parsedObject) listsEvents() bool {
+	return p.form == describeOutput && p.shows(snapshot.OwnEvents)
+}
 
 // isComplete is true of an object in JSON or YAML that has not been cut.
 func (p *parsedObject) isComplete() bool { return p.form == fullObject && p.shows(snapshot.Spec) }
@@ -70,7 +76,7 @@ func (j *joiner) find(kind, namespace, name string) *record {
 }
 
 func (j *joiner) add(p *parsedObject) *record {
-	r := &record{parsedObject: *p, stateForm: p.form}
+	r := &record{parsedObject: *p, stateForm: p.form, eventsListed: p.listsEvents()}
 	id := identityOf(p.object)
 	j.records = append(j.records, r)
 	j.byName[id] = r

@@ -44,6 +44,7 @@ func (j *joiner) merge(r *record, later *parsedObject) {
 	r.object = fuller
 	r.unknown = r.unknown&later.unknown&^snapshot.Conditions | unknownConditions
 	r.onlyInEvents = false
+	r.eventsListed = r.eventsListed || later.listsEvents()
 	r.events = append(r.events, later.events...)
 	r.usedBy = append(r.usedBy, later.usedBy...)
 	r.environment = append(r.environment, later.environment...)

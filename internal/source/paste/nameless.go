@@ -236,6 +236,7 @@ func (j *joiner) mergeNameless(r *record, p *parsedObject) {
 	}
 	later := r.parsedObject
 	r.parsedObject, r.stateForm = *p, p.form
+	r.eventsListed = r.eventsListed || p.listsEvents()
 	j.merge(r, &later)
 }
 

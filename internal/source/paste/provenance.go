@@ -12,9 +12,11 @@ const byForm = snapshot.Existence | snapshot.Owners | snapshot.Phase | snapshot.
 
 // provenance says how well the texts show each part of the object.
 func (r *record) provenance() snapshot.Provenance {
-	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown &^ byForm, Users: r.users()}
+	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown &^ byForm, EventsListed: r.eventsListed, Users: r.users()}
 	if !r.showsOwners() {
 		known.Unknown |= snapshot.Owners
+	} else if r.isTrimmed() {
+		known.Inferred |= snapshot.Owners
 	}
 	if !r.shows(snapshot.Status) {
 		known.Unknown |= snapshot.Phase | snapshot.StatusDetails
@@ -50,9 +52,12 @@ func (r *record) showsOwners() bool {
 	if len(r.object.GetOwnerReferences()) > 0 {
 		return true
 	}
-	// An object from a cluster that has no UID has had its metadata trimmed.
-	isTrimmed := r.shows(snapshot.Status) && r.object.GetUID() == ""
-	return r.isComplete() && !isTrimmed
+	return r.isComplete() && !r.isTrimmed()
+}
+
+// isTrimmed is true of an object from a cluster whose metadata has been cut down, as the lack of a UID shows.
+func (r *record) isTrimmed() bool {
+	return r.form == fullObject && r.shows(snapshot.Status) && r.object.GetUID() == ""
 }
 
 func (r *record) users() *snapshot.Users {

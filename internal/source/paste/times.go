@@ -82,7 +82,7 @@ func (r *record) findWhenCopied() time.Time {
 		r.copiedAt = r.copiedAt.and(window{from: snapshot.LastChange(r.object, relative)})
 		return r.copiedAt.from
 	}
-	hasNoEvents := r.form == describeOutput && r.shows(snapshot.OwnEvents) && len(r.events) == 0
+	hasNoEvents := r.listsEvents() && len(r.events) == 0
 	if !isPod || !hasNoEvents || !kube.PodReady(pod) {
 		return time.Time{}
 	}
@@ -108,7 +108,11 @@ func (r *record) noteWhetherAgeIsKnown(lacksClock bool, newest time.Time) {
 		return
 	case pod.DeletionTimestamp != nil && isAdrift:
 		known = relative(pod.DeletionTimestamp.Time)
-	case !pod.DeletionTimestamp.IsZero(), !pod.CreationTimestamp.IsZero():
+	case !pod.DeletionTimestamp.IsZero():
+		known = true
+	case r.form == describeOutput && len(r.events) > 0 && !slices.ContainsFunc(r.events, (*event).isDatedRow):
+		// Nothing ties the description to the age in a row, which may have been copied long before.
+	case !pod.CreationTimestamp.IsZero():
 		known = true
 	default:
 		known = r.copiedAt.known() && !kube.PodCreatedAt(pod).IsZero()
@@ -140,6 +144,8 @@ func mayBeWaiting(object kube.Object) bool {
 func (e *event) hasAge() bool {
 	return relative(e.LastTimestamp.Time) || relative(e.FirstTimestamp.Time)
 }
+
+func (e *event) isDatedRow() bool { return !e.messageOnly && !e.LastTimestamp.IsZero() }
 
 func hasAge(object kube.Object) (found bool) {
 	eachTime(object, func(t *time.Time) { found = found || relative(*t) })
