@@ -233,10 +233,10 @@ func Complete(object kube.Object) Decoded {
 	if unapplied(object) {
 		d.Provenance.Unknown = snapshot.Status
 	} else if pod, isPod := object.(*corev1.Pod); isPod && pod.UID == "" {
-		// Whoever has cut the UID may have cut the owners too.
-		d.Provenance.Inferred = snapshot.Owners
+		// Whoever has cut the UID may have cut more of the metadata.
+		d.Provenance.Inferred = snapshot.Metadata
 		if len(pod.OwnerReferences) == 0 {
-			d.Provenance = snapshot.Provenance{Unknown: snapshot.Owners}
+			d.Provenance.Unknown = snapshot.Owners
 		}
 	}
 	scheme().Default(object)

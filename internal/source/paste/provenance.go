@@ -15,8 +15,9 @@ func (r *record) provenance() snapshot.Provenance {
 	known := snapshot.Provenance{Origin: r.String(), Unknown: r.unknown &^ byForm, EventsListed: r.eventsListed, Users: r.users()}
 	if !r.showsOwners() {
 		known.Unknown |= snapshot.Owners
-	} else if r.isTrimmed() {
-		known.Inferred |= snapshot.Owners
+	}
+	if r.isTrimmed() {
+		known.Inferred |= snapshot.Metadata
 	}
 	if !r.shows(snapshot.Status) {
 		known.Unknown |= snapshot.Phase | snapshot.StatusDetails
@@ -55,8 +56,12 @@ func (r *record) showsOwners() bool {
 	return r.isComplete() && !r.isTrimmed()
 }
 
-// isTrimmed is true of an object from a cluster whose metadata has been cut down, as the lack of a UID shows.
+// isTrimmed is true of a pod or an add-on's object from a cluster whose metadata has been cut down, as the lack of a UID shows.
 func (r *record) isTrimmed() bool {
+	_, isPod := r.object.(*corev1.Pod)
+	if !isPod && snapshot.AddOnOf(r.object) == nil {
+		return false
+	}
 	return r.form == fullObject && r.shows(snapshot.Status) && r.object.GetUID() == ""
 }
 
