@@ -132,8 +132,3 @@ func (f Fact) orElse(code cause.Code) Fact {
 	}
 	return f
 }
-
-var fileShare = lazy(`nfs|efs|smb|cifs|file|cephfs|gluster|lustre|fsx|local|host-?path|no-provisioner|juicefs|s3|fuse|blob|lvm`)
-
-// FileShare is true if the name of a driver or a class suggests storage that is mounted without being attached.
-func FileShare(name string) bool { return fileShare().MatchString(name) }

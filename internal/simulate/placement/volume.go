@@ -6,27 +6,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
-
-// Bound is true of a claim whose binding is complete, by the scheduler's test.
-func Bound(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && claim.Status.Phase == corev1.ClaimBound
-}
-
-// BindsLate is true if the claim is bound only once its pod has been given a node.
-func BindsLate(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) bool {
-	class := s.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim))
-	return class != nil && claim.Spec.VolumeName == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
-}
 
 // setAsideClaims removes from the pod the claims that would make the plugins
 // refuse it outright, so that its other claims are still tested on each node.
@@ -118,20 +105,6 @@ func (t *trial) servable(claim *corev1.PersistentVolumeClaim, node *corev1.Node)
 	return class != nil && class.Provisioner != volumehelpers.NotSupportedProvisioner && len(class.AllowedTopologies) == 0
 }
 
-// zoneLabels tie volumes from before node affinity to their zones.
-var zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion}
-
-// Reachable is true if the volume can be used on the node.
-func Reachable(volume *corev1.PersistentVolume, node *corev1.Node) bool {
-	if volumehelpers.CheckNodeAffinity(volume, node.Labels) != nil {
-		return false
-	}
-	return !slices.ContainsFunc(zoneLabels, func(key string) bool {
-		zones, tied := volume.Labels[key]
-		return tied && !slices.Contains(strings.Split(zones, "__"), node.Labels[key])
-	})
-}
-
 // Location says where a volume can be used: "topology.kubernetes.io/zone=b". It is empty if anywhere.
 func Location(volume *corev1.PersistentVolume) string {
 	var alternatives []string
@@ -145,7 +118,7 @@ func Location(volume *corev1.PersistentVolume) string {
 		}
 		return strings.Join(alternatives, " or ")
 	}
-	for _, key := range zoneLabels {
+	for _, key := range kube.PVZoneLabels {
 		if zones, tied := volume.Labels[key]; tied {
 			return key + "=" + zones
 		}

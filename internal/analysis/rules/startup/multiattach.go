@@ -18,7 +18,6 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -97,8 +96,8 @@ func (c *checker) attachable(m mount) (attachable, certain bool) {
 	if driverUnknown {
 		rule.GetOptional(c.Pass, &c.StorageClasses, "", volumehelpers.GetPersistentVolumeClaimClass(m.pvc))
 	}
-	rule.GetOptional(c.Pass, &c.CSIDrivers, "", placement.Driver(c.Snapshot, m.pvc))
-	return placement.Attachable(c.Snapshot, m.pvc)
+	rule.GetOptional(c.Pass, &c.CSIDrivers, "", c.StorageOf(m.pvc).Driver())
+	return c.StorageOf(m.pvc).Attachable()
 }
 
 // looksLikeMultiAttach recognises an attach error in a driver's own words, for a disk that another node has.
@@ -108,11 +107,11 @@ func (c *checker) looksLikeMultiAttach(m mount, fact message.Fact) bool {
 	if elsewhere == nil || !unknownAttachError {
 		return false
 	}
-	return m.pvc == nil || placement.SingleNode(c.Snapshot, m.pvc)
+	return m.pvc == nil || c.StorageOf(m.pvc).SingleNode()
 }
 
 func (c *checker) inferMultiAttach(m mount) *rule.Verdict {
-	if m.pvc == nil || !placement.SingleNode(c.Snapshot, m.pvc) {
+	if m.pvc == nil || !c.StorageOf(m.pvc).SingleNode() {
 		return nil
 	}
 	hasHolders := len(c.holders(m)) > 0
