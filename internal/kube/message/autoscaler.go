@@ -1,6 +1,7 @@
 package message
 
 import (
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -86,17 +87,28 @@ func ReadStatus(text string) (status AutoscalerStatus, ok bool) {
 	status.Initializing = report.AutoscalerStatus == initializing
 	status.Halted = report.ClusterWide.Health.Status == "Unhealthy"
 	for _, g := range report.NodeGroups {
-		health, backoff := g.Health, g.ScaleUp.BackoffInfo
-		if strings.HasPrefix(g.Name, "https://") {
-			g.Name = g.Name[strings.LastIndexByte(g.Name, '/')+1:]
-		}
-		status.Groups = append(status.Groups, NodeGroup{
-			Name: g.Name, Ready: health.NodeCounts.Registered.Ready, Target: health.CloudProviderTarget, Max: health.MaxSize, Lost: health.NodeCounts.LongUnregistered,
-			Growing: g.ScaleUp.Status == "InProgress", Backoff: g.ScaleUp.Status == "Backoff", Unhealthy: health.Status == "Unhealthy",
-			Error: strings.Trim(backoff.ErrorCode+": "+backoff.ErrorMessage, ": "),
-		})
+		status.Groups = append(status.Groups, g.nodeGroup())
 	}
 	return status, status.Initializing || report.ClusterWide.Health.Status != "" || len(status.Groups) > 0
+}
+
+func (g groupStatus) nodeGroup() NodeGroup {
+	name := g.Name
+	if strings.HasPrefix(name, "https://") {
+		name = path.Base(name)
+	}
+	backoff := g.ScaleUp.BackoffInfo
+	return NodeGroup{
+		Name:      name,
+		Ready:     g.Health.NodeCounts.Registered.Ready,
+		Target:    g.Health.CloudProviderTarget,
+		Max:       g.Health.MaxSize,
+		Lost:      g.Health.NodeCounts.LongUnregistered,
+		Growing:   g.ScaleUp.Status == "InProgress",
+		Backoff:   g.ScaleUp.Status == "Backoff",
+		Unhealthy: g.Health.Status == "Unhealthy",
+		Error:     strings.Trim(backoff.ErrorCode+": "+backoff.ErrorMessage, ": "),
+	}
 }
 
 func olderStatus(text string) (cluster groupStatus, groups []groupStatus) {
@@ -116,8 +128,11 @@ func olderStatus(text string) (cluster groupStatus, groups []groupStatus) {
 				n[m[1]], _ = strconv.Atoi(m[2])
 			}
 			health := &current.Health
-			health.Status, health.CloudProviderTarget, health.MaxSize = word, n["cloudProviderTarget"], n["maxSize"]
-			health.NodeCounts.Registered.Ready, health.NodeCounts.LongUnregistered = n["ready"], n["longUnregistered"]
+			health.Status = word
+			health.CloudProviderTarget = n["cloudProviderTarget"]
+			health.MaxSize = n["maxSize"]
+			health.NodeCounts.Registered.Ready = n["ready"]
+			health.NodeCounts.LongUnregistered = n["longUnregistered"]
 		}
 	}
 	return cluster, groups

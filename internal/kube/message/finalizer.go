@@ -2,7 +2,11 @@ package message
 
 import "strings"
 
-const checkControllerManager = "check that kube-controller-manager runs, and that no webhook refuses its update of the object"
+const (
+	checkControllerManager = "check that kube-controller-manager is running, and that no webhook rejects its update of the object"
+	findPendingPVC         = "find the Pending PVC whose dataSource names it, and read that PVC's events"
+	readSnapshotLog        = "read the snapshot controller's log"
+)
 
 // CRDCleanup is the finalizer that keeps a CustomResourceDefinition until its instances are gone.
 const CRDCleanup = "customresourcecleanup.apiextensions.k8s.io"
@@ -11,23 +15,80 @@ const CRDCleanup = "customresourcecleanup.apiextensions.k8s.io"
 const Protects Sign = "protects"
 
 var finalizers = newTable(
-	row{`^batch\.kubernetes\.io/job-tracking$`, "", "", "the Job controller removes it once it has counted the pod, and some releases miss the pods of a deleted Job", checkControllerManager},
-	row{`^kubernetes\.io/pvc-protection$`, "", Protects, "kube-controller-manager removes it once no pod refers to the claim", "find the pods that refer to it, finished ones too; if there are none, " + checkControllerManager},
-	row{`^kubernetes\.io/pv-protection$`, "", Protects, "kube-controller-manager removes it once the volume is not bound to a claim", "see whether a PVC is still bound to it; if none is, " + checkControllerManager},
-	row{`^customresourcecleanup\.apiextensions\.k8s\.io$`, "", Protects, "the API server removes it once all instances are gone", "list the instances that are left"},
-	row{`^foregroundDeletion$`, "", Protects, "the garbage collector removes it once everything that the object owns is gone", "find which of its dependents does not go; if none is left, " + checkControllerManager},
-	row{`^orphan$`, "", Protects, "the garbage collector removes it once it has released the object's dependents", checkControllerManager},
-	row{`^service\.kubernetes\.io/load-balancer-cleanup$`, "", "", "the cloud controller removes it once the load balancer is deleted", "read the Service's events and the cloud controller's log"},
-	row{`^external-attacher/(?P<driver>.+)`, "", "", "CSI driver $driver removes it once the volume is detached", "read the log of that driver's controller pod"},
-	row{`^snapshot\.storage\.kubernetes\.io/`, "", Protects, "the snapshot controller removes it once the snapshot that is being taken of it is done", "look for a VolumeSnapshot that is not ready, and read the snapshot controller's log"},
+	row{pattern: `^batch\.kubernetes\.io/job-tracking$`,
+		means:  "the Job controller removes it once it has counted the pod, and some releases miss the pods of a deleted Job",
+		remedy: checkControllerManager},
+	row{pattern: `^kubernetes\.io/pvc-protection$`,
+		sign:   Protects,
+		means:  "kube-controller-manager removes it once no pod refers to the PVC",
+		remedy: "find the pods that refer to it, finished ones too; if there are none, " + checkControllerManager},
+	row{pattern: `^kubernetes\.io/pv-protection$`,
+		sign:   Protects,
+		means:  "kube-controller-manager removes it once the PV is not bound to a PVC",
+		remedy: "see whether a PVC is still bound to it; if none is, " + checkControllerManager},
+	row{pattern: `^kubernetes\.io/vac-protection$`,
+		sign:   Protects,
+		means:  "kube-controller-manager removes it once no PVC or PV uses the VolumeAttributesClass",
+		remedy: "find the PVCs and PVs whose volumeAttributesClassName names it"},
+	row{pattern: `^resource\.kubernetes\.io/delete-protection$`,
+		sign:   Protects,
+		means:  "kube-controller-manager removes it once no pod uses the ResourceClaim and its devices are released",
+		remedy: "find the pods in its status.reservedFor; if there are none, " + checkControllerManager},
+	row{pattern: `^networking\.k8s\.io/service-cidr-finalizer$`,
+		sign:   Protects,
+		means:  "kube-controller-manager removes it once no Service depends on the range",
+		remedy: "find the Services whose cluster IPs are in the range"},
+	row{pattern: `^customresourcecleanup\.apiextensions\.k8s\.io$`,
+		sign:   Protects,
+		means:  "the API server removes it once all instances are gone",
+		remedy: "list the instances that are left"},
+	row{pattern: `^foregroundDeletion$`,
+		sign:   Protects,
+		means:  "the garbage collector removes it once everything that the object owns is gone",
+		remedy: "find which of its dependents is not deleted; if none is left, " + checkControllerManager},
+	row{pattern: `^orphan$`,
+		sign:   Protects,
+		means:  "the garbage collector removes it once it has released the object's dependents",
+		remedy: checkControllerManager},
+	row{pattern: `^service\.kubernetes\.io/load-balancer-cleanup$`,
+		means:  "the cloud controller removes it once the load balancer is deleted",
+		remedy: "read the Service's events and the cloud controller's log"},
+	row{pattern: `^external-attacher/(?P<driver>.+)`,
+		means:  "CSI driver $driver removes it once the volume is detached",
+		remedy: "read the log of that driver's controller pod"},
+
+	row{pattern: `^provisioner\.storage\.kubernetes\.io/cloning-protection$`,
+		sign:   Protects,
+		means:  "the CSI provisioner removes it once no PVC is being cloned from this one",
+		remedy: findPendingPVC},
+	row{pattern: `^(?:snapshot|provisioner)\.storage\.kubernetes\.io/volumesnapshot-as-source-protection$`,
+		sign:   Protects,
+		means:  "it is removed once no PVC is being restored from the snapshot",
+		remedy: findPendingPVC},
+	row{pattern: `^snapshot\.storage\.kubernetes\.io/pvc-as-source-protection$`,
+		sign:   Protects,
+		means:  "the snapshot controller removes it once the snapshot that is being taken of it is done",
+		remedy: "look for a VolumeSnapshot that is not ready, and " + readSnapshotLog},
+	row{pattern: `^snapshot\.storage\.kubernetes\.io/volumesnapshot-bound-protection$`,
+		sign:   Protects,
+		means:  "the snapshot controller removes it once the VolumeSnapshotContent is deleted",
+		remedy: "read the events of its VolumeSnapshotContent, and " + readSnapshotLog},
+	row{pattern: `^snapshot\.storage\.kubernetes\.io/volumesnapshotcontent-bound-protection$`,
+		sign:   Protects,
+		means:  "the CSI snapshotter removes it once its VolumeSnapshot is being deleted and its deletionPolicy has been carried out",
+		remedy: "see whether its VolumeSnapshot still exists, and read the log of the driver's csi-snapshotter container"},
+	row{pattern: `^snapshot\.storage\.kubernetes\.io/volumesnapshot-in-group-protection$`,
+		sign:   Protects,
+		means:  "the snapshot controller removes it once its VolumeGroupSnapshot is deleted",
+		remedy: "find the VolumeGroupSnapshot that it belongs to"},
+	row{pattern: `^(?:group)?snapshot\.storage\.kubernetes\.io/`,
+		sign:   Protects,
+		means:  "the snapshot controller removes it once nothing depends on the object",
+		remedy: readSnapshotLog},
 )
 
 // Finalizer says who removes one of Kubernetes' own finalizers, and when. It is false for any other.
-func Finalizer(name string) (Fact, bool) {
-	var fact Fact
-	position := finalizers.read(name, &fact)
-	return fact, position >= 0
-}
+func Finalizer(name string) (Fact, bool) { return finalizers.find(name) }
 
 // APIService returns the name under which a group/version is registered.
 func APIService(groupVersion string) string {

@@ -17,9 +17,9 @@ const (
 )
 
 var enqueueRefusals = newTable(
-	row{`queue resource quota insufficient(?:: (?P<resource>insufficient .*))?`, cause.QueueWait, QuotaTaken, "", ""},
-	row{`resource in cluster is overused(?:: (?P<resource>overused .*))?`, cause.QueueWait, ClusterFull, "", ""},
-	row{`resource quota insufficient, requested: (?:map\[(?P<resource>[^:\s]+):)?`, cause.QueueWait, NamespaceQuota, "", ""},
+	row{pattern: `queue resource quota insufficient(?:: (?P<resource>insufficient .*))?`, cause: cause.QueueWait, sign: QuotaTaken},
+	row{pattern: `resource in cluster is overused(?:: (?P<resource>overused .*))?`, cause: cause.QueueWait, sign: ClusterFull},
+	row{pattern: `resource quota insufficient, requested: (?:map\[(?P<resource>[^:\s]+):)?`, cause: cause.QueueWait, sign: NamespaceQuota},
 )
 
 var resourcePrefixes = strings.NewReplacer("insufficient ", "", "overused ", "")

@@ -4,12 +4,14 @@
 package message
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // Sign tells apart the messages of one cause where a rule treats them differently.
@@ -22,8 +24,12 @@ type Fact struct {
 	Sign  Sign
 	// Means explains the message as a clause: "the registry's name does not resolve".
 	Means string
-	// Remedy is what usually mends it, as a clause in the imperative.
+	// Remedy is what usually fixes it, as a clause in the imperative.
 	Remedy string
+	// risk is that of following the remedy. It is empty for a safe one.
+	risk finding.Risk
+	// actor is who sent or refused an eviction.
+	actor string
 
 	// Kind, Namespace and Name identify the object that the message blames, and Key a part of it.
 	Kind, Namespace, Name, Key string
@@ -39,13 +45,23 @@ type Fact struct {
 	Detail string
 }
 
-// row is one wording. Named groups of the pattern fill the Fact's fields of the
-// same name, and stand for $name in means and remedy.
+// Risk is that of following the Remedy, apart from any restart that editing a pod template causes.
+func (f Fact) Risk() finding.Risk { return cmp.Or(f.risk, finding.Safe) }
+
+// row is one wording. Only the pattern is required.
 type row struct {
-	pattern       string
-	cause         cause.Code
-	sign          Sign
+	// pattern is a regular expression. A named group fills the Fact's field of that name: (?P<image>\S+).
+	pattern string
+	cause   cause.Code
+	sign    Sign
+	// means and remedy are shown to the user, with $image replaced by what that group matched.
 	means, remedy string
+	// risk must be set if the remedy restarts something or can lose data.
+	risk finding.Risk
+	// actor is who sends or refuses an eviction, in the tables that are about those.
+	actor string
+	// name is the Fact's Name where the wording implies one without spelling it out.
+	name string
 }
 
 // table is a list of wordings of which the first match counts. Each pattern
@@ -92,12 +108,27 @@ func (t *table) read(text string, fact *Fact) int {
 			continue
 		}
 		capture(expression, text, match, fact)
-		fact.Cause, fact.Sign = r.cause, r.sign
+		fact.Cause = r.cause
+		fact.Sign = r.sign
+		fact.risk = r.risk
+		fact.actor = r.actor
+		fact.Name = cmp.Or(r.name, fact.Name)
 		fact.Means = string(expression.ExpandString(nil, r.means, text, match))
 		fact.Remedy = string(expression.ExpandString(nil, r.remedy, text, match))
 		return i
 	}
 	return -1
+}
+
+// find returns the fact of the first row that matches.
+func (t *table) find(text string) (Fact, bool) {
+	return t.find(text)
+}
+
+// factOf is find for a caller that takes an empty Fact for no match.
+func (t *table) factOf(text string) Fact {
+	fact, _ := t.find(text)
+	return fact
 }
 
 func capture(expression *regexp.Regexp, text string, match []int, fact *Fact) {

@@ -2,11 +2,13 @@ package message
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 func TestEveryRowIsWellFormed(t *testing.T) {
@@ -77,5 +79,35 @@ func TestSchedulingCounts(t *testing.T) {
 	}
 	if want := "6, 1 UntoleratedTaint a, 2 InsufficientResources nvidia.com/gpu, 3 NodeCordoned "; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestARemedyThatRestartsSomethingIsNotSafe(t *testing.T) {
+	restarts := regexp.MustCompile(`\brestart\b|replace the pod|recreate the (?:pod|PVC)|move pods`)
+	for _, table := range tables {
+		for _, r := range table.rows {
+			if restarts.MatchString(r.remedy) && r.risk == "" {
+				t.Errorf("%q has no risk", r.remedy)
+			}
+		}
+	}
+	const text = "failed to fetch token: the UID in the bound object reference (a) does not match the UID in record"
+	if got := Volume(text).Risk(); got != finding.Restarts {
+		t.Errorf("replacing the pod is %s", got)
+	}
+}
+
+func TestProtectingFinalizers(t *testing.T) {
+	for name, means := range map[string]string{
+		"kubernetes.io/pvc-protection":                                          "no pod refers",
+		"resource.kubernetes.io/delete-protection":                              "no pod uses",
+		"provisioner.storage.kubernetes.io/cloning-protection":                  "being cloned",
+		"provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection": "being restored",
+		"snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection":    "being restored",
+		"snapshot.storage.kubernetes.io/pvc-as-source-protection":               "being taken",
+	} {
+		if fact, _ := Finalizer(name); fact.Sign != Protects || !strings.Contains(fact.Means, means) {
+			t.Errorf("%s: got %+v", name, fact)
+		}
 	}
 }

@@ -17,15 +17,32 @@ var probeSubjects = newTable(
 )
 
 var probeFailures = newTable(
-	row{`connection refused`, "", NotListening, "nothing listens on that port", "point the probe at the port that the program listens on (on all addresses, not only localhost), or give it longer to start"},
-	row{`HTTP response to HTTPS client|first record does not look like a TLS`, "", "", "the probe speaks HTTPS and the program HTTP", "set the probe's scheme to HTTP"},
-	row{`malformed HTTP (?:response|status)|transport connection broken`, "", "", "the program does not speak HTTP/1 on that port", "use the kind of probe that fits its protocol: grpc, tcpSocket, or scheme HTTPS"},
-	row{`statuscode: 404`, "", "", "the path answers 404", "point the probe at a path that the program serves"},
-	row{`statuscode: (?P<key>40[13])`, "", "", "the path answers $key", "let the health path answer without credentials"},
-	row{`statuscode: 400`, "", "", "the program answers 400, as a port that expects TLS does to plain HTTP", "check the probe's scheme, and any Host header that the program demands"},
-	row{`statuscode: (?P<key>\d+)`, "", "", "the program answers $key", "read its log for what it is missing; often it is another service"},
-	row{`executable file not found|no such file or directory`, "", "", "the probe's command, or a file that it needs, is not there", "correct the probe's command"},
-	row{`deadline exceeded|timeout|timed out`, "", TimedOut, "it does not answer in time", "raise the probe's timeoutSeconds, and check whether the container is short of CPU"},
+	row{pattern: `connection refused`,
+		sign:  NotListening,
+		means: "nothing listens on that port",
+		remedy: "point the probe at the port that the program listens on (on all addresses, not only localhost), " +
+			"or give it more time to start"},
+	row{pattern: `HTTP response to HTTPS client|first record does not look like a TLS`,
+		means:  "the probe uses HTTPS, but the program serves plain HTTP",
+		remedy: "set the probe's scheme to HTTP"},
+	row{pattern: `malformed HTTP (?:response|status)|transport connection broken`,
+		means:  "the program does not serve HTTP/1 on that port",
+		remedy: "use the kind of probe that fits its protocol: grpc, tcpSocket, or scheme HTTPS"},
+	row{pattern: `statuscode: 404`, means: "the path answers 404", remedy: "point the probe at a path that the program serves"},
+	row{pattern: `statuscode: (?P<key>40[13])`, means: "the path answers $key", remedy: "let the health path answer without credentials"},
+	row{pattern: `statuscode: 400`,
+		means:  "the program answers 400, which often means that the port expects TLS",
+		remedy: "check the probe's scheme, and any Host header that the program requires"},
+	row{pattern: `statuscode: (?P<key>\d+)`,
+		means:  "the program answers $key",
+		remedy: "read its log to see why it reports a failure; often a service that it depends on is down"},
+	row{pattern: `executable file not found|no such file or directory`,
+		means:  "the probe's command, or a file that it needs, does not exist",
+		remedy: "correct the probe's command"},
+	row{pattern: `deadline exceeded|timeout|timed out`,
+		sign:   TimedOut,
+		means:  "it does not answer in time",
+		remedy: "raise the probe's timeoutSeconds, and check whether the container is short of CPU"},
 )
 
 // Probe reads an Unhealthy event. Kind is the probe, and Detail what it got.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
 // Signs of a scheduler's reason.
@@ -48,55 +49,71 @@ type Reason struct {
 
 // reasons lists the wordings from the scheduler's last filter to its first.
 var reasons = newTable(
-	row{`pod ?group is (?:not ready|unschedulable)|gang.*unschedulable|tasks in gang|for gang-scheduling|min ?(?:member|available|count)|cannot find enough sibling pods`, cause.QueueWait, "", "", ""},
-	row{`resource quota insufficient|resource in cluster is overused|couldn't assign flavors to pod set`, cause.QueueWait, "", "", ""},
-	row{`no nodes available to schedule pods`, cause.NoNodes, "", "", ""},
-	row{`binding volumes: |failed to bind volumes|AssumePodVolumes failed`, cause.ProvisioningFailed, BindTimedOut, "", ""},
-	row{`persistentvolumeclaims? "(?P<name>[^"]+)" not found`, cause.ClaimMissing, "", "", ""},
-	row{`persistentvolumeclaim "(?P<name>[^"]+)" is being deleted`, cause.ClaimMissing, BeingDeleted, "", ""},
-	row{`waiting for ephemeral volume controller to create the persistentvolumeclaim "(?P<name>[^"]+)"`, cause.ClaimMissing, "", "", ""},
-	row{`bound to non-existent (?:pv|persistentvolume)|persistentvolume "[^"]+" not found`, cause.NoMatchingVolume, VolumeGone, "", ""},
-	row{`unbound (?:immediate )?PersistentVolumeClaims|PersistentVolumeClaim is not bound`, cause.ClaimUnbound, "", "", ""},
+	row{pattern: `pod ?group is (?:not ready|unschedulable)|gang.*unschedulable|tasks in gang|for gang-scheduling|min ?(?:member|` +
+		`available|count)|cannot find enough sibling pods`,
+		cause: cause.QueueWait},
+	row{pattern: `resource quota insufficient|resource in cluster is overused|couldn't assign flavors to pod set`, cause: cause.QueueWait},
+	row{pattern: `no nodes available to schedule pods`, cause: cause.NoNodes},
+	row{pattern: `binding volumes: |failed to bind volumes|AssumePodVolumes failed`, cause: cause.ProvisioningFailed, sign: BindTimedOut},
+	row{pattern: `persistentvolumeclaims? "(?P<name>[^"]+)" not found`, cause: cause.ClaimMissing},
+	row{pattern: `persistentvolumeclaim "(?P<name>[^"]+)" is being deleted`, cause: cause.ClaimMissing, sign: BeingDeleted},
+	row{pattern: `waiting for ephemeral volume controller to create the persistentvolumeclaim "(?P<name>[^"]+)"`,
+		cause: cause.ClaimMissing},
+	row{pattern: `bound to non-existent (?:pv|persistentvolume)|persistentvolume "[^"]+" not found`,
+		cause: cause.NoMatchingVolume, sign: VolumeGone},
+	row{pattern: `unbound (?:immediate )?PersistentVolumeClaims|PersistentVolumeClaim is not bound`, cause: cause.ClaimUnbound},
 
-	row{`didn't match Pod's required features`, cause.NodeSelectorMismatch, FeatureMissing, "", ""},
-	row{`cannot allocate all claims|resource ?claim|device ?class|resource class|allocat(?:e|ing) devices|\bDRA (?:requests|limits|overhead)`, cause.DeviceUnavailable, "", "", ""},
-	row{`existing pods anti-affinity`, cause.PodAntiAffinityConflict, OthersAntiAffinity, "", ""},
-	row{`didn't match pod anti-affinity`, cause.PodAntiAffinityConflict, "", "", ""},
-	row{`didn't match pod affinity rules`, cause.PodAffinityUnsatisfied, "", "", ""},
-	row{`didn't match pod affinity/anti-affinity|MatchInterPodAffinity`, cause.PodAntiAffinityConflict, EitherAffinity, "", ""},
-	row{`topology spread constraints \(missing required label`, cause.TopologySpreadUnsatisfied, LabelMissing, "", ""},
-	row{`topology spread constraints`, cause.TopologySpreadUnsatisfied, "", "", ""},
-	row{`no available volume zone|volume node affinity conflict|PersistentVolume's node affinity|NoVolumeZoneConflict|didn't satisfy plugin\(s\) \[VolumeBinding\]`, cause.VolumeNodeConflict, "", "", ""},
-	row{`didn't find available persistent volumes to bind`, cause.NoMatchingVolume, "", "", ""},
-	row{`did not have enough free storage`, cause.ProvisioningFailed, NoCapacity, "", ""},
-	row{`(?P<driver>\S+) CSI driver is not installed`, cause.CSIDriverMissing, "", "", ""},
-	row{`exceed max volume count|Insufficient attachable-volumes`, cause.VolumeLimitExceeded, "", "", ""},
-	row{`ReadWriteOncePod`, cause.ClaimInUse, "", "", ""},
-	row{`had no available disk`, cause.VolumeMultiAttach, "", "", ""},
-	row{`Too many pods|Insufficient pods|pod number exceeded`, cause.TooManyPods, "", "", ""},
-	row{`Insufficient (?P<resource>[\w./-]*\w)|resource fit failed`, cause.InsufficientResources, "", "", ""},
-	row{`free ports for the requested pod ports|PodFitsHostPorts`, cause.HostPortConflict, "", "", ""},
-	row{`node affinity/selector|Pod's node affinity|match node selector|MatchNodeSelector|affinity terms conflict|scheduler-enforced node affinity`, cause.NodeSelectorMismatch, "", "", ""},
-	row{`taint \{(?P<key>[^:}\s]+):? ?(?P<detail>[^}]*)\}`, cause.UntoleratedTaint, "", "", ""},
-	row{`untolerated taint|taints that the pod didn't tolerate|PodToleratesNodeTaints`, cause.UntoleratedTaint, UnnamedTaint, "", ""},
-	row{`were not ready|had (?:disk|memory|pid) pressure|were out of disk|had unavailable network|had unknown conditions`, cause.NodeUnavailable, "", "", ""},
-	row{`were unschedulable`, cause.NodeCordoned, "", "", ""},
-	row{`didn't satisfy plugin\(s\) \[Node(?:Affinity|Name)|filtered out by the prefilter result|didn't match the requested (?:node|host) ?name`, cause.NodeSelectorMismatch, NotItsNode, "", ""},
+	row{pattern: `didn't match Pod's required features`, cause: cause.NodeSelectorMismatch, sign: FeatureMissing},
+	row{pattern: `cannot allocate all claims|resource ?claim|device ?class|resource class|allocat(?:e|ing) devices|\bDRA (?:requests|` +
+		`limits|overhead)`,
+		cause: cause.DeviceUnavailable},
+	row{pattern: `existing pods anti-affinity`, cause: cause.PodAntiAffinityConflict, sign: OthersAntiAffinity},
+	row{pattern: `didn't match pod anti-affinity`, cause: cause.PodAntiAffinityConflict},
+	row{pattern: `didn't match pod affinity rules`, cause: cause.PodAffinityUnsatisfied},
+	row{pattern: `didn't match pod affinity/anti-affinity|MatchInterPodAffinity`,
+		cause: cause.PodAntiAffinityConflict, sign: EitherAffinity},
+	row{pattern: `topology spread constraints \(missing required label`, cause: cause.TopologySpreadUnsatisfied, sign: LabelMissing},
+	row{pattern: `topology spread constraints`, cause: cause.TopologySpreadUnsatisfied},
+	row{pattern: `no available volume zone|volume node affinity conflict|PersistentVolume's node affinity|NoVolumeZoneConflict|` +
+		`didn't satisfy plugin\(s\) \[VolumeBinding\]`,
+		cause: cause.VolumeNodeConflict},
+	row{pattern: `didn't find available persistent volumes to bind`, cause: cause.NoMatchingVolume},
+	row{pattern: `did not have enough free storage`, cause: cause.ProvisioningFailed, sign: NoCapacity},
+	row{pattern: `(?P<driver>\S+) CSI driver is not installed`, cause: cause.CSIDriverMissing},
+	row{pattern: `exceed max volume count|Insufficient attachable-volumes`, cause: cause.VolumeLimitExceeded},
+	row{pattern: `ReadWriteOncePod`, cause: cause.ClaimInUse},
+	row{pattern: `had no available disk`, cause: cause.VolumeMultiAttach},
+	row{pattern: `Too many pods|Insufficient pods|pod number exceeded`, cause: cause.TooManyPods},
+	row{pattern: `Insufficient (?P<resource>[\w./-]*\w)|resource fit failed`, cause: cause.InsufficientResources},
+	row{pattern: `free ports for the requested pod ports|PodFitsHostPorts`, cause: cause.HostPortConflict},
+	row{pattern: `node affinity/selector|Pod's node affinity|match node selector|MatchNodeSelector|affinity terms conflict|` +
+		`scheduler-enforced node affinity`,
+		cause: cause.NodeSelectorMismatch},
+	row{pattern: `taint \{(?P<key>[^:}\s]+):? ?(?P<detail>[^}]*)\}`, cause: cause.UntoleratedTaint},
+	row{pattern: `untolerated taint|taints that the pod didn't tolerate|PodToleratesNodeTaints`,
+		cause: cause.UntoleratedTaint, sign: UnnamedTaint},
+	row{pattern: `were not ready|had (?:disk|memory|pid) pressure|were out of disk|had unavailable network|had unknown conditions`,
+		cause: cause.NodeUnavailable},
+	row{pattern: `were unschedulable`, cause: cause.NodeCordoned},
+	row{pattern: `didn't satisfy plugin\(s\) \[Node(?:Affinity|Name)|filtered out by the prefilter result|` +
+		`didn't match the requested (?:node|host) ?name`,
+		cause: cause.NodeSelectorMismatch, sign: NotItsNode},
 )
 
 var (
-	verdictHead = lazy(`0/(\d+) nodes are (?:un)?available:? ?`)
-	verdictTail = lazy(`(?:[.,]? ?(?:no new claims to deallocate|still not schedulable|(?:deallocation and )?(?:deallocation|deletion) of (?:PodGroup )?ResourceClaims? completed)|[.,]? ?preemption:).*$`)
+	nodeCount      = lazy(`0/(\d+) nodes are (?:un)?available:? ?`)
+	preemptionPart = lazy(`(?:[.,]? ?(?:no new claims to deallocate|still not schedulable|` +
+		`(?:deallocation and )?(?:deallocation|deletion) of (?:PodGroup )?ResourceClaims? completed)|[.,]? ?preemption:).*$`)
 	reasonStart = lazy(`(?:^|, )(\d+) `)
 )
 
 // Scheduling reads a FailedScheduling message. It leaves out the part about
 // preemption, which says what would not help and never why the pod is stuck.
 func Scheduling(text string) SchedulerMessage {
-	text = verdictTail().ReplaceAllString(strings.Join(strings.Fields(normal(text)), " "), "")
+	text = preemptionPart().ReplaceAllString(strings.Join(strings.Fields(normal(text)), " "), "")
 	verdict := SchedulerMessage{Nodes: -1}
 	var starts [][]int
-	if head := verdictHead().FindStringSubmatchIndex(text); head != nil {
+	if head := nodeCount().FindStringSubmatchIndex(text); head != nil {
 		verdict.Nodes, _ = strconv.Atoi(text[head[2]:head[3]])
 		text = text[head[1]:]
 		starts = reasonStart().FindAllStringSubmatchIndex(text, -1)
@@ -142,21 +159,55 @@ const (
 	Leaving Sign = "leaving"
 )
 
-const notSetUp, checkAgent = "not set up yet", "check the agent that has to lift the taint"
+const notSetUp, checkAgent = "not set up yet", "check the agent that should remove the taint"
 
 var taints = newTable(
-	row{`^` + corev1.TaintNodeUnschedulable + `$`, cause.NodeCordoned, "", "cordoned", ""},
-	row{`^` + corev1.TaintNodeNotReady + `$`, cause.NodeUnavailable, "", "NotReady", "bring its kubelet back to Ready"},
-	row{`^` + corev1.TaintNodeUnreachable + `$`, cause.NodeUnavailable, "", "unreachable", "restart or replace the machine, or its kubelet"},
-	row{`^node\.kubernetes\.io/(?:disk-pressure|out-of-disk)$`, cause.NodeUnavailable, "", "under disk-pressure", "free disk space (images, logs, emptyDir volumes) or grow the disk"},
-	row{`^` + corev1.TaintNodeMemoryPressure + `$`, cause.NodeUnavailable, "", "under memory-pressure", "find the pods that use more memory than they request, and limit or move them"},
-	row{`^` + corev1.TaintNodePIDPressure + `$`, cause.NodeUnavailable, "", "under pid-pressure", "find the pod that leaks processes"},
-	row{`^` + corev1.TaintNodeNetworkUnavailable + `$`, cause.NodeUnavailable, Starting, "without a pod network", "check the network plugin's pod on it, or the cloud's route controller"},
-	row{`^node\.(?:cloudprovider\.kubernetes\.io|cluster\.x-k8s\.io)/uninitialized$`, cause.NodeUnavailable, Starting, "uninitialized", "check the cloud controller manager, which has to initialize it"},
-	row{`/agent-not-ready$|^karpenter\.sh/unregistered$|^cni\.istio\.io/not-ready$|^readiness\.k8s\.io/|^(?:startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/`, cause.NodeUnavailable, Starting, notSetUp, checkAgent},
-	row{`^node\.kubernetes\.io/out-of-service$|^node\.cloudprovider\.kubernetes\.io/shutdown$`, cause.NodeUnavailable, "", "shut down", "start or replace the machine"},
-	row{`^ToBeDeletedByClusterAutoscaler$|^karpenter\.sh/disrupt(?:ed|ion)$|^aws-node-termination-handler/|^cloud\.google\.com/impending-node-termination$`, cause.NodeUnavailable, Leaving, "being removed", "add a node in its place"},
-	row{`^node-role\.kubernetes\.io/(?:control-?plane|master|etcd)$|^CriticalAddonsOnly$|^components\.gke\.io/gke-managed-components$|^eks\.amazonaws\.com/compute-type$|^virtual-kubelet\.io/provider$`, cause.UntoleratedTaint, SystemOnly, "", ""},
+	row{pattern: `^` + corev1.TaintNodeUnschedulable + `$`, cause: cause.NodeCordoned, means: "cordoned"},
+	row{pattern: `^` + corev1.TaintNodeNotReady + `$`,
+		cause:  cause.NodeUnavailable,
+		means:  "NotReady",
+		remedy: "get its kubelet back to Ready"},
+	row{pattern: `^` + corev1.TaintNodeUnreachable + `$`,
+		cause: cause.NodeUnavailable, risk: finding.Restarts,
+		means:  "unreachable",
+		remedy: "restart or replace the machine, or its kubelet"},
+	row{pattern: `^node\.kubernetes\.io/(?:disk-pressure|out-of-disk)$`,
+		cause:  cause.NodeUnavailable,
+		means:  "under disk-pressure",
+		remedy: "free disk space (images, logs, emptyDir volumes) or make the disk larger"},
+	row{pattern: `^` + corev1.TaintNodeMemoryPressure + `$`,
+		cause: cause.NodeUnavailable, risk: finding.Restarts,
+		means:  "under memory-pressure",
+		remedy: "find the pods that use more memory than they request, and limit or move them"},
+	row{pattern: `^` + corev1.TaintNodePIDPressure + `$`,
+		cause:  cause.NodeUnavailable,
+		means:  "under pid-pressure",
+		remedy: "find the pod that leaks processes"},
+	row{pattern: `^` + corev1.TaintNodeNetworkUnavailable + `$`,
+		cause: cause.NodeUnavailable, sign: Starting,
+		means:  "without a pod network",
+		remedy: "check the network plugin's pod on it, or the cloud's route controller"},
+	row{pattern: `^node\.(?:cloudprovider\.kubernetes\.io|cluster\.x-k8s\.io)/uninitialized$`,
+		cause: cause.NodeUnavailable, sign: Starting,
+		means:  "uninitialized",
+		remedy: "check the cloud controller manager, which has to initialize it"},
+	row{pattern: `/agent-not-ready$|^karpenter\.sh/unregistered$|^cni\.istio\.io/not-ready$|^readiness\.k8s\.io/|^(?:startup|` +
+		`ignore)-taint\.cluster-autoscaler\.kubernetes\.io/`,
+		cause: cause.NodeUnavailable, sign: Starting,
+		means:  notSetUp,
+		remedy: checkAgent},
+	row{pattern: `^node\.kubernetes\.io/out-of-service$|^node\.cloudprovider\.kubernetes\.io/shutdown$`,
+		cause:  cause.NodeUnavailable,
+		means:  "shut down",
+		remedy: "start or replace the machine"},
+	row{pattern: `^ToBeDeletedByClusterAutoscaler$|^karpenter\.sh/disrupt(?:ed|ion)$|^aws-node-termination-handler/|` +
+		`^cloud\.google\.com/impending-node-termination$`,
+		cause: cause.NodeUnavailable, sign: Leaving,
+		means:  "being removed",
+		remedy: "add a node in its place"},
+	row{pattern: `^node-role\.kubernetes\.io/(?:control-?plane|master|etcd)$|^CriticalAddonsOnly$|` +
+		`^components\.gke\.io/gke-managed-components$|^eks\.amazonaws\.com/compute-type$|^virtual-kubelet\.io/provider$`,
+		cause: cause.UntoleratedTaint, sign: SystemOnly},
 )
 
 // Taint says what a taint's key stands for: a node's trouble, a cordon, or someone's choice.
@@ -179,7 +230,5 @@ var absentDeviceClasses = newTable(row{pattern: `device class (?P<name>\S+) does
 
 // AbsentDeviceClass returns the DeviceClass that one of the scheduler's reasons says is not there.
 func AbsentDeviceClass(text string) string {
-	var fact Fact
-	absentDeviceClasses.read(text, &fact)
-	return fact.Name
+	return absentDeviceClasses.factOf(text).Name
 }

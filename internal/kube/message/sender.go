@@ -9,16 +9,16 @@ import (
 
 // senders are matched against a user's name and user agent, or a workload's name and images.
 var senders = newTable(
-	row{pattern: `karpenter`, means: Karpenter},
-	row{pattern: `cluster-?autoscaler`, means: Autoscaler},
-	row{pattern: `descheduler`, means: Descheduler},
-	row{pattern: `vpa-updater|vertical-pod-autoscaler-updater`, means: VPA},
-	row{pattern: `termination-handler|spot-interrupt`, means: Handler},
-	row{pattern: `\bkured\b`, means: Kured},
-	row{pattern: `kube-system:(?:node-controller|taint-eviction-controller)`, means: TaintManager},
-	row{pattern: `^system:kube-scheduler`, means: Scheduler},
-	row{pattern: `strimzi-cluster-operator`, means: "the Strimzi operator"},
-	row{pattern: `\bkubectl(?:\.exe)?/`, means: Drain},
+	row{pattern: `karpenter`, actor: Karpenter},
+	row{pattern: `cluster-?autoscaler`, actor: Autoscaler},
+	row{pattern: `descheduler`, actor: Descheduler},
+	row{pattern: `vpa-updater|vertical-pod-autoscaler-updater`, actor: VPA},
+	row{pattern: `termination-handler|spot-interrupt`, actor: Handler},
+	row{pattern: `\bkured\b`, actor: Kured},
+	row{pattern: `kube-system:(?:node-controller|taint-eviction-controller)`, actor: TaintManager},
+	row{pattern: `^system:kube-scheduler`, actor: Scheduler},
+	row{pattern: `strimzi-cluster-operator`, actor: "the Strimzi operator"},
+	row{pattern: `\bkubectl(?:\.exe)?/`, actor: Drain},
 )
 
 // Evicts is true of a workload that, going by its name or its images, may well evict pods.
@@ -26,9 +26,11 @@ func Evicts(name string, containers []corev1.Container) bool {
 	for _, c := range containers {
 		name += " " + c.Image
 	}
-	var fact Fact
-	known := senders.read(name, &fact) >= 0 && fact.Means != Drain && !strings.Contains(name, "strimzi")
-	return known || (evictorName().MatchString(name) && !strings.Contains(name, "drain-cleaner"))
+	// Strimzi and images of kubectl are far more often there for other work.
+	if sender, known := senders.find(name); known && sender.actor != Drain && !strings.Contains(name, "strimzi") {
+		return true
+	}
+	return evictorName().MatchString(name) && !strings.Contains(name, "drain-cleaner")
 }
 
 var evictorName = lazy(`evict|drain|rebalanc|reaper|chaos|upgrade-controller`)
@@ -56,21 +58,29 @@ func Drainer(node *corev1.Node) (sender, mark string) {
 
 // Disruptor returns the sender that the reason of a pod's DisruptionTarget condition names, if it names one.
 func Disruptor(reason string) string {
-	return map[string]string{"DeletionByTaintManager": TaintManager, corev1.PodReasonPreemptionByScheduler: Scheduler, corev1.PodReasonTerminationByKubelet: Kubelet}[reason]
+	switch reason {
+	case "DeletionByTaintManager":
+		return TaintManager
+	case corev1.PodReasonPreemptionByScheduler:
+		return Scheduler
+	case corev1.PodReasonTerminationByKubelet:
+		return Kubelet
+	}
+	return ""
 }
 
 var motives = newTable(
-	row{pattern: `^DisruptionTerminating: Disrupting Node(?:Claim)?: (?P<detail>.*)`, means: Karpenter},
-	row{pattern: `^(?:SpotInterrupted|SpotRebalanceRecommendation|InstanceStopping|InstanceUnhealthy): (?P<detail>.*)`, means: Karpenter},
-	row{pattern: `^ScaleDown: (?P<detail>.*(?:toBeDeleted|unschedulable|removed).*)`, means: Autoscaler},
-	row{pattern: `^(?:SpotInterruption|RebalanceRecommendation|ScheduledEvent|ASGLifecycle|SQSTermination): (?P<detail>.*)`, means: Handler},
+	row{pattern: `^DisruptionTerminating: Disrupting Node(?:Claim)?: (?P<detail>.*)`, actor: Karpenter},
+	row{pattern: `^(?:SpotInterrupted|SpotRebalanceRecommendation|InstanceStopping|InstanceUnhealthy): (?P<detail>.*)`, actor: Karpenter},
+	row{pattern: `^ScaleDown: (?P<detail>.*(?:toBeDeleted|unschedulable|removed).*)`, actor: Autoscaler},
+	row{pattern: `^(?:SpotInterruption|RebalanceRecommendation|ScheduledEvent|ASGLifecycle|SQSTermination): (?P<detail>.*)`,
+		actor: Handler},
 )
 
 // Motive reads an event about a node, in which a sender says why it is emptying that.
 func Motive(reason, text string) (sender, why string) {
-	var fact Fact
-	motives.read(reason+": "+normal(text), &fact)
-	return fact.Means, fact.Detail
+	fact := motives.factOf(reason + ": " + normal(text))
+	return fact.actor, fact.Detail
 }
 
 // Stopping is true of the kubelet's event for a container whose pod is ending, as against one that a probe has killed.
@@ -106,19 +116,25 @@ func readAudited(text string) (Step, bool) {
 	if m == nil {
 		return Step{}, false
 	}
-	var sender, refuser Fact
-	senders.read(m[1]+" "+m[2], &sender)
-	step := Step{Sign: Removed, Actor: sender.Means, User: m[1]}
-	switch m[3] {
+	user, agent, verb, answer := m[1], m[2], m[3], m[4]
+	step := Step{Sign: Removed, Actor: senders.factOf(user + " " + agent).actor, User: user}
+	switch verb {
 	case "deleted":
-		if step.Sign, step.Deletion = Deleted, true; step.Actor == Drain {
+		step.Sign = Deleted
+		step.Deletion = true
+		// With kubectl as the agent, a deletion may as well be `kubectl delete`.
+		if step.Actor == Drain {
 			step.Actor = ""
 		}
 	case "was refused":
-		if refusers.read(m[4], &refuser) < 0 {
+		refuser, found := refusers.find(answer)
+		if !found {
 			return Step{}, false
 		}
-		step.Sign, step.Refuser, step.RefuserName, step.Overlap = Refused, refuser.Means, refuser.Name+refuser.Key, refuser.Sign == overlap
+		step.Sign = Refused
+		step.Refuser = refuser.actor
+		step.RefuserName = refuser.Name + refuser.Key
+		step.Overlap = refuser.Sign == overlap
 	}
 	return step, true
 }
@@ -130,5 +146,8 @@ var upkeep = lazy(`(?i)drift|expir|forceful|spot|interrupt`)
 
 // Upkeep is true of a sender that, for that reason, empties nodes whatever runs on them.
 func Upkeep(sender, why string) bool {
-	return sender == Drain || sender == Kured || sender == Handler || (sender == Karpenter && upkeep().MatchString(why))
+	if sender == Karpenter {
+		return upkeep().MatchString(why)
+	}
+	return sender == Drain || sender == Kured || sender == Handler
 }
