@@ -34,7 +34,7 @@ func TestKueue(t *testing.T) {
 	never := []string{"QueueWait Job shop/train high"}
 	Run(t, []Case{
 		{Name: "others hold the quota", Given: given(job("train"), workload("Job train", taken)), Want: []string{"QueueWait Job shop/train warning confirmed"},
-			Says: []string{"ClusterQueue research has too little unused cpu in flavor spot", "12 more", "64 cpu in flavor spot, with 60 reserved", "3 workloads"}},
+			Says: []string{"ClusterQueue research does not have enough unused cpu quota in flavor spot", "12 more", "64 cpu in flavor spot, with 60 reserved", "3 workloads"}},
 		{Name: "all that wait for it are one finding", Given: given(job("train"), workload("Job train", taken), job("tune"), workload("Job tune", taken)), Want: []string{"QueueWait ClusterQueue research"}},
 		{Name: "it could never fit", Given: given(job("train"), workload("Job train", assign+"insufficient quota for cpu in flavor spot, request > maximum capacity (96 > 64)")),
 			Want: []string{"QueueWait Job shop/train high"}, Says: []string{"Waiting will not help"}},

@@ -58,7 +58,7 @@ func TestClusterAutoscaler(t *testing.T) {
 		{Name: "in the older format, with the events gone", Given: []Part{Node("a"), older("11:59", "Healthy", 5, "NoActivity"), crowded("3m")}, Want: short, Says: []string{"Raise the maximum size of node group pool"}},
 		{Name: "the event alone tells as much", Given: []Part{Node("a"), declined("1 max node group size reached")}, Want: short, Says: []string{"Raise the maximum size"}},
 		{Name: "a full group that would not fit is not blamed", Given: []Part{Node("a"), newer(5, "NoActivity"), declined("1 Insufficient cpu")}, Want: short,
-			Says: []string{"would not take the pod either"}, Omits: []string{"maximum size"}},
+			Says: []string{"would not fit on a new node"}, Omits: []string{"maximum size"}},
 		{Name: "a failed scale-up ends the grace", Given: []Part{Node("a"), newer(1, backoff), triggered}, Want: short, Says: []string{"back-off", "QUOTA_EXCEEDED: no more CPUs"}},
 		{Name: "machines that never joined", Given: []Part{Node("a"), older("11:59", "Healthy", 2, "Backoff"), declined("1 in backoff after failed scale-up")}, Want: short, Says: []string{"1 of its machines never joined"}},
 		{Name: "a scale-up is under way", Given: []Part{Node("a"), newer(2, "InProgress"), triggered}, Waiting: 1},
@@ -164,7 +164,7 @@ func TestStartupTaints(t *testing.T) {
 	starting, unavailable := pool("spec: {startupTaints: ["+taint+"]}", ""), []string{"NodeUnavailable"}
 	Run(t, []Case{
 		{Name: "earn ten minutes", Given: []Part{node("2m", taint), starting, crowded("3m")}, Waiting: 1},
-		{Name: "and are never to be tolerated", Given: []Part{node("40m", taint), starting, crowded("40m")}, Want: unavailable, Says: []string{"lift the taint cache.test/warming"}, Omits: []string{"toleration"}},
+		{Name: "and are never to be tolerated", Given: []Part{node("40m", taint), starting, crowded("40m")}, Want: unavailable, Says: []string{"remove the taint cache.test/warming"}, Omits: []string{"toleration"}},
 		{Name: "the NodeClaim tells as much", Given: []Part{node("40m", taint), claim("40m", "").With("spec: {startupTaints: [" + taint + "]}"), crowded("40m")}, Want: unavailable},
 		{Name: "and so do the message and the pool", Unread: []snapshot.Kind{snapshot.Nodes}, Want: unavailable,
 			Given: []Part{starting, Pod("web", "40m").Refused("0/1 nodes are available: 1 node(s) had untolerated taint {cache.test/warming: }.")}},

@@ -25,7 +25,7 @@ func (c *checker) devicesFailed(f failure) *rule.Verdict {
 	if fact.Sign == message.Hiccup {
 		v.AllowTime(transient, "%s", fact.Means)
 	}
-	v.AddFix(finding.Safe, "on %s, %s", c.nodeTitle(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
+	v.AddFix(fact.Risk(), "on %s, %s", c.nodeTitle(), phrase.Or(fact.Remedy, "read the logs of the DRA driver's pod and of the kubelet"))
 	return v
 }
 

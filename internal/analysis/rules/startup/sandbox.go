@@ -37,7 +37,7 @@ func (c *checker) sandboxFailed(f failure) *rule.Verdict {
 	case fact.Sign == message.Everywhere:
 		v.Severity = finding.Critical
 		summarize(v, "it gets no IP address", fact)
-		v.AddFix(finding.Safe, "%s", fact.Remedy)
+		v.AddFix(fact.Risk(), "%s", fact.Remedy)
 	default:
 		c.explainSandboxError(v, fact)
 	}
@@ -80,7 +80,7 @@ func (c *checker) explainPauseImage(v *rule.Verdict, fact message.Fact) {
 	v.SetSummary("the container runtime cannot pull its %s: %s", strings.TrimSpace("sandbox (pause) image "+fact.Image), meaning(fact))
 	v.AddDetail("every pod needs that image, so none can start on %s", c.nodeTitle())
 	if fact.Remedy != "" {
-		v.AddFix(finding.Safe, "%s", fact.Remedy)
+		v.AddFix(fact.Risk(), "%s", fact.Remedy)
 	}
 	v.AddFix(finding.Safe, "point the runtime's sandbox image at a registry that %s can pull from without a pull secret, "+
 		"or load the image onto the node", c.nodeTitle())

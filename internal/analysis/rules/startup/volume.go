@@ -60,7 +60,7 @@ func (c *checker) fromVolumeError(fact message.Fact) *rule.Verdict {
 	case isAboutPVC(fact):
 		v.SetSharedCulprit(kube.PVCRef(c.pod.Namespace, fact.Name))
 		v.SetSummary("PVC %q %s", fact.Name, fact.Means)
-		v.AddFix(finding.Safe, "%s", fact.Remedy)
+		v.AddFix(fact.Risk(), "%s", fact.Remedy)
 	default:
 		c.explainMountError(v, m, fact)
 	}
@@ -101,7 +101,7 @@ func (c *checker) explainMountError(v *rule.Verdict, m mount, fact message.Fact)
 		verb = "attached"
 	}
 	summarize(v, fmt.Sprintf("%s cannot be %s on %s", m, verb, c.nodeTitle()), fact)
-	v.AddFix(finding.Safe, "%s", phrase.Or(fact.Remedy, "read the log of the volume's driver, and check the volume at its provider"))
+	v.AddFix(fact.Risk(), "%s", phrase.Or(fact.Remedy, "read the log of the volume's driver, and check the volume at its provider"))
 }
 
 func (c *checker) explainMountTimeout(v *rule.Verdict, m mount) {
