@@ -89,7 +89,7 @@ func TestVolumes(t *testing.T) {
 			Event("90s", "FailedAttachVolume", `Multi-Attach error for volume "pv1" Volume is already exclusively attached`).Event("10s", "SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "pv1" `)}},
 		{Name: "the node lacks the driver", Given: []Part{a, claim, disk, Object("CSINode a", ""), Object("CSINode b", "spec: {drivers: [{name: disk.test, nodeID: b}]}"), waiter("5m")},
 			Want: []string{"CSIDriverMissing"}, Says: []string{"registered on b"}},
-		{Name: "a Secret is misspelt", Given: []Part{a, Object("Secret web-tsl", ""), creating("1m").With(mountsSecret)}, Want: []string{"ConfigMissing"}, Says: []string{`one called "web-tsl"`}},
+		{Name: "a Secret is misspelt", Given: []Part{a, Object("Secret web-tsl", ""), creating("1m").With(mountsSecret)}, Want: []string{"ConfigMissing"}, Says: []string{`Did you mean "web-tsl"`}},
 		{Name: "a key is missing", Given: []Part{a, Object("Secret web-tls", "stringData: {tls.cert: hunter2-canary}"), creating("1m").With(mountsSecret).
 			Event("5s", "FailedMount", `MountVolume.SetUp failed for volume "tls" : references non-existent secret key: tls.crt`)},
 			Want: []string{"ConfigMissing"}, Says: []string{`Secret "web-tls" has no key "tls.crt"`, "tls.cert"}, Omits: []string{"hunter2"}},

@@ -46,7 +46,7 @@ func skippedRuns(p *rule.Pass, cronJob *batchv1.CronJob) *rule.Verdict {
 	v.Cite(cronJob, "last scheduled%s", p.Ago(v.Since))
 	v.AddFix(finding.Safe, "read the log of that Job to see whether it is slow or hanging").
 		WithCommands(p.Kubectl.On("logs", job, "--tail=100"))
-	v.AddFix(finding.Destructive, "if that Job hangs, delete it, which loses its unfinished work, and set activeDeadlineSeconds in the jobTemplate").
+	v.AddFix(finding.Destructive, "if it hangs, delete it, which loses its unfinished work, and set activeDeadlineSeconds in the jobTemplate").
 		WithCommands(p.Kubectl.On("delete", job))
 	return v
 }
