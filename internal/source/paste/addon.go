@@ -34,11 +34,11 @@ var machinePhases = []string{"Pending", "Provisioning", "Provisioned", "Running"
 // addOnRow reads a row of an add-on's table. Many of its cells may be empty, so each is told by its form.
 func (s *scanner) addOnRow(l line) bool {
 	columns, resource := s.table.columns, addOnOfTable(s.table)
-	if resource == nil || s.lines[s.at-1].blank() || prose(l.text) {
+	if resource == nil || s.lines[s.at-1].Blank() || isProse(l.Text) {
 		return false
 	}
 	object := resource.Blank()
-	words := strings.Fields(l.text)
+	words := strings.Fields(l.Text)
 	if columns[0] == "NAMESPACE" {
 		object.SetNamespace(words[0])
 		words = words[1:]
@@ -152,11 +152,11 @@ var (
 
 // autoscalerStatus reads the text of cluster-autoscaler's status, as describe or jsonpath prints it.
 func (s *scanner) autoscalerStatus(l line) string {
-	if !statusOpener().MatchString(l.text) {
+	if !statusOpener().MatchString(l.Text) {
 		return ""
 	}
 	end := s.endOfAutoscalerStatus(l)
-	body := string(text(slices.DeleteFunc(slices.Clone(s.lines[s.at:end]), func(l line) bool { return ellipsis(l.text) })))
+	body := string(text(slices.DeleteFunc(slices.Clone(s.lines[s.at:end]), func(l line) bool { return isEllipsis(l.Text) })))
 	if _, ok := message.ReadStatus(body); !ok {
 		return ""
 	}
@@ -171,13 +171,13 @@ func (s *scanner) autoscalerStatus(l line) string {
 
 func (s *scanner) endOfAutoscalerStatus(first line) int {
 	end := s.at + 1
-	for i := end; i < len(s.lines) && !s.lines[i].fence; i++ {
+	for i := end; i < len(s.lines) && !s.lines[i].Fence; i++ {
 		l := s.lines[i]
-		if l.blank() || ellipsis(l.text) {
+		if l.Blank() || isEllipsis(l.Text) {
 			continue
 		}
 		// Each part of the status is indented under one of its openers.
-		if l.indent <= first.indent && !isAutoscalerStatusLine(l.text) {
+		if l.Indent <= first.Indent && !isAutoscalerStatusLine(l.Text) {
 			break
 		}
 		end = i + 1

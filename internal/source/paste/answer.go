@@ -33,7 +33,7 @@ func (s *scanner) clockLine(l line) string {
 		if !s.command.date || s.printed > 0 {
 			break
 		}
-		if t, err := time.Parse(layout, strings.Join(strings.Fields(l.text), " ")); err == nil && !relative(t) {
+		if t, err := time.Parse(layout, strings.Join(strings.Fields(l.Text), " ")); err == nil && !relative(t) {
 			s.clock = kube.Newest(s.clock, t)
 			return "the time"
 		}
@@ -45,7 +45,7 @@ var applied = pattern(`^[a-z.]+/([a-z0-9.-]+) (?:created|configured)$|^STATUS: d
 
 // answer reads what kubectl says in place of objects.
 func (s *scanner) answer(l line) string {
-	if m := applied().FindStringSubmatch(l.text); m != nil {
+	if m := applied().FindStringSubmatch(l.Text); m != nil {
 		// A later try went through.
 		for _, e := range s.rejections[max(0, len(s.rejections)-20):] {
 			if m[1] == "" || e.InvolvedObject.Name == m[1] {
@@ -54,7 +54,7 @@ func (s *scanner) answer(l line) string {
 		}
 		return asCommand
 	}
-	fact, ok := message.Answer(l.text)
+	fact, ok := message.Answer(l.Text)
 	if !ok {
 		return ""
 	}

@@ -18,27 +18,27 @@ import (
 
 // line is one line of text as the tool that printed it wrote it.
 type line struct {
-	// first and last are its numbers in the file. They differ if it was wrapped.
-	first, last int
-	// text has no indentation, and no space at its end.
-	text   string
-	indent int
-	// width is how long it was before that, for telling where a terminal broke it.
-	width int
-	// stamp is the time that a CI system or a log put before it.
-	stamp time.Time
-	// fence is true of the line that opens or closes a Markdown code block, and fenced of those in one.
-	fence, fenced bool
-	// marked is the text with its tags and emphasis, if it had any.
-	marked string
-	// html is true from the first line on that shows the text to be a web page's source.
-	html bool
+	// First and Last are its numbers in the file. They differ if it was wrapped.
+	First, Last int
+	// Text has no indentation, and no space at its end.
+	Text   string
+	Indent int
+	// Width is how long it was before that, for telling where a terminal broke it.
+	Width int
+	// Stamp is the time that a CI system or a log put before it.
+	Stamp time.Time
+	// Fence is true of the line that opens or closes a Markdown code block, and Fenced of those in one.
+	Fence, Fenced bool
+	// Marked is the text with its tags and emphasis, if it had any.
+	Marked string
+	// HTML is true from the first line on that shows the text to be a web page's source.
+	HTML bool
 }
 
-// literal is the line for quoting a program, whose tags and asterisks are its own.
-func (l line) literal() string { return cmp.Or(l.marked, l.text) }
+// Literal is the line for quoting a program, whose tags and asterisks are its own.
+func (l line) Literal() string { return cmp.Or(l.Marked, l.Text) }
 
-func (l line) blank() bool { return l.text == "" }
+func (l line) Blank() bool { return l.Text == "" }
 
 // pattern compiles an expression on first use.
 func pattern(expression string) func() *regexp.Regexp {
@@ -95,10 +95,10 @@ func split(ctx context.Context, text string) []line {
 		}
 		for _, part := range parts(raw) {
 			l := clean(part, previous)
-			if l.first, l.last = number, number; l.fence {
+			if l.First, l.Last = number, number; l.Fence {
 				fenced = !fenced
 			}
-			l.fenced = fenced && !l.fence
+			l.Fenced = fenced && !l.Fence
 			lines, previous = append(lines, l), l
 		}
 	}
@@ -144,27 +144,27 @@ func clean(raw string, previous line) (l line) {
 	if strings.Contains(raw, "&") {
 		raw = strings.Map(plainRunes, entity().ReplaceAllStringFunc(raw, html.UnescapeString))
 	}
-	if !openAngle(previous.text) {
+	if !openAngle(previous.Text) {
 		raw = unquote(raw)
 	}
 	if len(raw) > 8 && (raw[0] == '[' || unicode.IsDigit(rune(raw[0]))) {
 		if m := ciStamp().FindStringSubmatch(raw); m != nil {
-			l.stamp, _ = time.Parse(time.RFC3339Nano, m[1])
+			l.Stamp, _ = time.Parse(time.RFC3339Nano, m[1])
 			raw = raw[len(m[0]):]
 		}
 	}
 	if trimmed := strings.TrimSpace(raw); len(trimmed) < 40 && strings.ContainsAny(trimmed, "`~{<") && fenceLine().MatchString(trimmed) {
-		return line{fence: true, html: previous.html}
+		return line{Fence: true, HTML: previous.HTML}
 	}
 	raw = unframe(raw)
-	l.width = utf8.RuneCountInString(raw)
+	l.Width = utf8.RuneCountInString(raw)
 	marked := strings.TrimSpace(raw)
-	l.html = previous.html || (strings.Contains(raw, "<") && htmlStart().MatchString(raw))
-	raw = unmark(untag(raw, l.html))
-	if l.text = strings.TrimSpace(raw); l.text != marked {
-		l.marked = withoutWrapping(marked)
+	l.HTML = previous.HTML || (strings.Contains(raw, "<") && htmlStart().MatchString(raw))
+	raw = unmark(untag(raw, l.HTML))
+	if l.Text = strings.TrimSpace(raw); l.Text != marked {
+		l.Marked = withoutWrapping(marked)
 	}
-	l.indent = len(raw) - len(strings.TrimLeft(raw, " "))
+	l.Indent = len(raw) - len(strings.TrimLeft(raw, " "))
 	return l
 }
 

@@ -34,7 +34,7 @@ func (r *Reader) HasLog(name string) bool {
 }
 
 func (s *scanner) beginLog(c *command, l line) {
-	s.log = &pastedLog{Log: snapshot.Log{Namespace: c.namespace, Pod: c.names[0], Container: c.container, Previous: c.previous}, place: s.place(), html: l.html}
+	s.log = &pastedLog{Log: snapshot.Log{Namespace: c.namespace, Pod: c.names[0], Container: c.container, Previous: c.previous}, place: s.place(), html: l.HTML}
 	if c.kind() != "Pod" {
 		s.log.workload, s.log.Pod = s.log.Pod, ""
 	}
@@ -44,11 +44,11 @@ func (s *scanner) beginLog(c *command, l line) {
 // gap handles a blank line or a fence. Outside a code block, only what follows a blank line tells whether a log goes on.
 func (s *scanner) gap(l line) {
 	switch {
-	case l.fence:
+	case l.Fence:
 		if s.pausedLog = nil; s.log != nil && len(s.log.Lines) > 0 {
 			s.log = nil
 		}
-	case s.log != nil && len(s.log.Lines) > 0 && !l.fenced:
+	case s.log != nil && len(s.log.Lines) > 0 && !l.Fenced:
 		s.log, s.pausedLog = nil, s.log
 	}
 }
@@ -82,17 +82,17 @@ var (
 // logGoesOn is true if the paragraph that begins at this line is more of the log above it, and not a person's note.
 func (s *scanner) logGoesOn(l line) bool {
 	switch {
-	case logPrefix().MatchString(l.text), lastWords().MatchString(l.text):
+	case logPrefix().MatchString(l.Text), lastWords().MatchString(l.Text):
 		return true
-	case firstPerson().MatchString(l.text[:min(len(l.text), 300)]) && !programOutput().MatchString(phraseStart(l.text)):
+	case firstPerson().MatchString(l.Text[:min(len(l.Text), 300)]) && !programOutput().MatchString(phraseStart(l.Text)):
 		return false
-	case l.indent > 0, programOutput().MatchString(l.text[:min(len(l.text), 300)]) && !strings.HasSuffix(l.text, ":"), s.endsAtPrompt():
+	case l.Indent > 0, programOutput().MatchString(l.Text[:min(len(l.Text), 300)]) && !strings.HasSuffix(l.Text, ":"), s.endsAtPrompt():
 		return true
-	case strings.HasSuffix(l.text, ":"):
+	case strings.HasSuffix(l.Text, ":"):
 		// It introduces something else, unless that is indented below it, as a program's details are.
-		return !prose(l.text) && s.following().indent > l.indent
-	case prose(l.text), plainSentence().MatchString(l.text):
-		return s.afterHeading() || (message.Complains(l.text) && !prose(l.text))
+		return !isProse(l.Text) && s.following().Indent > l.Indent
+	case isProse(l.Text), plainSentence().MatchString(l.Text):
+		return s.afterHeading() || (message.Complains(l.Text) && !isProse(l.Text))
 	}
 	return true
 }
@@ -108,11 +108,11 @@ func (s *scanner) afterHeading() bool {
 // endsAtPrompt is true if the shell's next prompt follows the paragraph directly, as it does in a terminal.
 func (s *scanner) endsAtPrompt() bool {
 	for _, l := range s.lines[s.at+1 : min(s.at+snapshot.LogLines, len(s.lines))] {
-		if l.blank() {
+		if l.Blank() {
 			break
 		}
-		if c := parseCommand(l.text); c != nil {
-			return c.prompt != "" && !strings.HasSuffix(s.lines[s.at].text, ":") && !prose(s.lines[s.at].text)
+		if c := parseCommand(l.Text); c != nil {
+			return c.prompt != "" && !strings.HasSuffix(s.lines[s.at].Text, ":") && !isProse(s.lines[s.at].Text)
 		}
 	}
 	return false
@@ -132,25 +132,25 @@ func (s *scanner) logLine(l line) string {
 		}
 	case s.log == nil:
 		return ""
-	case !l.fenced && !logPrefix().MatchString(l.text) && s.isNote(l):
+	case !l.Fenced && !logPrefix().MatchString(l.Text) && s.isNote(l):
 		s.log = nil
 		return ""
 	}
 	if len(s.log.Lines) == 0 {
 		s.log.place = s.place()
 	}
-	text := l.text
-	if !s.log.html || l.fenced {
-		text = l.literal()
+	text := l.Text
+	if !s.log.html || l.Fenced {
+		text = l.Literal()
 	}
-	s.log.Append(strings.Repeat(" ", min(1, max(0, l.indent-s.lines[s.log.order-s.order-1].indent))) + text)
+	s.log.Append(strings.Repeat(" ", min(1, max(0, l.Indent-s.lines[s.log.order-s.order-1].Indent))) + text)
 	return asLog
 }
 
 // isNote is true of a person's sentence in place of a log, or of a question right below one.
 func (s *scanner) isNote(l line) bool {
 	if len(s.log.Lines) > 0 {
-		return strings.HasSuffix(l.text, "?") && !programOutput().MatchString(phraseStart(l.text))
+		return strings.HasSuffix(l.Text, "?") && !programOutput().MatchString(phraseStart(l.Text))
 	}
-	return s.lines[s.at-1].blank() && prose(l.text) && !programOutput().MatchString(phraseStart(l.text))
+	return s.lines[s.at-1].Blank() && isProse(l.Text) && !programOutput().MatchString(phraseStart(l.Text))
 }

@@ -28,7 +28,7 @@ func dashboardHeader(text string) []string {
 
 // dashboard reads the header and the rows of such a list.
 func (s *scanner) dashboard(l line) string {
-	if columns := dashboardHeader(l.text); columns != nil {
+	if columns := dashboardHeader(l.Text); columns != nil {
 		s.closeAll()
 		s.eventColumns = columns
 		return asEvents
@@ -36,7 +36,7 @@ func (s *scanner) dashboard(l line) string {
 	if s.eventColumns == nil {
 		return ""
 	}
-	if row := cellsOf(s.eventColumns, l.text); row != nil {
+	if row := cellsOf(s.eventColumns, l.Text); row != nil {
 		if row["OBJECT"] += row["INVOLVED OBJECT"]; row["REASON"] == "" {
 			said, _ := message.Recognise(row["MESSAGE"])
 			row["REASON"] = phrase.Or(said.Reason, "Event")

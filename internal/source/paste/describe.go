@@ -127,7 +127,7 @@ func opens(text string, c *command) bool {
 }
 
 func newDescription(at place, first line, c *command) *description {
-	return &description{place: at, command: c, top: fields{}, template: fields{}, names: map[string]int{}, baseIndent: first.indent}
+	return &description{place: at, command: c, top: fields{}, template: fields{}, names: map[string]int{}, baseIndent: first.Indent}
 }
 
 // markCut notes that lines were left out at the place that has been reached.
@@ -163,29 +163,29 @@ func (d *description) addContainer(name string) {
 // inside is true if the line is part of the user's own text, by its indentation.
 func (d *description) inside(l line) bool {
 	// grep leaves deeper fields under a pod's message, which kubectl would continue at its value's column.
-	if key, _, isField := cutField(l.text); d.openKey == "Message" && d.indent == d.baseIndent && isField && l.indent < d.indent+len("Message:") && key[0] >= 'A' && key[0] <= 'Z' {
+	if key, _, isField := cutField(l.Text); d.openKey == "Message" && d.indent == d.baseIndent && isField && l.Indent < d.indent+len("Message:") && key[0] >= 'A' && key[0] <= 'Z' {
 		return false
 	}
-	return d.open != nil && opaque[d.openKey] && l.indent > d.indent
+	return d.open != nil && opaque[d.openKey] && l.Indent > d.indent
 }
 
 // ends is true if the line begins the description of another object.
 func (d *description) ends(l line) bool {
-	key, _, _ := cutField(l.text)
+	key, _, _ := cutField(l.Text)
 	switch {
 	case d.inside(l):
 		return false
 	case key == "Name":
 		return d.section != inSkipped && !d.wantsName(l)
 	case d.section == inEvents:
-		return key == "Events" || (knownKey(key) && openers().MatchString(l.text))
+		return key == "Events" || (knownKey(key) && openers().MatchString(l.Text))
 	}
 	return key == "Containers" && d.top.has(key)
 }
 
 // wantsName is true where a Name is that of something within the object.
 func (d *description) wantsName(l line) bool {
-	if l.indent > d.baseIndent && len(d.top) > 0 {
+	if l.Indent > d.baseIndent && len(d.top) > 0 {
 		return true
 	}
 	if n := len(d.volumes); d.section == inVolumes && n > 0 {
@@ -197,15 +197,15 @@ func (d *description) wantsName(l line) bool {
 
 // take reads a line, with the next as a hint. It is false if the line is not part of the description.
 func (d *description) take(l, next line) bool {
-	key, value, isField := cutField(l.text)
+	key, value, isField := cutField(l.Text)
 	form := continuations[d.openKey]
 	switch {
-	case underline(l.text):
+	case underline(l.Text):
 		return true
 	case d.section == inEvents:
 		return false
-	case d.inside(l), d.open != nil && form != nil && form().MatchString(l.text) && !knownKey(key) && !d.beginsPart(key, value, next):
-		d.open.more = append(d.open.more, l.text)
+	case d.inside(l), d.open != nil && form != nil && form().MatchString(l.Text) && !knownKey(key) && !d.beginsPart(key, value, next):
+		d.open.more = append(d.open.more, l.Text)
 		return true
 	case d.unkeyed(l):
 		return true
@@ -218,11 +218,11 @@ func (d *description) take(l, next line) bool {
 		return true
 	case isField && d.keyed(l, key, value):
 		return true
-	case d.open != nil && (d.openKey == "Command" || d.openKey == "Args" || d.openKey == "Message") && l.indent == d.indent && !prose(l.text):
-		d.open.more = append(d.open.more, l.text)
+	case d.open != nil && (d.openKey == "Command" || d.openKey == "Args" || d.openKey == "Message") && l.Indent == d.indent && !isProse(l.Text):
+		d.open.more = append(d.open.more, l.Text)
 		return true
 	}
-	return isField && !strings.Contains(key, "  ") && (l.indent > d.baseIndent || len(strings.Fields(key)) <= 4 && key[0] >= 'A' && key[0] <= 'Z' && len(value) < 60)
+	return isField && !strings.Contains(key, "  ") && (l.Indent > d.baseIndent || len(strings.Fields(key)) <= 4 && key[0] >= 'A' && key[0] <= 'Z' && len(value) < 60)
 }
 
 // beginsPart is true of the line that names a container or a volume.
@@ -230,9 +230,9 @@ func (d *description) beginsPart(key, value string, next line) bool {
 	if value != "" || (!containerName().MatchString(key) && !redactedWord().MatchString(key)) || knownKey(key) {
 		return false
 	}
-	following, _, _ := cutField(next.text)
+	following, _, _ := cutField(next.Text)
 	if d.section == inVolumes {
-		return following == "Type" || next.text == "<unknown>"
+		return following == "Type" || next.Text == "<unknown>"
 	}
 	listing := d.section == inContainers || d.section == inInitContainers
 	return following == "Container ID" || following == "Image" || (listing && (containerKeys[following] && following != "Mounts" || d.open == nil))
@@ -242,17 +242,17 @@ func (d *description) beginsPart(key, value string, next line) bool {
 func (d *description) unkeyed(l line) bool {
 	var key string
 	switch {
-	case l.text == limitsKey, strings.HasPrefix(l.text, "Type ") && limitLine().MatchString(l.text):
+	case l.Text == limitsKey, strings.HasPrefix(l.Text, "Type ") && limitLine().MatchString(l.Text):
 		key = limitsKey
-	case l.text == quotaKey, strings.HasPrefix(l.text, "Resource ") && quotaLine().MatchString(l.text):
+	case l.Text == quotaKey, strings.HasPrefix(l.Text, "Resource ") && quotaLine().MatchString(l.Text):
 		key = quotaKey
-	case l.text == "Data":
+	case l.Text == "Data":
 		key = "Data"
 	default:
-		return l.text == "No resource quota." || l.text == "No LimitRange resource." || l.text == "BinaryData"
+		return l.Text == "No resource quota." || l.Text == "No LimitRange resource." || l.Text == "BinaryData"
 	}
 	d.top.put(key, "")
-	d.section, d.open, d.openKey, d.indent = inTop, d.top[key], key, l.indent
+	d.section, d.open, d.openKey, d.indent = inTop, d.top[key], key, l.Indent
 	return true
 }
 
@@ -280,7 +280,7 @@ func (d *description) keyed(l line, key, value string) bool {
 			d.container().states[key] = d.state
 		}
 	case d.openKey == quotaKey && key == "Name":
-		d.open.more = append(d.open.more, l.text)
+		d.open.more = append(d.open.more, l.Text)
 		return true
 	case d.section == inTemplate && objectKeys[key]:
 		added = d.template.put(key, value)
@@ -290,7 +290,7 @@ func (d *description) keyed(l line, key, value string) bool {
 		d.open, d.openKey = nil, ""
 		return false
 	}
-	d.open, d.openKey, d.indent = added, key, l.indent
+	d.open, d.openKey, d.indent = added, key, l.Indent
 	return true
 }
 

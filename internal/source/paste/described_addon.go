@@ -12,7 +12,7 @@ import (
 // describedAddOn reads the description of an add-on's object up to its events. Describe
 // prints every field of a custom resource, in words, with nothing but indentation for structure.
 func (s *scanner) describedAddOn(l line) string {
-	key, _, _ := cutField(l.text)
+	key, _, _ := cutField(l.Text)
 	asked := s.command.verb == "describe" && s.command.addOn() != nil
 	begins := key == "Name" || (asked && s.description == nil && (key == "Spec" || key == "Status"))
 	if !begins || (s.description != nil && s.description.inside(l)) {
@@ -22,10 +22,10 @@ func (s *scanner) describedAddOn(l line) string {
 	top := fields{}
 	var open *field
 	for _, l := range block {
-		if key, value, isField := cutField(l.text); isField && l.indent == block[0].indent {
+		if key, value, isField := cutField(l.Text); isField && l.Indent == block[0].Indent {
 			open = top.put(key, value)
 		} else if open != nil {
-			open.more = append(open.more, l.text)
+			open.more = append(open.more, l.Text)
 		}
 	}
 	resource := snapshot.AddOnFor(top.get("API Version"), top.get("Kind"))
@@ -35,7 +35,7 @@ func (s *scanner) describedAddOn(l line) string {
 	if resource == nil || !top.has("Spec", "Status", "Metadata") {
 		return ""
 	}
-	if flat(block) {
+	if isFlat(block) {
 		// A list of values has no keys to go by, so some of the spec may be lost.
 		block, cut = indented(reflect.TypeOf(resource.New()), block), true
 	}
@@ -46,7 +46,7 @@ func (s *scanner) describedAddOn(l line) string {
 	// In text that has lost its indentation, the kind of an owner may have been taken for the object's.
 	d.addOn.GetObjectKind().SetGroupVersionKind(resource.Blank().GetObjectKind().GroupVersionKind())
 	s.description = d
-	for s.lines[s.at].first < block[len(block)-1].first && s.at+1 < len(s.lines) {
+	for s.lines[s.at].First < block[len(block)-1].First && s.at+1 < len(s.lines) {
 		s.at++
 	}
 	return asDescription
@@ -60,21 +60,21 @@ func (s *scanner) fieldsBelow(first line) (block []line, cut bool) {
 	// unindented is true once a part has begun with nothing indented below it.
 	unindented := false
 	for _, l := range s.lines[s.at+1:] {
-		key, _, isField := cutField(l.text)
-		if last := block[len(block)-1]; l.indent == first.indent && isField && slices.Contains([]string{"Metadata:", "Spec:", "Status:"}, last.text) && !customKeys[key] {
+		key, _, isField := cutField(l.Text)
+		if last := block[len(block)-1]; l.Indent == first.Indent && isField && slices.Contains([]string{"Metadata:", "Spec:", "Status:"}, last.Text) && !customKeys[key] {
 			unindented = true
 		}
 		switch {
-		case l.fence, key == "Events":
+		case l.Fence, key == "Events":
 			return block, cut
-		case unindented && key == "Namespace" && strings.HasPrefix(block[len(block)-1].text, "Name:"):
+		case unindented && key == "Namespace" && strings.HasPrefix(block[len(block)-1].Text, "Name:"):
 			return block[:len(block)-1], cut
-		case unindented && (isField || len(strings.Fields(l.text)) == 1) && !prose(key):
+		case unindented && (isField || len(strings.Fields(l.Text)) == 1) && !isProse(key):
 			block = append(block, l)
-		case l.blank():
-		case ellipsis(l.text):
+		case l.Blank():
+		case isEllipsis(l.Text):
 			cut = true
-		case l.indent > first.indent, l.indent == first.indent && customKeys[key]:
+		case l.Indent > first.Indent, l.Indent == first.Indent && customKeys[key]:
 			block = append(block, l)
 		default:
 			return block, cut
@@ -116,11 +116,11 @@ func squeezed(key string) string { return strings.ToLower(strings.ReplaceAll(key
 func indented(root reflect.Type, lines []line) []line {
 	open, lines := []reflect.Type{root}, slices.Clone(lines)
 	for i, l := range lines {
-		key, value, _ := cutField(l.text)
-		lines[i].indent = len(open) - 1
+		key, value, _ := cutField(l.Text)
+		lines[i].Indent = len(open) - 1
 		for depth, holder := range slices.Backward(open) {
 			if field, found := describedField(holder, squeezed(key)); found && composite(field.Type) == (value == "") {
-				if lines[i].indent, open = depth, open[:depth+1]; value == "" {
+				if lines[i].Indent, open = depth, open[:depth+1]; value == "" {
 					open = append(open, field.Type)
 				}
 				break
@@ -152,15 +152,15 @@ func fillDescribed(into reflect.Value, lines []line) {
 	previous := ""
 	for len(lines) > 0 {
 		head, end := lines[0], 1
-		for end < len(lines) && lines[end].indent > head.indent {
+		for end < len(lines) && lines[end].Indent > head.Indent {
 			end++
 		}
-		key, value, _ := cutField(head.text)
+		key, value, _ := cutField(head.Text)
 		below, target := lines[1:end], into
 		lines, key = lines[end:], squeezed(key)
 		switch {
 		case into.Kind() == reflect.Slice && into.Type().Elem().Kind() == reflect.String:
-			into.Set(reflect.Append(into, reflect.ValueOf(head.text).Convert(into.Type().Elem())))
+			into.Set(reflect.Append(into, reflect.ValueOf(head.Text).Convert(into.Type().Elem())))
 			continue
 		case into.Kind() == reflect.Map:
 			setScalar(into, "{"+strconv.Quote(key)+": "+strconv.Quote(value)+"}")

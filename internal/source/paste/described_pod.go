@@ -137,8 +137,8 @@ func (c *describedContainer) state(key string) (state corev1.ContainerState) {
 }
 
 var (
-	toleration = pattern(`^([\w./-]*?)(?:=([\w./-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?(?: ?op=(\w+))?(?: for (\d+)s)?$`)
-	spreadLine = pattern(`^(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?`)
+	tolerationText = pattern(`^([\w./-]*?)(?:=([\w./-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?(?: ?op=(\w+))?(?: for (\d+)s)?$`)
+	spreadLine     = pattern(`^(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?`)
 )
 
 // podSpec fills in what describe prints of a pod's spec, or of a template's.
@@ -150,7 +150,7 @@ func (d *description) podSpec(s *parsedObject, spec *corev1.PodSpec) {
 	}
 	spec.NodeSelector = pairs(d.top["Node-Selectors"].lines())
 	for _, text := range d.top["Tolerations"].lines() {
-		if m := toleration().FindStringSubmatch(text); m != nil {
+		if m := tolerationText().FindStringSubmatch(text); m != nil {
 			t := corev1.Toleration{Key: m[1], Value: m[2], Effect: corev1.TaintEffect(m[3]), Operator: corev1.TolerationOpEqual}
 			if t.Value == "" {
 				t.Operator = corev1.TolerationOpExists

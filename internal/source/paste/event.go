@@ -254,15 +254,15 @@ func moreOfAnError(text string) bool {
 // continues is true if a line is more of the message in the one before it.
 func continues(message string, row, next line) bool {
 	switch {
-	case strings.Trim(next.text, "[]{},") == "" || beginsRecord(next) && !continuationWords().MatchString(next.text):
+	case strings.Trim(next.Text, "[]{},") == "" || beginsRecord(next) && !continuationWords().MatchString(next.Text):
 		return false
-	case next.indent > row.indent+1, continuationWords().MatchString(next.text), strings.Count(message, `"`)%2 == 1 && !prose(next.text):
+	case next.Indent > row.Indent+1, continuationWords().MatchString(next.Text), strings.Count(message, `"`)%2 == 1 && !isProse(next.Text):
 		return true
 	case inOutput(message):
-		return next.text[0] < 'A' || next.text[0] > 'Z' || !prose(next.text)
+		return next.Text[0] < 'A' || next.Text[0] > 'Z' || !isProse(next.Text)
 	}
-	first := next.text[0]
-	unfinished := strings.HasSuffix(message, ",") || strings.HasSuffix(message, ":") || (!strings.HasSuffix(message, ".") && (first < 'A' || first > 'Z' || moreOfAnError(next.text)))
-	heading := strings.HasSuffix(next.text, ":") && len(next.text) < 40
-	return unfinished && !heading && !prose(next.text) && !yamlStart().MatchString(next.text)
+	first := next.Text[0]
+	unfinished := strings.HasSuffix(message, ",") || strings.HasSuffix(message, ":") || (!strings.HasSuffix(message, ".") && (first < 'A' || first > 'Z' || moreOfAnError(next.Text)))
+	heading := strings.HasSuffix(next.Text, ":") && len(next.Text) < 40
+	return unfinished && !heading && !isProse(next.Text) && !yamlStart().MatchString(next.Text)
 }

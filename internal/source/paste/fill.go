@@ -44,13 +44,13 @@ var roots = map[string]string{
 
 // fill is true if the lines gave the object at least two values, or one if they are known to be of it.
 func fill(object kube.Object, lines []line, known bool) bool {
-	f := &filler{indented: !flat(lines), skipDeeper: -1}
+	f := &filler{indented: !isFlat(lines), skipDeeper: -1}
 	f.push(reflect.ValueOf(object).Elem(), -9)
 	f.enter(lines[0])
 	for _, l := range lines {
 		// What grep leaves of an object is in pieces from anywhere in it.
-		key, _, _ := strings.Cut(l.text, ":")
-		if known && l.indent <= lines[0].indent && yamlKey().MatchString(l.text) && l.text[0] != '-' && f.pendingIsWhole() && !f.open(key) {
+		key, _, _ := strings.Cut(l.Text, ":")
+		if known && l.Indent <= lines[0].Indent && yamlKey().MatchString(l.Text) && l.Text[0] != '-' && f.pendingIsWhole() && !f.open(key) {
 			f.flush()
 			f.frames = f.frames[:1]
 			f.enter(l)
@@ -73,7 +73,7 @@ func (f *filler) open(key string) bool {
 
 // enter opens what lies above the key with which a fragment begins.
 func (f *filler) enter(l line) {
-	key, _, _ := strings.Cut(strings.TrimPrefix(l.text, "- "), ":")
+	key, _, _ := strings.Cut(strings.TrimPrefix(l.Text, "- "), ":")
 	path := strings.Fields(roots[key])
 	if len(path) == 0 {
 		path = pathTo(f.top().value.Type(), key)
@@ -83,7 +83,7 @@ func (f *filler) enter(l line) {
 		if !found {
 			return
 		}
-		if f.push(field, -5); f.top().value.Kind() == reflect.Slice && (i < len(path)-1 || !strings.HasPrefix(l.text, "- ")) {
+		if f.push(field, -5); f.top().value.Kind() == reflect.Slice && (i < len(path)-1 || !strings.HasPrefix(l.Text, "- ")) {
 			f.element(-3)
 		}
 	}
@@ -131,18 +131,18 @@ func (f *filler) element(indent int) {
 var keyAndValue = pattern(`^["']?([\w./-]+)["']?:(?: +(.*))?$`)
 
 func (f *filler) line(l line) {
-	content, dash := strings.CutPrefix(l.text, "- ")
+	content, dash := strings.CutPrefix(l.Text, "- ")
 	m := keyAndValue().FindStringSubmatch(strings.TrimSpace(content))
-	if f.indented && f.skipDeeper >= 0 && (l.indent > f.skipDeeper || (dash && l.indent == f.skipDeeper && f.pendingInto == nil)) {
-		f.pending = append(f.pending, l.text)
+	if f.indented && f.skipDeeper >= 0 && (l.Indent > f.skipDeeper || (dash && l.Indent == f.skipDeeper && f.pendingInto == nil)) {
+		f.pending = append(f.pending, l.Text)
 		return
 	}
 	if !f.indented && f.pendingInto != nil && !dash && (m == nil || f.unclosed() || f.holder(m[1], false) < 0 && len(f.pending[0]) > 40) {
-		f.pending = append(f.pending, l.text)
+		f.pending = append(f.pending, l.Text)
 		return
 	}
 	f.flush()
-	for f.indented && len(f.frames) > 1 && (l.indent < f.top().indent || (l.indent == f.top().indent && (!dash || f.top().value.Kind() != reflect.Slice))) {
+	for f.indented && len(f.frames) > 1 && (l.Indent < f.top().indent || (l.Indent == f.top().indent && (!dash || f.top().value.Kind() != reflect.Slice))) {
 		f.frames = f.frames[:len(f.frames)-1]
 	}
 	if m == nil {
@@ -154,14 +154,14 @@ func (f *filler) line(l line) {
 	}
 	at := f.holder(m[1], dash)
 	if at < 0 {
-		f.skipDeeper = l.indent
+		f.skipDeeper = l.Indent
 		return
 	}
 	if f.frames = f.frames[:at+1]; dash {
-		f.element(l.indent)
-		l.indent += 2
+		f.element(l.Indent)
+		l.Indent += 2
 	}
-	f.set(m[1], m[2], l.indent)
+	f.set(m[1], m[2], l.Indent)
 }
 
 // unclosed is true inside a quoted scalar.

@@ -134,7 +134,7 @@ func (j *joiner) makeChangeable(p *parsedObject) {
 		return
 	}
 	j.replaced[p.object] = true
-	copied := wholeSighting(snapshot.Copy(p.object), snapshot.Provenance{Unknown: p.unknown}, place{})
+	copied := parsedInFull(snapshot.Copy(p.object), snapshot.Provenance{Unknown: p.unknown}, place{})
 	p.object, p.unknown = copied.object, copied.unknown
 	p.dumped = false
 }

@@ -26,7 +26,7 @@ var (
 
 // stampOf reads the time of a log line, and the host if it is from a journal. Many logs give no year.
 func stampOf(l line) (at time.Time, host string) {
-	head := l.text[:min(len(l.text), 160)]
+	head := l.Text[:min(len(l.Text), 160)]
 	if m := journal().FindStringSubmatch(head); m != nil {
 		at, _ = time.Parse(time.Stamp, m[1])
 		return at.AddDate(2020, 0, 0), m[2]
@@ -35,8 +35,8 @@ func stampOf(l line) (at time.Time, host string) {
 		at, _ = time.Parse(time.DateTime, "2020-"+m[1]+"-"+m[2]+" "+m[3])
 	} else if m := fullStamp().FindStringSubmatch(head); m != nil {
 		at, _ = time.Parse(time.DateTime, "2020-"+m[2]+"-"+m[3]+" "+m[4])
-	} else if !l.stamp.IsZero() {
-		at = l.stamp.AddDate(2020-l.stamp.Year(), 0, 0)
+	} else if !l.Stamp.IsZero() {
+		at = l.Stamp.AddDate(2020-l.Stamp.Year(), 0, 0)
 	}
 	return at, ""
 }
@@ -82,8 +82,8 @@ func unfold(text string) string {
 
 // audited reads an entry of an audit log: on a line, after whatever a log service puts first, or indented over several.
 func (s *scanner) audited(l line) string {
-	end, value := s.at+1, l.text[max(0, strings.IndexByte(l.text, '{')):]
-	if (l.text == "{" || l.text == "[") && s.at >= s.noAuditBefore {
+	end, value := s.at+1, l.Text[max(0, strings.IndexByte(l.Text, '{')):]
+	if (l.Text == "{" || l.Text == "[") && s.at >= s.noAuditBefore {
 		end = s.endOfJSON()
 		value, s.noAuditBefore = string(text(s.lines[s.at:end])), end
 	} else if strings.Contains(value, `""requestURI""`) {
@@ -103,10 +103,10 @@ const longestMessage = 16 << 10
 
 // standalone reads a component's message in a log, in an error, or on a line of its own.
 func (s *scanner) standalone(l line) string {
-	if len(l.text) < 16 {
+	if len(l.Text) < 16 {
 		return ""
 	}
-	text := unfold(l.text[:min(len(l.text), longestMessage)])
+	text := unfold(l.Text[:min(len(l.Text), longestMessage)])
 	said, ok := message.Recognise(text)
 	if !ok && strings.Contains(text, `" is forbidden:`) {
 		// A refusal is known by its reason, which a wrap may have cut. The message is continued again below.
@@ -114,7 +114,7 @@ func (s *scanner) standalone(l line) string {
 		said, ok = message.Recognise(s.continued(text, l))
 		s.at, said.Message = first, text[min(max(said.Start, 0), len(text)):]
 	}
-	inLog := logPrefix().MatchString(l.text) || s.log != nil
+	inLog := logPrefix().MatchString(l.Text) || s.log != nil
 	if !ok || (said.Reason == message.ContainerOutput && s.log != nil) {
 		return ""
 	}
@@ -136,7 +136,7 @@ func (s *scanner) standalone(l line) string {
 		s.logged = append(s.logged, loggedEvent{e, at})
 	}
 	if s.log != nil {
-		s.log.Append(l.literal())
+		s.log.Append(l.Literal())
 		s.log.ofComponent = true
 	}
 	if said.Reason == message.Rejected {
@@ -159,11 +159,11 @@ func (s *scanner) standalone(l line) string {
 func (s *scanner) paragraphs() (text string) {
 	for i := s.at + 1; i < min(s.at+30, len(s.lines)); i++ {
 		l := s.lines[i]
-		if l.fence || (!l.blank() && (beginsRecord(l) || (l.indent == 0 && prose(l.text)))) {
+		if l.Fence || (!l.Blank() && (beginsRecord(l) || (l.Indent == 0 && isProse(l.Text)))) {
 			break
 		}
-		if !l.blank() {
-			text, s.at = text+" "+l.text, i
+		if !l.Blank() {
+			text, s.at = text+" "+l.Text, i
 		}
 	}
 	return text
@@ -171,15 +171,15 @@ func (s *scanner) paragraphs() (text string) {
 
 // frame finds where a message outside a log ends. It is false if the words are only part of a sentence.
 func (s *scanner) frame(e *event, l line, before string) bool {
-	if e.Reason == message.Eviction && prose(l.text) {
+	if e.Reason == message.Eviction && isProse(l.Text) {
 		return false
 	}
 	machine := e.Reason == message.Rejected || strings.Contains(before, "rror") || strings.Contains(before, "failed")
 	// A cell of another tool's table has a wide gap before it.
-	if (lead().MatchString(before) || strings.HasSuffix(before, "  ")) && !prose(before) || (machine && !prose(before)) {
+	if (lead().MatchString(before) || strings.HasSuffix(before, "  ")) && !isProse(before) || (machine && !isProse(before)) {
 		first := s.at
 		if e.Message = s.continued(e.Message, l); e.Reason == message.Eviction {
-			s.at, e.Message = first, l.text
+			s.at, e.Message = first, l.Text
 		}
 		e.Message = strings.TrimSuffix(e.Message, closing(before))
 		return true

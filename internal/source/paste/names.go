@@ -91,7 +91,7 @@ func shareSubject(block []*event) {
 	named := block[i]
 	for _, e := range block {
 		about := &e.InvolvedObject
-		if !e.namesObject && about.Name == "" && bears(named.InvolvedObject.Kind, e.Reason) {
+		if !e.namesObject && about.Name == "" && canBeAbout(named.InvolvedObject.Kind, e.Reason) {
 			about.Kind, about.Name = named.InvolvedObject.Kind, named.InvolvedObject.Name
 			e.Namespace = cmp.Or(named.Namespace, e.Namespace)
 		}

@@ -42,7 +42,7 @@ func (d *description) node(s *parsedObject, node *corev1.Node) {
 
 func (d *description) taints() (taints []corev1.Taint) {
 	for _, text := range d.top["Taints"].lines() {
-		if m := toleration().FindStringSubmatch(text); m != nil && m[3] != "" {
+		if m := tolerationText().FindStringSubmatch(text); m != nil && m[3] != "" {
 			taints = append(taints, corev1.Taint{Key: m[1], Value: m[2], Effect: corev1.TaintEffect(m[3])})
 		}
 	}

@@ -210,14 +210,14 @@ const asFields = "chosen fields"
 func (s *scanner) projected(l line) string {
 	c := s.command
 	object := c.blank()
-	if len(c.projection) == 0 || s.printed > 0 || object == nil || object.GetName() == "" || strings.HasPrefix(c.output, "custom-columns") || prose(l.text[:min(len(l.text), 40)]) {
+	if len(c.projection) == 0 || s.printed > 0 || object == nil || object.GetName() == "" || strings.HasPrefix(c.output, "custom-columns") || isProse(l.Text[:min(len(l.Text), 40)]) {
 		return ""
 	}
 	end := s.at + 1
 	switch {
-	case l.text == "{" || l.text == "[":
+	case l.Text == "{" || l.Text == "[":
 		end = s.endOfJSON()
-	case yamlKey().MatchString(l.text) || strings.HasPrefix(l.text, "- "):
+	case yamlKey().MatchString(l.Text) || strings.HasPrefix(l.Text, "- "):
 		end = s.endOfYAML()
 	}
 	value, filled := strings.TrimSpace(string(text(s.lines[s.at:end]))), false
@@ -257,10 +257,10 @@ func cellsOf(columns []string, text string) cells {
 
 // customRow reads a row whose columns the command has defined. It is false if that does not tell what they hold.
 func (s *scanner) customRow(l line) bool {
-	object, row := s.command.blank(), cellsOf(s.table.columns, l.text)
-	if row == nil && !l.stamp.IsZero() {
+	object, row := s.command.blank(), cellsOf(s.table.columns, l.Text)
+	if row == nil && !l.Stamp.IsZero() {
 		// A time in the first column has been taken for that of a CI log.
-		row = cellsOf(s.table.columns, l.stamp.Format(time.RFC3339)+"  "+l.text)
+		row = cellsOf(s.table.columns, l.Stamp.Format(time.RFC3339)+"  "+l.Text)
 	}
 	if object == nil || row == nil || !slices.ContainsFunc(s.table.columns, func(c string) bool { return s.command.projection[c] != "" }) {
 		return false

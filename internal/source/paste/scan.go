@@ -56,13 +56,13 @@ func (s *scanner) run(ctx context.Context) {
 	steps := []func(line) string{s.autoscalerStatus, s.describedAddOn, s.insideDescription, s.commandLine, s.audited, s.clockLine, s.dashboard, s.eventRow, s.header, s.row, s.answer, s.projected, s.structured, s.described, s.headlessRow, s.standalone, s.logLine, s.unreadable}
 	for ; s.at < len(s.lines) && ctx.Err() == nil; s.at++ {
 		l, as := s.lines[s.at], ""
-		if l.blank() {
+		if l.Blank() {
 			s.gap(l)
 			s.interruptTable()
 			continue
 		}
-		if ellipsis(l.text) {
-			s.cut()
+		if isEllipsis(l.Text) {
+			s.markCut()
 			s.interruptTable()
 			continue
 		}
@@ -72,10 +72,10 @@ func (s *scanner) run(ctx context.Context) {
 			}
 		}
 		// A row that could not be read leaves its list incomplete.
-		if as == "" && s.table != nil && rowLike().MatchString(l.text) {
-			s.cut()
+		if as == "" && s.table != nil && rowLike().MatchString(l.Text) {
+			s.markCut()
 		}
-		s.note(l.first, s.lines[s.at].last, as)
+		s.note(l.First, s.lines[s.at].Last, as)
 	}
 	s.closeAll()
 	s.dateLogs()
@@ -103,19 +103,19 @@ func (s *scanner) note(first, last int, as string) {
 
 // hint notes a pod's name on a short line that is otherwise not understood, such as the title of a card on a web page.
 func (s *scanner) hint() {
-	if text := s.lines[s.at].text; len(text) < 160 && strings.Count(text, "-") >= 2 && len(strings.Fields(text)) <= 4 && !prose(text) {
+	if text := s.lines[s.at].Text; len(text) < 160 && strings.Count(text, "-") >= 2 && len(strings.Fields(text)) <= 4 && !isProse(text) {
 		if name := message.PodNamed(text); name != "" {
 			s.podNames = append(s.podNames, podName{name, s.place()})
 		}
 	}
 }
 
-func (s *scanner) place() place { return place{s.file, s.lines[s.at].first, s.order + s.at + 1} }
+func (s *scanner) place() place { return place{s.file, s.lines[s.at].First, s.order + s.at + 1} }
 
 // following returns the next line that is not blank.
 func (s *scanner) following() line {
 	for _, l := range s.lines[s.at+1 : min(s.at+4, len(s.lines))] {
-		if !l.blank() {
+		if !l.Blank() {
 			return l
 		}
 	}
@@ -128,7 +128,7 @@ func (s *scanner) interruptTable() {
 	}
 }
 
-func (s *scanner) cut() {
+func (s *scanner) markCut() {
 	if s.description != nil {
 		s.description.markCut()
 	}
@@ -187,17 +187,17 @@ func (s *scanner) list(kind string, c *command, coverage snapshot.Coverage) int 
 }
 
 func (s *scanner) commandLine(l line) string {
-	c := parseCommand(l.text)
+	c := parseCommand(l.Text)
 	// In a log, only a prompt tells a command from a program that mentions one.
 	if c == nil || (s.log != nil && len(s.log.Lines) > 0 && c.mentioned) || s.printedByProgram(c) {
 		return ""
 	}
 	// A namespace that was blanked out as #### looks like a prompt.
-	if c.verb == "" && s.table != nil && podCells().MatchString(l.text) {
+	if c.verb == "" && s.table != nil && podCells().MatchString(l.Text) {
 		return ""
 	}
 	s.closeAll()
-	if s.command, s.printed = c, 0; c.verb == "logs" && len(c.names) == 1 && (!c.mentioned || strings.HasSuffix(l.text, ":")) {
+	if s.command, s.printed = c, 0; c.verb == "logs" && len(c.names) == 1 && (!c.mentioned || strings.HasSuffix(l.Text, ":")) {
 		s.beginLog(c, l)
 	}
 	return asCommand
@@ -207,8 +207,8 @@ const asDescription = "describe output"
 
 // insideDescription passes over the user's own text in a description, before anything else can be made of it.
 func (s *scanner) insideDescription(l line) string {
-	if d := s.description; d != nil && d.inside(l) && d.indent >= 0 && (d.openKey != "Data" || l.indent > 0) {
-		if _, isEvent := parseEvent(l.text); !isEvent && d.take(l, s.following()) {
+	if d := s.description; d != nil && d.inside(l) && d.indent >= 0 && (d.openKey != "Data" || l.Indent > 0) {
+		if _, isEvent := parseEvent(l.Text); !isEvent && d.take(l, s.following()) {
 			return asDescription
 		}
 	}
@@ -216,15 +216,15 @@ func (s *scanner) insideDescription(l line) string {
 }
 
 func (s *scanner) described(l line) string {
-	if s.log != nil && !strings.HasPrefix(l.text, "Name: ") {
+	if s.log != nil && !strings.HasPrefix(l.Text, "Name: ") {
 		return ""
 	}
 	if d := s.description; d != nil && d.ends(l) {
 		s.closeDescription()
 	}
 	if s.description == nil {
-		namesObject := strings.HasPrefix(l.text, "Name:") && strings.HasPrefix(s.following().text, "Namespace:")
-		if (!opens(l.text, s.command) && !namesObject) || !s.plausible(l) {
+		namesObject := strings.HasPrefix(l.Text, "Name:") && strings.HasPrefix(s.following().Text, "Namespace:")
+		if (!opens(l.Text, s.command) && !namesObject) || !s.plausible(l) {
 			return ""
 		}
 		s.closeAll()
@@ -239,17 +239,17 @@ func (s *scanner) described(l line) string {
 // plausible is true if a line that could open a description is followed by more of one. Forms and prose have "Name:" and "Status:" too.
 func (s *scanner) plausible(l line) bool {
 	next := s.following()
-	key, _, isField := cutField(next.text)
-	_, isEvent := parseEvent(next.text)
-	switch own, _, _ := cutField(l.text); own {
+	key, _, isField := cutField(next.Text)
+	_, isEvent := parseEvent(next.Text)
+	switch own, _, _ := cutField(l.Text); own {
 	case "Name", "Status", "Reason":
-		return (isField && knownKey(key)) || s.command.verb == "describe" || ellipsis(next.text)
+		return (isField && knownKey(key)) || s.command.verb == "describe" || isEllipsis(next.Text)
 	case "Conditions":
-		return conditionLine().MatchString(next.text)
+		return conditionLine().MatchString(next.Text)
 	case "Containers", "Init Containers":
 		return isField
 	case "Events":
-		return isEvent || eventHeader().MatchString(next.text) || s.command.verb == "describe"
+		return isEvent || eventHeader().MatchString(next.Text) || s.command.verb == "describe"
 	}
 	return true
 }

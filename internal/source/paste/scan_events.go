@@ -13,18 +13,18 @@ import (
 const asEvents = "events"
 
 func (s *scanner) eventRow(l line) string {
-	if eventHeader().MatchString(l.text) && (strings.Contains(l.text, "TYPE") || strings.Contains(l.text, "Type")) && !s.customEvents(l) {
+	if eventHeader().MatchString(l.Text) && (strings.Contains(l.Text, "TYPE") || strings.Contains(l.Text, "Type")) && !s.customEvents(l) {
 		s.table = nil
 		s.closeBlock()
-		if !strings.Contains(l.text, "Message") {
+		if !strings.Contains(l.Text, "Message") {
 			s.closeDescription()
 		}
 		return asEvents
 	}
-	if underline(l.text) && (s.description != nil || s.table != nil || (len(s.spans) > 0 && s.spans[len(s.spans)-1].As == asEvents)) {
+	if underline(l.Text) && (s.description != nil || s.table != nil || (len(s.spans) > 0 && s.spans[len(s.spans)-1].As == asEvents)) {
 		return s.spans[len(s.spans)-1].As
 	}
-	parsed, ok := parseEvent(l.text)
+	parsed, ok := parseEvent(l.Text)
 	if !ok || (s.table != nil && s.table.kind == "Event") {
 		return ""
 	}
@@ -60,7 +60,7 @@ func (s *scanner) relayed(e *event) *event {
 
 // customEvents is true of a header whose columns were chosen, and so can be in any order.
 func (s *scanner) customEvents(l line) bool {
-	return strings.HasPrefix(s.command.output, "custom-columns") && strings.HasSuffix(l.text, "MESSAGE")
+	return strings.HasPrefix(s.command.output, "custom-columns") && strings.HasSuffix(l.Text, "MESSAGE")
 }
 
 // continued returns a message with the lines that continue it.
@@ -68,21 +68,21 @@ func (s *scanner) continued(text string, first line) string {
 	const most = 60
 	for n := 0; n < most && s.at+1 < len(s.lines) && continues(text, first, s.lines[s.at+1]); n++ {
 		s.at++
-		text += seam(text, s.lines[s.at].text, " ") + s.lines[s.at].text
+		text += seam(text, s.lines[s.at].Text, " ") + s.lines[s.at].Text
 	}
 	return strings.TrimRight(strings.TrimSpace(text), "`")
 }
 
 func (s *scanner) addEvent(e *event) {
 	d, c := s.description, s.command
-	if d != nil && !e.namesObject && !e.messageOnly && (d.section == inEvents || bears(d.kind(), e.Reason)) {
+	if d != nil && !e.namesObject && !e.messageOnly && (d.section == inEvents || canBeAbout(d.kind(), e.Reason)) {
 		d.events, d.section = append(d.events, e), inEvents
 		return
 	}
 	about := &e.InvolvedObject
 	if c.verb == "get" || c.verb == "events" || c.verb == "describe" || c.verb == "drain" {
 		e.inCurrentNamespace = inContext(c)
-		if e.Namespace = phrase.Or(e.Namespace, c.namespace); about.Name == "" && c.kind() != "Event" && bears(c.kind(), e.Reason) && e.Reason != message.Eviction {
+		if e.Namespace = phrase.Or(e.Namespace, c.namespace); about.Name == "" && c.kind() != "Event" && canBeAbout(c.kind(), e.Reason) && e.Reason != message.Eviction {
 			about.Kind, about.Name = phrase.Or(c.kind(), about.Kind), c.nameOf("")
 		}
 	}
@@ -95,8 +95,8 @@ func (s *scanner) addEvent(e *event) {
 	s.block = append(s.block, e)
 }
 
-// bears is true unless events with that reason are never about that kind.
-func bears(kind, reason string) bool {
+// canBeAbout is true unless events with that reason are never about that kind.
+func canBeAbout(kind, reason string) bool {
 	bearer := message.InvolvedKind(reason)
 	if reason == "FailedCreate" {
 		return kind != "Pod" && kind != "Node" && kind != "PersistentVolumeClaim"

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *scanner) header(l line) string {
-	columns := parseHeader(l.text)
+	columns := parseHeader(l.Text)
 	if columns == nil {
 		return ""
 	}
@@ -56,7 +56,7 @@ func (s *scanner) row(l line) string {
 	if s.customRow(l) || s.addOnRow(l) {
 		return tableOf(t.kind)
 	}
-	isPod := t.kind == "Pod" && podCells().MatchString(l.text)
+	isPod := t.kind == "Pod" && podCells().MatchString(l.Text)
 	unsupported := !isPod && s.noteUnsupportedRow(l)
 	// Another tool's table may carry a component's message.
 	if snapshot.ResourceFor("", t.kind) == nil || (t.kind == "Event" && s.command.verb == "") {
@@ -64,15 +64,15 @@ func (s *scanner) row(l line) string {
 			return as
 		}
 	}
-	row := t.split(l.text)
+	row := t.split(l.Text)
 	if row == nil && !unsupported && (t.kind == "" || snapshot.ResourceFor("", t.kind) != nil) {
-		row = t.splitEdited(l.text)
+		row = t.splitEdited(l.Text)
 	}
 	if row == nil && unsupported {
 		return tableOf(t.kind)
 	}
 	// A table with few columns, or none of a known form, would take any short sentence for a row.
-	if row == nil || (s.lines[s.at-1].blank() && (t.layout.kind == "" || prose(l.text))) {
+	if row == nil || (s.lines[s.at-1].Blank() && (t.layout.kind == "" || isProse(l.Text))) {
 		return ""
 	}
 	if t.kind == "Event" {
@@ -112,16 +112,16 @@ func (s *scanner) addRow(kind string, row cells) {
 		seen.place, seen.repeated = s.place(), s.table != nil && s.table.repeats(seen.object, s.command)
 		// A pod's state is in its row, but an object of another kind is looked up by name.
 		if kind != "Pod" && kind != "Node" && isRedacted(seen.object.GetName()) {
-			s.cut()
+			s.markCut()
 		}
 		s.see(seen, s.command)
 	}
 }
 
 func (s *scanner) headlessRow(l line) string {
-	kind, row, ok := headless(l.text)
+	kind, row, ok := headless(l.Text)
 	if !ok {
-		if row, ok = loose(l.text); !ok {
+		if row, ok = loose(l.Text); !ok {
 			return ""
 		}
 		kind = "Pod"

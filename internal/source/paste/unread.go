@@ -44,42 +44,42 @@ const asUnreadRow = "a row that could not be read"
 // unreadable notes a line that nothing could be made of, although it may show something stuck. A table goes on after such a row.
 func (s *scanner) unreadable(l line) string {
 	isRow := s.isRow(l)
-	mayShowTrouble := isRow || (!logPrefix().MatchString(l.text) && showsTrouble(l.text))
-	if !mayShowTrouble || isSentence(l.text) {
+	mayShowTrouble := isRow || (!logPrefix().MatchString(l.Text) && showsTrouble(l.Text))
+	if !mayShowTrouble || isSentence(l.Text) {
 		return ""
 	}
 	s.noteUnreadLine(l)
 	if !isRow {
 		return ""
 	}
-	s.cut()
+	s.markCut()
 	return asUnreadRow
 }
 
 func (s *scanner) noteUnreadLine(l line) {
 	if n := len(s.unread); n > 0 {
-		if last := &s.unread[n-1]; last.File == s.file && last.Last+1 >= l.first {
-			last.Last = l.last
+		if last := &s.unread[n-1]; last.File == s.file && last.Last+1 >= l.First {
+			last.Last = l.Last
 			return
 		}
 	}
-	s.unread = append(s.unread, Span{File: s.file, First: l.first, Last: l.last})
+	s.unread = append(s.unread, Span{File: s.file, First: l.First, Last: l.Last})
 }
 
 // isRow is true of a line that stands in a table and has cells, or a placeholder for a name.
 func (s *scanner) isRow(l line) bool {
-	if s.table == nil || s.lines[s.at-1].blank() {
+	if s.table == nil || s.lines[s.at-1].Blank() {
 		return false
 	}
-	name, _, hasCells := strings.Cut(l.text, "  ")
+	name, _, hasCells := strings.Cut(l.Text, "  ")
 	if hasCells && redactedWord().MatchString(name) && name != "<none>" {
 		return true
 	}
-	return snapshot.ResourceFor("", s.table.kind) != nil && stateCell().MatchString(l.text)
+	return snapshot.ResourceFor("", s.table.kind) != nil && stateCell().MatchString(l.Text)
 }
 
 // isSentence is true of prose that is not set in columns.
-func isSentence(text string) bool { return prose(text) && strings.Count(text, "  ") < 2 }
+func isSentence(text string) bool { return isProse(text) && strings.Count(text, "  ") < 2 }
 
 // reportUnread lists those lines, so that finding nothing proves nothing.
 func (r *Reader) reportUnread(builder *snapshot.Builder) {

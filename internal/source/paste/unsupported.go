@@ -31,9 +31,9 @@ func describedStatus(lines []line) (conditions []snapshot.Condition, phases []st
 	var condition snapshot.Condition
 	inStatus := false
 	for _, l := range lines {
-		key, value, _ := cutField(l.text)
+		key, value, _ := cutField(l.Text)
 		switch {
-		case l.text == "Status:":
+		case l.Text == "Status:":
 			inStatus = true
 		case !inStatus:
 		case key == "Status" && isConditionStatus(value):
@@ -57,9 +57,9 @@ var cellGap = pattern(`\s{2,}`)
 // noteUnsupportedRow records a row of a kind that no rule diagnoses. It is false if the line is no such row.
 func (s *scanner) noteUnsupportedRow(l line) bool {
 	columns := s.table.columns
-	texts := cellGap().Split(l.text, -1)
-	if len(texts) == 1 && !prose(l.text) && !s.lines[s.at-1].blank() {
-		texts = strings.Fields(l.text)
+	texts := cellGap().Split(l.Text, -1)
+	if len(texts) == 1 && !isProse(l.Text) && !s.lines[s.at-1].Blank() {
+		texts = strings.Fields(l.Text)
 	}
 	row := cells{}
 	for i, text := range texts[:min(len(texts), len(columns))] {

@@ -23,20 +23,20 @@ func unwrap(lines []line) []line {
 	var end int
 	for start := 0; start < len(lines); start = end + 1 {
 		edge := 0
-		for end = start; end < len(lines) && !lines[end].blank(); end++ {
-			edge = max(edge, lines[end].width)
+		for end = start; end < len(lines) && !lines[end].Blank(); end++ {
+			edge = max(edge, lines[end].Width)
 		}
 		for i := start; i < end && edge >= narrowest; i++ {
-			if edges[i] = edge; lines[i].width < edge || i+1 == end {
+			if edges[i] = edge; lines[i].Width < edge || i+1 == end {
 				continue
 			}
 			switch {
 			case sameShape(lines[i], lines[i+1]), sameStart(lines[i], lines[i+1]):
 				votes[edge]--
-			case voted[lines[i].text], parseCommand(lines[i].text) != nil:
+			case voted[lines[i].Text], parseCommand(lines[i].Text) != nil:
 			case !beginsRecord(lines[i+1]):
 				votes[edge]++
-				voted[lines[i].text] = true
+				voted[lines[i].Text] = true
 			}
 		}
 	}
@@ -44,14 +44,14 @@ func unwrap(lines []line) []line {
 	for i := 0; i < len(lines); i++ {
 		l := lines[i]
 		var text strings.Builder
-		text.WriteString(l.text)
+		text.WriteString(l.Text)
 		for ; votes[edges[i]] >= 2 && i+1 < len(lines) && brokenAt(edges[i], lines[i], lines[i+1]); i++ {
-			lost := edges[i] - lines[i].indent - utf8.RuneCountInString(lines[i].text)
-			gap := strings.Repeat(" ", max(0, lost)+lines[i+1].indent)
-			text.WriteString(phrase.Or(gap, seam(lines[i].text, lines[i+1].text, "")) + lines[i+1].text)
-			l.last, l.marked = lines[i+1].last, ""
+			lost := edges[i] - lines[i].Indent - utf8.RuneCountInString(lines[i].Text)
+			gap := strings.Repeat(" ", max(0, lost)+lines[i+1].Indent)
+			text.WriteString(phrase.Or(gap, seam(lines[i].Text, lines[i+1].Text, "")) + lines[i+1].Text)
+			l.Last, l.Marked = lines[i+1].Last, ""
 		}
-		l.text = text.String()
+		l.Text = text.String()
 		joined = append(joined, l)
 	}
 	return joined
@@ -75,10 +75,10 @@ func seam(before, after, usual string) string {
 
 // brokenAt allows for the spaces that are lost when a line was broken just after them.
 func brokenAt(edge int, l, next line) bool {
-	if next.blank() || beginsRecord(next) {
+	if next.Blank() || beginsRecord(next) {
 		return false
 	}
-	return l.width == edge || (l.width >= edge-3 && next.indent == 0 && !sameShape(l, next))
+	return l.Width == edge || (l.Width >= edge-3 && next.Indent == 0 && !sameShape(l, next))
 }
 
 // sameShape is true of two rows of one table: most of their columns begin at the same places.
@@ -96,13 +96,13 @@ func sameShape(a, b line) bool {
 // sameStart is true of two lines that begin with the same words.
 func sameStart(a, b line) bool {
 	const enough = 12
-	return len(b.text) >= enough && strings.HasPrefix(a.text, b.text[:enough])
+	return len(b.Text) >= enough && strings.HasPrefix(a.Text, b.Text[:enough])
 }
 
 func columnStarts(l line) (starts []int) {
-	for i := 2; i < len(l.text); i++ {
-		if l.text[i] != ' ' && l.text[i-1] == ' ' && l.text[i-2] == ' ' {
-			starts = append(starts, l.indent+i)
+	for i := 2; i < len(l.Text); i++ {
+		if l.Text[i] != ' ' && l.Text[i-1] == ' ' && l.Text[i-2] == ' ' {
+			starts = append(starts, l.Indent+i)
 		}
 	}
 	return starts
@@ -110,14 +110,14 @@ func columnStarts(l line) (starts []int) {
 
 // beginsRecord is true of a line that is plainly not the rest of the one before it.
 func beginsRecord(l line) bool {
-	if _, isEvent := parseEvent(l.text); isEvent || l.fence || ellipsis(l.text) || logPrefix().MatchString(l.text) || parseCommand(l.text) != nil {
+	if _, isEvent := parseEvent(l.Text); isEvent || l.Fence || isEllipsis(l.Text) || logPrefix().MatchString(l.Text) || parseCommand(l.Text) != nil {
 		return true
 	}
-	if key, _, isField := cutField(l.text); isField && knownKey(key) {
+	if key, _, isField := cutField(l.Text); isField && knownKey(key) {
 		return true
 	}
-	_, _, isRow := headless(l.text)
-	return isRow || parseHeader(l.text) != nil
+	_, _, isRow := headless(l.Text)
+	return isRow || parseHeader(l.Text) != nil
 }
 
 var (
@@ -132,14 +132,14 @@ var (
 func separate(lines []line) (separated []line) {
 	for _, l := range lines {
 		previous := 0
-		for _, cut := range append(cuts(l.text), len(l.text)) {
-			if cut > previous || l.blank() {
+		for _, cut := range append(cuts(l.Text), len(l.Text)) {
+			if cut > previous || l.Blank() {
 				part := l
-				if part.text = strings.TrimSpace(l.text[previous:cut]); previous > 0 {
-					part.indent, part.stamp = 0, line{}.stamp
+				if part.Text = strings.TrimSpace(l.Text[previous:cut]); previous > 0 {
+					part.Indent, part.Stamp = 0, line{}.Stamp
 				}
-				if len(part.text) < len(l.text) {
-					part.marked = ""
+				if len(part.Text) < len(l.Text) {
+					part.Marked = ""
 				}
 				separated, previous = append(separated, part), cut
 			}
@@ -180,10 +180,10 @@ func cuts(text string) (at []int) {
 
 var ellipsisLine = pattern(`^(?i)[#/ ]*[\[(<{~ -]*(?:\.{2,}|…|(?:\.\.\. ?)?(?:cut|snip+(?:ed)?|truncated|omitted|redacted|trimmed)(?: ?\.\.\.)?)[\])>}~ -]*$`)
 
-// ellipsis is true of a line that stands for lines that were left out.
-func ellipsis(text string) bool { return len(text) < 30 && ellipsisLine().MatchString(text) }
+// isEllipsis is true of a line that stands for lines that were left out.
+func isEllipsis(text string) bool { return len(text) < 30 && ellipsisLine().MatchString(text) }
 
 var proseWords = pattern(`(?i)(?:^|\s)(?:i|i'm|i've|my|we|we're|our|me|you|your|please|thanks|thank|anyone|someone|any ideas?|here|below|above|maybe|seems|yesterday|but|then|says|said|shows|still)(?:[\s,.!:]|$)|\?$`)
 
-// prose is true of a line that a person has written.
-func prose(text string) bool { return proseWords().MatchString(text[:min(len(text), 300)]) }
+// isProse is true of a line that a person has written.
+func isProse(text string) bool { return proseWords().MatchString(text[:min(len(text), 300)]) }

@@ -32,11 +32,11 @@ func (s *scanner) structured(l line) string {
 	switch {
 	case s.at < s.noYAMLBefore, s.log != nil && len(s.log.Lines) > 0:
 		return ""
-	case l.text == "{" && kyamlKey().MatchString(s.following().text):
+	case l.Text == "{" && kyamlKey().MatchString(s.following().Text):
 		end, as = s.endOfKYAML(), "YAML"
-	case l.text == "{", strings.HasPrefix(l.text, `{"apiVersion"`), strings.HasPrefix(l.text, `{"kind"`), l.text == "[", l.text[0] == '{' && strings.Contains(l.text, `"involvedObject"`), l.text[0] == '"' && yamlStart().MatchString(l.text):
+	case l.Text == "{", strings.HasPrefix(l.Text, `{"apiVersion"`), strings.HasPrefix(l.Text, `{"kind"`), l.Text == "[", l.Text[0] == '{' && strings.Contains(l.Text, `"involvedObject"`), l.Text[0] == '"' && yamlStart().MatchString(l.Text):
 		end, as = s.endOfJSON(), "JSON"
-	case yamlStart().MatchString(l.text), s.command.output == "yaml" && s.printed == 0 && yamlKey().MatchString(l.text):
+	case yamlStart().MatchString(l.Text), s.command.output == "yaml" && s.printed == 0 && yamlKey().MatchString(l.Text):
 		end, as = s.endOfYAML(), "YAML"
 	default:
 		return ""
@@ -44,7 +44,7 @@ func (s *scanner) structured(l line) string {
 	block := s.lines[s.at:end]
 	var found []*parsedObject
 	listed := bytes.Contains(text(block), []byte("items"))
-	dumped := s.Dump != nil && intact(block) && s.Dump(s.file, l.first, text(block))
+	dumped := s.Dump != nil && intact(block) && s.Dump(s.file, l.First, text(block))
 	if !dumped {
 		found, listed = s.objectsIn(block, as == "JSON")
 	}
@@ -76,15 +76,15 @@ func (s *scanner) structured(l line) string {
 
 // intact is true of a block that has not visibly been cut, and has kept its indentation.
 func intact(block []line) bool {
-	return !flat(block) && !slices.ContainsFunc(block, func(l line) bool { return ellipsis(l.text) })
+	return !isFlat(block) && !slices.ContainsFunc(block, func(l line) bool { return isEllipsis(l.Text) })
 }
 
 func (s *scanner) endOfKYAML() int {
 	for i := s.at + 1; i < len(s.lines); i++ {
 		switch l := s.lines[i]; {
-		case l.text == "}" && l.indent <= s.lines[s.at].indent:
+		case l.Text == "}" && l.Indent <= s.lines[s.at].Indent:
 			return i + 1
-		case l.fence, l.text == "{" && l.indent <= s.lines[s.at].indent:
+		case l.Fence, l.Text == "{" && l.Indent <= s.lines[s.at].Indent:
 			return i
 		}
 	}
@@ -94,8 +94,8 @@ func (s *scanner) endOfKYAML() int {
 func (s *scanner) endOfJSON() int {
 	depth := 0
 	for i := s.at; i < len(s.lines); i++ {
-		text, quoted := s.lines[i].text, false
-		if s.lines[i].fence || (text != "" && !strings.ContainsRune(`{}[]"`, rune(text[0])) && !ellipsis(text)) {
+		text, quoted := s.lines[i].Text, false
+		if s.lines[i].Fence || (text != "" && !strings.ContainsRune(`{}[]"`, rune(text[0])) && !isEllipsis(text)) {
 			return max(i, s.at+1)
 		}
 		for k := 0; k < len(text); k++ {
@@ -110,7 +110,7 @@ func (s *scanner) endOfJSON() int {
 				depth--
 			}
 		}
-		if depth <= 0 && s.lines[s.at].text[0] != '"' {
+		if depth <= 0 && s.lines[s.at].Text[0] != '"' {
 			return i + 1
 		}
 	}
@@ -118,16 +118,16 @@ func (s *scanner) endOfJSON() int {
 }
 
 func (s *scanner) endOfYAML() int {
-	base, end := s.lines[s.at].indent, s.at+1
+	base, end := s.lines[s.at].Indent, s.at+1
 	for i := end; i < len(s.lines); i++ {
 		l, previous := s.lines[i], s.lines[end-1]
 		// A long message is folded over several lines, which look like anything once their indentation is gone.
-		folded := end == i && (strings.HasPrefix(previous.text, "message:") || !yamlKey().MatchString(previous.text) && !strings.HasPrefix(previous.text, "-")) && !prose(l.text)
-		switch _, isEvent := parseEvent(l.text); {
-		case l.fence, isEvent, l.indent <= base && (parseCommand(l.text) != nil || parseHeader(l.text) != nil):
+		folded := end == i && (strings.HasPrefix(previous.Text, "message:") || !yamlKey().MatchString(previous.Text) && !strings.HasPrefix(previous.Text, "-")) && !isProse(l.Text)
+		switch _, isEvent := parseEvent(l.Text); {
+		case l.Fence, isEvent, l.Indent <= base && (parseCommand(l.Text) != nil || parseHeader(l.Text) != nil):
 			return end
-		case l.blank(), ellipsis(l.text), l.text[0] == '#', l.text == "--":
-		case l.indent > base, yamlKey().MatchString(l.text), l.text == "---", end == i && strings.HasPrefix(l.text, "- "), folded && !beginsRecord(l):
+		case l.Blank(), isEllipsis(l.Text), l.Text[0] == '#', l.Text == "--":
+		case l.Indent > base, yamlKey().MatchString(l.Text), l.Text == "---", end == i && strings.HasPrefix(l.Text, "- "), folded && !beginsRecord(l):
 			end = i + 1
 		default:
 			return end
@@ -138,7 +138,7 @@ func (s *scanner) endOfYAML() int {
 
 // objectsIn reads a block strictly where that works, and else by the fields that its kind has.
 func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, listed bool) {
-	at := func(l line) place { return place{s.file, l.first, s.place().order} }
+	at := func(l line) place { return place{s.file, l.First, s.place().order} }
 	if isJSON {
 		if objects, isList, err := dump.Parse(text(block), false); err == nil && len(objects) > 0 {
 			return lineByItem(sightingsOf(objects, at(block[0]), false), block), isList
@@ -149,17 +149,17 @@ func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, l
 		block = asYAML(block)
 	}
 	for _, document := range documents(block) {
-		cut := slices.ContainsFunc(document, func(l line) bool { return ellipsis(l.text) })
-		document = slices.DeleteFunc(slices.Clone(document), func(l line) bool { return l.blank() || ellipsis(l.text) })
+		cut := slices.ContainsFunc(document, func(l line) bool { return isEllipsis(l.Text) })
+		document = slices.DeleteFunc(slices.Clone(document), func(l line) bool { return l.Blank() || isEllipsis(l.Text) })
 		if len(document) == 0 {
 			continue
 		}
-		if objects, isList, err := dump.Parse(text(document), true); err == nil && len(objects) > 0 && !flat(document) {
+		if objects, isList, err := dump.Parse(text(document), true); err == nil && len(objects) > 0 && !isFlat(document) {
 			found, listed = append(found, lineByItem(sightingsOf(objects, at(document[0]), cut), document)...), listed || (isList && !cut)
 			continue
 		}
 		for _, item := range items(document) {
-			if object := s.lenient(item); object != nil && s.command.narrowed && !yamlStart().MatchString(item[0].text) {
+			if object := s.lenient(item); object != nil && s.command.narrowed && !yamlStart().MatchString(item[0].Text) {
 				found = append(found, partial(object, at(item[0])))
 			} else if object != nil {
 				found = append(found, sightingsOf([]dump.Decoded{dump.Complete(object)}, at(item[0]), cut)...)
@@ -172,20 +172,20 @@ func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, l
 // lineByItem cites each item of a list by the line of its own metadata.
 func lineByItem(items []*parsedObject, list []line) []*parsedObject {
 	is := func(key string, l line) bool {
-		name, _, _ := strings.Cut(strings.TrimPrefix(l.text, "- "), ":")
+		name, _, _ := strings.Cut(strings.TrimPrefix(l.Text, "- "), ":")
 		return strings.Trim(name, `"`) == key
 	}
 	var starts []line
 	if from := slices.IndexFunc(list, func(l line) bool { return is("items", l) }); from >= 0 {
 		for _, l := range list[from:] {
-			if is("metadata", l) && (len(starts) == 0 || l.indent == starts[0].indent) {
+			if is("metadata", l) && (len(starts) == 0 || l.Indent == starts[0].Indent) {
 				starts = append(starts, l)
 			}
 		}
 	}
 	if len(starts) == len(items) {
 		for i, item := range items {
-			item.line = starts[i].first
+			item.line = starts[i].First
 		}
 	}
 	return items
@@ -194,17 +194,17 @@ func lineByItem(items []*parsedObject, list []line) []*parsedObject {
 func text(lines []line) []byte {
 	var b []byte
 	for _, l := range lines {
-		b = append(append(append(b, strings.Repeat(" ", max(0, l.indent-lines[0].indent))...), l.text...), '\n')
+		b = append(append(append(b, strings.Repeat(" ", max(0, l.Indent-lines[0].Indent))...), l.Text...), '\n')
 	}
 	return b
 }
 
-// flat is true of YAML that has lost its indentation.
-func flat(lines []line) bool {
+// isFlat is true of YAML that has lost its indentation.
+func isFlat(lines []line) bool {
 	deeper, opened := 0, 0
 	for i, l := range lines[1:] {
-		if strings.HasSuffix(lines[i].text, ":") && !strings.HasPrefix(l.text, "-") {
-			if opened++; l.indent > lines[i].indent {
+		if strings.HasSuffix(lines[i].Text, ":") && !strings.HasPrefix(l.Text, "-") {
+			if opened++; l.Indent > lines[i].Indent {
 				deeper++
 			}
 		}
@@ -214,13 +214,13 @@ func flat(lines []line) bool {
 
 func documents(block []line) (all [][]line) {
 	start, seen := 0, map[string]bool{}
-	indented := len(block) > 0 && !flat(block)
+	indented := len(block) > 0 && !isFlat(block)
 	for i, l := range block {
-		key, _, _ := strings.Cut(l.text, ":")
-		switch top := l.indent <= block[0].indent && (key == "apiVersion" || key == "kind"); {
-		case l.text == "---":
+		key, _, _ := strings.Cut(l.Text, ":")
+		switch top := l.Indent <= block[0].Indent && (key == "apiVersion" || key == "kind"); {
+		case l.Text == "---":
 			all, start, seen = append(all, block[start:i]), i+1, map[string]bool{}
-		case top && seen[key] && (indented || (key == "apiVersion" && i+2 < len(block) && block[i+2].text == "metadata:")):
+		case top && seen[key] && (indented || (key == "apiVersion" && i+2 < len(block) && block[i+2].Text == "metadata:")):
 			all, start, seen = append(all, block[start:i]), i, map[string]bool{key: true}
 		case top:
 			seen[key] = true
@@ -231,16 +231,16 @@ func documents(block []line) (all [][]line) {
 
 // items returns the elements of a list, or else the document itself.
 func items(document []line) (all [][]line) {
-	from := slices.IndexFunc(document[:min(3, len(document))], func(l line) bool { return l.text == "items:" })
-	if from < 0 && !strings.HasPrefix(document[0].text, "- apiVersion:") {
+	from := slices.IndexFunc(document[:min(3, len(document))], func(l line) bool { return l.Text == "items:" })
+	if from < 0 && !strings.HasPrefix(document[0].Text, "- apiVersion:") {
 		return [][]line{document}
 	}
 	rest := document[from+1:]
 	for i, l := range rest {
-		if strings.HasPrefix(l.text, "- apiVersion:") && l.indent == rest[0].indent && (i == 0 || rest[i-1].text != "ownerReferences:") {
-			l.text, l.indent, all = l.text[2:], l.indent+2, append(all, nil)
+		if strings.HasPrefix(l.Text, "- apiVersion:") && l.Indent == rest[0].Indent && (i == 0 || rest[i-1].Text != "ownerReferences:") {
+			l.Text, l.Indent, all = l.Text[2:], l.Indent+2, append(all, nil)
 		}
-		if n := len(all); n > 0 && l.text != "kind: List" {
+		if n := len(all); n > 0 && l.Text != "kind: List" {
 			all[n-1] = append(all[n-1], l)
 		}
 	}
@@ -251,25 +251,25 @@ func items(document []line) (all [][]line) {
 func asYAML(block []line) (lines []line) {
 	element := false
 	for i, l := range block {
-		m := jsonLine().FindStringSubmatch(l.text)
+		m := jsonLine().FindStringSubmatch(l.Text)
 		switch {
-		case ellipsis(l.text):
-		case l.text == "{":
+		case isEllipsis(l.Text):
+		case l.Text == "{":
 			element = i > 0
 			continue
 		case m != nil && (m[2] == "{" || m[2] == "["):
-			l.text = m[1] + ":"
+			l.Text = m[1] + ":"
 		case m != nil && m[1] == "kind":
-			l.text = "kind: " + strings.Trim(m[2], `"`)
+			l.Text = "kind: " + strings.Trim(m[2], `"`)
 		case m != nil:
-			l.text = m[1] + ": " + m[2]
-		case json.Valid([]byte(strings.TrimSuffix(l.text, ","))):
-			l.text = "- " + strings.TrimSuffix(l.text, ",")
+			l.Text = m[1] + ": " + m[2]
+		case json.Valid([]byte(strings.TrimSuffix(l.Text, ","))):
+			l.Text = "- " + strings.TrimSuffix(l.Text, ",")
 		default:
 			continue
 		}
 		if element {
-			l.text, l.indent, element = "- "+l.text, l.indent-2, false
+			l.Text, l.Indent, element = "- "+l.Text, l.Indent-2, false
 		}
 		lines = append(lines, l)
 	}
@@ -289,7 +289,7 @@ func (s *scanner) lenient(lines []line) kube.Object {
 	body, kind := string(text(lines)), ""
 	for i, l := range lines {
 		// An owner has a kind too, but only an object's own comes before its metadata.
-		if m := kindLine().FindStringSubmatch(l.text); m != nil && (i < 3 || l.indent == lines[0].indent && !flat(lines) || m[1] == "Event") {
+		if m := kindLine().FindStringSubmatch(l.Text); m != nil && (i < 3 || l.Indent == lines[0].Indent && !isFlat(lines) || m[1] == "Event") {
 			kind = m[1]
 			break
 		}
@@ -323,7 +323,7 @@ func (s *scanner) lenient(lines []line) kube.Object {
 
 func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*parsedObject) {
 	for _, d := range objects {
-		s := wholeSighting(d.Object, d.Provenance, at)
+		s := parsedInFull(d.Object, d.Provenance, at)
 		s.health = d.Health
 		if cut {
 			s.unknown |= snapshot.Spec
@@ -333,8 +333,8 @@ func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*parsedObjec
 	return all
 }
 
-// wholeSighting judges by what an object has how much of it was shown.
-func wholeSighting(object kube.Object, from snapshot.Provenance, at place) *parsedObject {
+// parsedInFull judges by what an object has how much of it was shown.
+func parsedInFull(object kube.Object, from snapshot.Provenance, at place) *parsedObject {
 	s := &parsedObject{object: object, form: fullObject, unknown: from.Unknown, place: at}
 	var spec *corev1.PodSpec
 	if w, ok := kube.WorkloadOf(object); ok {
