@@ -29,3 +29,12 @@ func Names[T Object](objects []T) []string {
 	}
 	return names
 }
+
+// ControllerOf names the object's controller, if it has one.
+func ControllerOf(object Object) (controller finding.Ref, found bool) {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return finding.Ref{}, false
+	}
+	return finding.Ref{Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name}, true
+}

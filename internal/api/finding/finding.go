@@ -154,6 +154,8 @@ type Evidence struct {
 	// Source is a file and line, or an object.
 	Source string `json:"source"`
 	Text   string `json:"text"`
+	// Object is the object that is cited, if any. It is not part of the JSON.
+	Object Ref `json:"-"`
 }
 
 // NodeGroup is a set of nodes with the same blockers. A group with none fits the pod.

@@ -75,7 +75,7 @@ func AddOnFor(apiVersion, name string) *Resource {
 func AddOnCalled(word string) *Resource {
 	name, group, _ := strings.Cut(strings.ToLower(word), ".")
 	return findAddOn(func(r *Resource) bool {
-		return (name == r.Plural() || name == strings.ToLower(r.Name) || slices.Contains(r.ShortNames, name)) && strings.HasPrefix(r.Group, group)
+		return r.isCalled(name) && strings.HasPrefix(r.Group, group)
 	})
 }
 
@@ -90,26 +90,14 @@ func (r *Resource) Blank() kube.Object {
 func (s *Snapshot) IsStartupTaint(key string) bool { return s.index.startupTaints()[key] }
 
 func (s *Snapshot) indexStartupTaints() map[string]bool {
-	var startup, lasting []corev1.Taint
+	startup, lasting := s.taintsOfUnknownNodePools()
 	for _, pool := range s.NodePools.All() {
-		startup, lasting = append(startup, pool.Spec.Template.Spec.StartupTaints...), append(lasting, pool.Spec.Template.Spec.Taints...)
+		startup = append(startup, pool.Spec.Template.Spec.StartupTaints...)
+		lasting = append(lasting, pool.Spec.Template.Spec.Taints...)
 	}
-	for _, claim := range s.NodeClaims.All() {
-		startup, lasting = append(startup, claim.Spec.StartupTaints...), append(lasting, claim.Spec.Taints...)
-	}
-	// Without a pool, its nodes tell: a taint that only the uninitialized ones have is lifted on the way.
-	starting, inService := map[string][]corev1.Taint{}, map[string]bool{}
-	for _, node := range s.Nodes.All() {
-		switch pool := node.Labels[addon.NodePoolLabel]; {
-		case pool == "" || s.NodePools.Get("", pool) != nil:
-		case node.Labels[addon.InitializedLabel] == "true":
-			inService[pool], lasting = true, append(lasting, node.Spec.Taints...)
-		default:
-			starting[pool] = append(starting[pool], node.Spec.Taints...)
-		}
-	}
-	for pool := range inService {
-		startup = append(startup, starting[pool]...)
+	for _, nodeClaim := range s.NodeClaims.All() {
+		startup = append(startup, nodeClaim.Spec.StartupTaints...)
+		lasting = append(lasting, nodeClaim.Spec.Taints...)
 	}
 	keys := map[string]bool{}
 	for _, taint := range startup {
@@ -119,6 +107,28 @@ func (s *Snapshot) indexStartupTaints() map[string]bool {
 		delete(keys, taint.Key)
 	}
 	return keys
+}
+
+// taintsOfUnknownNodePools goes by the nodes of a pool that is not in the evidence:
+// a taint that only its uninitialized nodes have is one that is lifted while they start.
+func (s *Snapshot) taintsOfUnknownNodePools() (startup, lasting []corev1.Taint) {
+	starting := map[string][]corev1.Taint{}
+	inService := map[string]bool{}
+	for _, node := range s.Nodes.All() {
+		pool := node.Labels[addon.NodePoolLabel]
+		switch {
+		case pool == "" || s.NodePools.Get("", pool) != nil:
+		case node.Labels[addon.InitializedLabel] == "true":
+			inService[pool] = true
+			lasting = append(lasting, node.Spec.Taints...)
+		default:
+			starting[pool] = append(starting[pool], node.Spec.Taints...)
+		}
+	}
+	for pool := range inService {
+		startup = append(startup, starting[pool]...)
+	}
+	return startup, lasting
 }
 
 // AutoscalerStatus asks for the ConfigMap in which cluster-autoscaler reports.

@@ -54,15 +54,18 @@ func NewBuilder() *Builder {
 		provenance: map[kube.Object]Provenance{},
 		failures:   map[Need]string{},
 	}
-	for _, r := range slices.Concat(resources, addOns) {
+	for _, r := range allResources {
 		b.shelves[r.Kind] = &shelf{extent: extent{map[string]Coverage{}, map[key]bool{}}, objects: map[key]kube.Object{}}
 	}
 	return b
 }
 
-// Add takes over an object: one of the built-in types or an add-on's, or the metadata of any
-// other. If the object is already there, the later state wins.
+// Add takes over an object: one of a built-in type, an add-on's, a *kube.Custom, or the metadata of one.
+// If the object is already there, the later state wins.
 func (b *Builder) Add(object kube.Object, from Provenance) {
+	if metadata, ok := object.(*metav1.PartialObjectMetadata); ok {
+		object = &kube.Custom{TypeMeta: metadata.TypeMeta, ObjectMeta: metadata.ObjectMeta}
+	}
 	if b.private != nil {
 		b.notePrivate(object)
 	}
@@ -75,32 +78,57 @@ func (b *Builder) Add(object kube.Object, from Provenance) {
 	defer b.mutex.Unlock()
 	b.newest = kube.Newest(b.newest, changed)
 	b.secrets.add(held)
-	if _, ok := object.(*metav1.PartialObjectMetadata); ok {
-		if AddOnOf(b.custom[RefOf(object)]) == nil {
-			b.custom[RefOf(object)], b.provenance[object] = object, from
-		}
-		return
+	if resource := typedResourceOf(object); resource != nil {
+		b.addTyped(resource, object, from)
+	} else {
+		b.addCustom(object, from)
 	}
-	resource := ResourceOf(object)
-	isAddOn := resource == nil
-	if isAddOn {
-		resource = AddOnOf(object)
-	}
+}
+
+func (b *Builder) addTyped(resource *Resource, object kube.Object, from Provenance) {
 	shelf := b.shelves[resource.Kind]
 	if old, found := shelf.objects[keyOf(object)]; found {
-		order := compareStates(object, old)
-		if order < 0 || (order == 0 && from.Unknown&^b.provenance[old].Unknown != 0) {
+		if !b.supersedes(object, from, old) {
 			return
 		}
 		delete(b.provenance, old)
 	}
-	shelf.objects[keyOf(object)], shelf.sorted = object, nil
-	if isAddOn {
+	shelf.put(object)
+	// An add-on's object can be an owner, and owners are looked up among the custom objects.
+	if ResourceOf(object) == nil {
 		b.custom[RefOf(object)] = object
 	}
+	b.noteProvenance(object, from)
+}
+
+func (b *Builder) addCustom(object kube.Object, from Provenance) {
+	if old, found := b.custom[RefOf(object)]; found {
+		if AddOnOf(old) != nil || !b.supersedes(object, from, old) {
+			return
+		}
+		delete(b.provenance, old)
+	}
+	b.custom[RefOf(object)] = object
+	b.noteProvenance(object, from)
+}
+
+// supersedes is true if the object is a later state than old, or the same state and no less of it is known.
+func (b *Builder) supersedes(object kube.Object, from Provenance, old kube.Object) bool {
+	if order := compareStates(object, old); order != 0 {
+		return order > 0
+	}
+	return from.Unknown&^b.provenance[old].Unknown == 0
+}
+
+func (b *Builder) noteProvenance(object kube.Object, from Provenance) {
 	if from != (Provenance{}) {
 		b.provenance[object] = from
 	}
+}
+
+func (s *shelf) put(object kube.Object) {
+	s.objects[keyOf(object)] = object
+	s.sorted = nil
 }
 
 // compareStates orders two states of the object with one name.
@@ -134,7 +162,8 @@ func (b *Builder) Retain(kind Kind, keep func(kube.Object) bool) {
 	defer b.mutex.Unlock()
 	shelf := b.shelves[kind]
 	maps.DeleteFunc(shelf.objects, func(_ key, o kube.Object) bool { return !keep(o) })
-	if shelf.sorted = nil; kind.AddOn() != nil {
+	shelf.sorted = nil
+	if kind.AddOn() != nil {
 		maps.DeleteFunc(b.custom, func(_ finding.Ref, o kube.Object) bool { return AddOnOf(o) == kind.AddOn() && !keep(o) })
 	}
 }
@@ -211,7 +240,8 @@ func (b *Builder) Reject(object *metav1.PartialObjectMetadata, template *corev1.
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if n := len(b.rejected); n == 0 || b.rejected[n-1].Ref != RefOf(object) {
-		b.rejected, b.provenance[object] = append(b.rejected, kube.Workload{Object: object, Ref: RefOf(object), Template: template, Desired: 1}), from
+		b.rejected = append(b.rejected, kube.Workload{Object: object, Ref: RefOf(object), Template: template, Desired: 1})
+		b.provenance[object] = from
 	}
 }
 
@@ -285,10 +315,10 @@ func (b *Builder) Build() *Snapshot {
 		provenance:  maps.Clone(b.provenance),
 		failures:    maps.Clone(b.failures),
 	}
-	for _, r := range slices.Concat(resources, addOns) {
+	for _, r := range allResources {
 		shelf := b.shelves[r.Kind]
 		if shelf.sorted == nil {
-			shelf.sorted = slices.SortedFunc(maps.Values(shelf.objects), func(a, b kube.Object) int { return keyOf(a).compare(keyOf(b)) })
+			shelf.sorted = slices.SortedFunc(maps.Values(shelf.objects), Order)
 		}
 		r.table(s).fill(shelf.merged(), extent{maps.Clone(shelf.coverage), maps.Clone(shelf.missing)})
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// IsHealthy is true of a pod that is ready and has never had a restart. No rule has a question about it but as a neighbour.
+// IsHealthy is true of a pod that is ready and has never had a restart. Rules read it only for what it takes up on its node.
 func IsHealthy(pod *corev1.Pod) bool {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range statuses {
@@ -22,13 +22,18 @@ func IsHealthy(pod *corev1.Pod) bool {
 	return kube.PodReady(pod) && pod.DeletionTimestamp == nil
 }
 
-// keepForPlacement drops of an untroubled pod what does not make it a neighbour. The package source/lean passes over the same.
+// keepForPlacement keeps of a healthy pod only what affects the scheduling of others. Package source/lean skips the same fields.
 func keepForPlacement(pod *corev1.Pod) {
 	TrimContainers(pod)
-	pod.Spec.EphemeralContainers, pod.Status.EphemeralContainerStatuses = nil, nil
-	pod.Status.HostIP, pod.Status.HostIPs, pod.Status.PodIPs = "", nil, nil
+	pod.Spec.EphemeralContainers = nil
+	pod.Status.EphemeralContainerStatuses = nil
+	pod.Status.HostIP = ""
+	pod.Status.HostIPs = nil
+	pod.Status.PodIPs = nil
 	pod.Spec.Volumes = without(pod.Spec.Volumes, func(v *corev1.Volume) bool { return v.Projected != nil })
-	pod.Status.Conditions = without(pod.Status.Conditions, func(c *corev1.PodCondition) bool { return slices.Contains(ImpliedByReady, string(c.Type)) })
+	pod.Status.Conditions = without(pod.Status.Conditions, func(c *corev1.PodCondition) bool {
+		return slices.Contains(ImpliedByReady, string(c.Type))
+	})
 }
 
 // ImpliedByReady are the conditions that tell nothing of a pod which is ready.
@@ -75,13 +80,16 @@ func TrimContainers(pod *corev1.Pod) {
 			if ended := s.State.Terminated; ended != nil {
 				replace(ended, &corev1.ContainerStateTerminated{ExitCode: ended.ExitCode, Reason: ended.Reason})
 			}
-			trim.status = corev1.ContainerStatus{Name: s.Name, Ready: s.Ready, RestartCount: s.RestartCount, State: s.State, AllocatedResources: s.AllocatedResources, Resources: s.Resources}
+			trim.status = corev1.ContainerStatus{
+				Name: s.Name, Ready: s.Ready, RestartCount: s.RestartCount, State: s.State,
+				AllocatedResources: s.AllocatedResources, Resources: s.Resources,
+			}
 			replace(s, &trim.status)
 		}
 	}
 }
 
-// trimming is room to compare in, which would otherwise be allocated for every container of a cluster.
+// trimming is scratch space for the comparisons, which would otherwise be allocated for every container of a cluster.
 type trimming struct {
 	container corev1.Container
 	status    corev1.ContainerStatus

@@ -18,8 +18,8 @@ import (
 type index struct {
 	podsByNode       func() map[string][]*corev1.Pod
 	podsByController func() map[finding.Ref][]*corev1.Pod
-	podsByAuthor     func() map[finding.Ref][]*corev1.Pod
-	podsByClaim      func() map[key][]*corev1.Pod
+	podsByWorkload   func() map[finding.Ref][]*corev1.Pod
+	podsByPVC        func() map[key][]*corev1.Pod
 	labels           *labelIndex
 	deleted          func() []kube.Object
 	events           func() map[finding.Ref][]Event
@@ -28,39 +28,49 @@ type index struct {
 }
 
 func newIndex(s *Snapshot) index {
-	var previous *metav1.OwnerReference
-	var author []finding.Ref
 	return index{
-		podsByNode: podIndex(s, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
-		podsByController: podIndex(s, func(pod *corev1.Pod) []finding.Ref {
-			if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-				return []finding.Ref{{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}}
-			}
-			return nil
-		}),
-		podsByAuthor: podIndex(s, func(pod *corev1.Pod) []finding.Ref {
-			if kube.PodFinished(pod) {
-				return nil
-			}
-			// Replicas come one after another, and often share their owners and labels.
-			if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner != previous || owner.Kind != "ReplicaSet" {
-				author, previous = []finding.Ref{s.Lineage(pod).Workload().Ref}, owner
-			}
-			return author
-		}),
-		podsByClaim: podIndex(s, func(pod *corev1.Pod) (keys []key) {
-			for _, use := range kube.PVCsOf(pod) {
-				keys = append(keys, key{pod.Namespace, use.PVC})
-			}
-			return keys
-		}),
-		labels:  &labelIndex{byKey: map[string]map[string][]*corev1.Pod{}},
-		deleted: sync.OnceValue(s.indexDeleted),
-		events:  sync.OnceValue(s.indexEvents),
-
-		attempted:     sync.OnceValue(s.indexAttempts),
-		startupTaints: sync.OnceValue(s.indexStartupTaints),
+		podsByNode:       podIndex(s, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
+		podsByController: podIndex(s, controllerOf),
+		podsByWorkload:   podIndex(s, s.workloadFinder()),
+		podsByPVC:        podIndex(s, pvcKeys),
+		labels:           &labelIndex{byKey: map[string]map[string][]*corev1.Pod{}},
+		deleted:          sync.OnceValue(s.indexDeleted),
+		events:           sync.OnceValue(s.indexEvents),
+		attempted:        sync.OnceValue(s.indexAttempts),
+		startupTaints:    sync.OnceValue(s.indexStartupTaints),
 	}
+}
+
+func controllerOf(pod *corev1.Pod) []finding.Ref {
+	if controller, found := kube.ControllerOf(pod); found {
+		return []finding.Ref{controller}
+	}
+	return nil
+}
+
+// workloadFinder returns a function that gives the workload of an unfinished pod.
+// It remembers its last answer, since replicas come one after another and often share their owner references.
+func (s *Snapshot) workloadFinder() func(*corev1.Pod) []finding.Ref {
+	var lastOwner *metav1.OwnerReference
+	var workload []finding.Ref
+	return func(pod *corev1.Pod) []finding.Ref {
+		if kube.PodFinished(pod) {
+			return nil
+		}
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner == nil || owner != lastOwner || owner.Kind != "ReplicaSet" {
+			lastOwner = owner
+			workload = []finding.Ref{s.Lineage(pod).Workload().Ref}
+		}
+		return workload
+	}
+}
+
+func pvcKeys(pod *corev1.Pod) (keys []key) {
+	for _, use := range kube.PVCsOf(pod) {
+		keys = append(keys, key{pod.Namespace, use.PVC})
+	}
+	return keys
 }
 
 func podIndex[K comparable](s *Snapshot, keys func(*corev1.Pod) []K) func() map[K][]*corev1.Pod {
@@ -86,22 +96,24 @@ func (s *Snapshot) PodsOf(controller finding.Ref) []*corev1.Pod {
 }
 
 // PodsUnder returns the unfinished pods whose spec is written in that workload, or that bare pod itself.
-func (s *Snapshot) PodsUnder(author finding.Ref) []*corev1.Pod { return s.index.podsByAuthor()[author] }
+func (s *Snapshot) PodsUnder(workload finding.Ref) []*corev1.Pod {
+	return s.index.podsByWorkload()[workload]
+}
 
 // Siblings returns the pods with the same controller, the pod itself included.
 func (s *Snapshot) Siblings(pod *corev1.Pod) []*corev1.Pod {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return s.PodsOf(finding.Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name})
+	if controller, found := kube.ControllerOf(pod); found {
+		return s.PodsOf(controller)
 	}
 	return []*corev1.Pod{pod}
 }
 
-// PodsUsing returns the pods that refer to a claim, finished ones included.
-func (s *Snapshot) PodsUsing(namespace, claim string) []*corev1.Pod {
-	return s.index.podsByClaim()[key{namespace, claim}]
+// PodsUsing returns the pods that refer to a PVC, finished ones included.
+func (s *Snapshot) PodsUsing(namespace, pvc string) []*corev1.Pod {
+	return s.index.podsByPVC()[key{namespace, pvc}]
 }
 
-// CustomObjects returns the objects of all other kinds, in order. All but an add-on's are only metadata.
+// CustomObjects returns the objects of all other kinds, in order. All but an add-on's are of type *kube.Custom.
 func (s *Snapshot) CustomObjects() []kube.Object {
 	return slices.SortedFunc(maps.Values(s.custom), func(a, b kube.Object) int {
 		return cmp.Or(keyOf(a).compare(keyOf(b)), cmp.Compare(RefOf(a).Kind, RefOf(b).Kind))
@@ -110,7 +122,8 @@ func (s *Snapshot) CustomObjects() []kube.Object {
 
 // Deleted returns the objects of a namespace, or of all if it is empty, that have been deleted and are still there.
 func (s *Snapshot) Deleted(namespace string) []kube.Object {
-	return slices.DeleteFunc(slices.Clone(s.index.deleted()), func(o kube.Object) bool { return namespace != "" && o.GetNamespace() != namespace })
+	elsewhere := func(o kube.Object) bool { return namespace != "" && o.GetNamespace() != namespace }
+	return slices.DeleteFunc(slices.Clone(s.index.deleted()), elsewhere)
 }
 
 func (s *Snapshot) indexDeleted() (deleted []kube.Object) {

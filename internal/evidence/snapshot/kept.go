@@ -38,9 +38,7 @@ func (b *Builder) Stock(kind Kind, objects []*Kept) {
 	shelf.stock = slices.Grow(shelf.stock, len(objects))
 	for _, kept := range objects {
 		shelf.stock = append(shelf.stock, kept.Object)
-		if kept.from != (Provenance{}) {
-			b.provenance[kept.Object] = kept.from
-		}
+		b.noteProvenance(kept.Object, kept.from)
 		if kept.held != nil {
 			b.secrets.add(*kept.held)
 		}
@@ -54,28 +52,35 @@ func Recall[T kube.Object](b *Builder, objects []T) {
 	for _, object := range objects {
 		shelf := b.shelves[ResourceOf(object).Kind]
 		if _, stocked := slices.BinarySearchFunc(shelf.stock, kube.Object(object), Order); !stocked {
-			shelf.objects[keyOf(object)], shelf.sorted = object, nil
+			shelf.put(object)
 		}
 	}
 }
 
+// merged returns the stocked and the added objects in one order.
 func (s *shelf) merged() []kube.Object {
 	if len(s.stock) == 0 {
 		return s.sorted
-	} else if len(s.sorted) == 0 {
+	}
+	if len(s.sorted) == 0 {
 		return s.stock
 	}
-	// The stocked state of the autoscaler's status is always the newer, and has no value.
-	merged, rest := make([]kube.Object, 0, len(s.stock)+len(s.sorted)), s.stock
-	for _, object := range s.sorted {
-		i, stocked := slices.BinarySearchFunc(rest, object, Order)
-		if merged, rest = append(merged, rest[:i]...), rest[i:]; !stocked {
-			merged = append(merged, object)
-		} else if compareStates(object, rest[0]) >= 0 || autoscalerStatus(object) != "" {
-			merged, rest = append(merged, object), rest[1:]
+	merged := make([]kube.Object, 0, len(s.stock)+len(s.sorted))
+	stock := s.stock
+	for _, added := range s.sorted {
+		i, stocked := slices.BinarySearchFunc(stock, added, Order)
+		merged = append(merged, stock[:i]...)
+		stock = stock[i:]
+		switch {
+		case !stocked:
+			merged = append(merged, added)
+		// The stocked state of the autoscaler's status is always the newer, but it lacks the value.
+		case compareStates(added, stock[0]) >= 0, autoscalerStatus(added) != "":
+			merged = append(merged, added)
+			stock = stock[1:]
 		}
 	}
-	return append(merged, rest...)
+	return append(merged, stock...)
 }
 
 // Absorb adds what a live source has gathered in another builder, which must be done gathering.
@@ -87,20 +92,23 @@ func (b *Builder) Absorb(other *Builder) {
 		for k, object := range theirs.objects {
 			// An object may have been read twice, once with its keys and once without.
 			if old, found := shelf.objects[k]; !found || other.provenance[object].Unknown&^b.provenance[old].Unknown == 0 {
-				shelf.objects[k], shelf.sorted = object, nil
+				shelf.put(object)
 			}
 		}
 		maps.Copy(shelf.coverage, theirs.coverage)
 		maps.Copy(shelf.missing, theirs.missing)
 	}
 	for ref, object := range other.custom {
-		if AddOnOf(b.custom[ref]) == nil {
+		if AddOnOf(object) != nil {
 			b.custom[ref] = object
+		} else {
+			b.addCustom(object, other.provenance[object])
 		}
 	}
 	b.secrets.add(other.secrets)
 	maps.Copy(b.logs, other.logs)
 	maps.Copy(b.provenance, other.provenance)
 	maps.Copy(b.failures, other.failures)
-	b.unreadable, b.damaged = append(b.unreadable, other.unreadable...), b.damaged || other.damaged
+	b.unreadable = append(b.unreadable, other.unreadable...)
+	b.damaged = b.damaged || other.damaged
 }

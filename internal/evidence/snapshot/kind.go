@@ -14,6 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -58,6 +59,7 @@ const (
 	Policies               Kind = "validatingadmissionpolicies"
 	PolicyBindings         Kind = "validatingadmissionpolicybindings"
 	Services               Kind = "services"
+	Ingresses              Kind = "ingresses"
 	EndpointSlices         Kind = "endpointslices"
 	PDBs                   Kind = "poddisruptionbudgets"
 	HPAs                   Kind = "horizontalpodautoscalers"
@@ -69,7 +71,7 @@ const (
 
 	// Logs are containers' last log lines.
 	Logs Kind = "pods/log"
-	// Custom stands for every other kind. Only metadata is kept of those.
+	// Custom stands for every other kind. Their objects are kept as *kube.Custom.
 	Custom Kind = "custom resources"
 )
 
@@ -142,6 +144,7 @@ var resources = []*Resource{
 	resource(Policies, "admissionregistration.k8s.io/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*admissionv1.ValidatingAdmissionPolicy] { return &s.Policies }),
 	resource(PolicyBindings, "admissionregistration.k8s.io/v1,v1beta1", clusterWide, func(s *Snapshot) *Table[*admissionv1.ValidatingAdmissionPolicyBinding] { return &s.PolicyBindings }),
 	resource(Services, "/v1", namespaced, func(s *Snapshot) *Table[*corev1.Service] { return &s.Services }, "svc"),
+	resource(Ingresses, "networking.k8s.io/v1", namespaced, func(s *Snapshot) *Table[*networkingv1.Ingress] { return &s.Ingresses }, "ing"),
 	resource(EndpointSlices, "discovery.k8s.io/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*discoveryv1.EndpointSlice] { return &s.EndpointSlices }),
 	resource(PDBs, "policy/v1,v1beta1", namespaced, func(s *Snapshot) *Table[*policyv1.PodDisruptionBudget] { return &s.PDBs }, "pdb"),
 	resource(HPAs, "autoscaling/v2,v2beta2", namespaced, func(s *Snapshot) *Table[*autoscalingv2.HorizontalPodAutoscaler] { return &s.HPAs }, "hpa"),
@@ -192,10 +195,43 @@ func ResourceFor(apiVersion, name string) *Resource {
 func ResourceCalled(word string) *Resource {
 	name, group, qualified := strings.Cut(strings.ToLower(word), ".")
 	return findResource(func(r *Resource) bool {
-		called := name == string(r.Kind) || name == strings.ToLower(r.Name) || slices.Contains(r.ShortNames, name)
-		return called && (!qualified || group == r.Group || group == r.Versions[0]+"."+r.Group || group == "extensions")
+		if !r.isCalled(name) {
+			return false
+		}
+		return !qualified || group == r.Group || group == r.Versions[0]+"."+r.Group || group == "extensions"
 	})
+}
+
+// isCalled is true of the resource's plural, singular and short names, in lower case.
+func (r *Resource) isCalled(name string) bool {
+	return name == r.Plural() || strings.EqualFold(name, r.Name) || slices.Contains(r.ShortNames, name)
 }
 
 // APIVersion is that of the current version: "apps/v1".
 func (r *Resource) APIVersion() string { return path.Join(r.Group, r.Versions[0]) }
+
+// allResources are the built-in resources, followed by those of add-ons.
+var allResources = slices.Concat(resources, addOns)
+
+// KindOf returns the kind that has objects of that Go type: a built-in one or an add-on's, or else Custom.
+func KindOf[T kube.Object]() Kind {
+	var none T
+	if r := typedResourceOf(none); r != nil {
+		return r.Kind
+	}
+	return Custom
+}
+
+// ObjectsOf returns a namespace's objects of a built-in kind or an add-on's, or all of them if the namespace is empty.
+func ObjectsOf[T kube.Object](s *Snapshot, namespace string) []T {
+	var none T
+	return typedResourceOf(none).table(s).(*Table[T]).In(namespace)
+}
+
+// typedResourceOf returns the resource of a built-in object or an add-on's, or nil for a custom one.
+func typedResourceOf(object kube.Object) *Resource {
+	if r := ResourceOf(object); r != nil {
+		return r
+	}
+	return AddOnOf(object)
+}

@@ -35,7 +35,8 @@ func (l *Log) Append(line string) {
 	if strings.TrimSpace(line) == "" {
 		return
 	}
-	if l.Lines = append(l.Lines, line); len(l.Lines) > LogLines {
+	l.Lines = append(l.Lines, line)
+	if len(l.Lines) > LogLines {
 		l.Lines = l.Lines[1:]
 	}
 }
@@ -80,7 +81,8 @@ func (s *Snapshot) WithoutLogs() *Snapshot {
 
 // ownMessages returns the states of a pod's containers whose message is the container's own.
 func ownMessages(pod *corev1.Pod) (states []*corev1.ContainerStateTerminated) {
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
+	for _, status := range statuses {
 		for _, terminated := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
 			if terminated != nil && terminated.Message != "" && quotesProgram(terminated) {
 				states = append(states, terminated)

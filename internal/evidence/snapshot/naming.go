@@ -3,6 +3,8 @@ package snapshot
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -27,11 +29,8 @@ func (s *Snapshot) LineageByName(namespace, pod string) Lineage {
 			return append(lineage, s.Lineage(owner)...)
 		}
 	}
-	from, _ := s.Pods.find(namespace, stem+"-")
-	if rest := s.Pods.items[from:]; len(rest) > 0 && rest[0].Namespace == namespace && stem != "" {
-		if theirs, _ := kube.SplitSuffix(rest[0].Name); theirs == stem && len(rest[0].OwnerReferences) > 0 {
-			return slices.Concat(lineage, s.Lineage(rest[0])[1:])
-		}
+	if sibling := s.podWithStem(namespace, stem); sibling != nil && len(sibling.OwnerReferences) > 0 {
+		return slices.Concat(lineage, s.Lineage(sibling)[1:])
 	}
 	above, _ := kube.SplitSuffix(stem)
 	switch {
@@ -41,6 +40,19 @@ func (s *Snapshot) LineageByName(namespace, pod string) Lineage {
 		return append(lineage, s.LineageOf("batch/v1", "CronJob", namespace, above)...)
 	}
 	return lineage
+}
+
+// podWithStem returns the first pod whose name is the stem and one suffix, or nil.
+func (s *Snapshot) podWithStem(namespace, stem string) *corev1.Pod {
+	i, _ := s.Pods.find(namespace, stem+"-")
+	if stem == "" || i == len(s.Pods.items) {
+		return nil
+	}
+	pod := s.Pods.items[i]
+	if own, _ := kube.SplitSuffix(pod.Name); own != stem || pod.Namespace != namespace {
+		return nil
+	}
+	return pod
 }
 
 // LineageOf is Lineage for an object that may be known only by name.

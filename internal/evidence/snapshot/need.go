@@ -25,6 +25,8 @@ type Need struct {
 	// APIVersion and Type give the type of a Custom object: a kind, or any name that kubectl knows.
 	APIVersion string `json:"apiVersion,omitempty"`
 	Type       string `json:"type,omitempty"`
+	// Status asks for the status too in a list of Custom objects, which is otherwise a sample of their metadata.
+	Status bool `json:"status,omitempty"`
 	// Optional evidence only enriches a finding, so a dump is not faulted for lacking it.
 	Optional bool `json:"-"`
 }
@@ -35,6 +37,11 @@ func List(kind Kind, namespace string) Need { return Need{Kind: kind, Namespace:
 // One asks for one object.
 func One(kind Kind, namespace, name string) Need {
 	return Need{Kind: kind, Namespace: namespace, Name: name}
+}
+
+// ListCustom asks for all the objects of a CustomResourceDefinition, named PLURAL.GROUP, with their status.
+func ListCustom(crd, namespace string) Need {
+	return Need{Kind: Custom, Namespace: namespace, Type: crd, Status: true}
 }
 
 // IfAvailable marks the need as optional.
@@ -71,8 +78,7 @@ func (s *Snapshot) Meets(n Need) bool {
 		_, found := s.logs[logKey{key{n.Namespace, n.Name}, n.Container, n.Previous}]
 		return found
 	case n.Kind == Custom:
-		return s.findCustom(finding.Ref{Kind: n.Type, Namespace: n.Namespace, Name: n.Name}) != nil ||
-			s.findCustom(finding.Ref{Kind: n.Type, Name: n.Name}) != nil
+		return s.findCustomOwner(finding.Ref{Kind: n.Type, Namespace: n.Namespace, Name: n.Name}) != nil
 	case n.Name == "":
 		return s.Coverage(n.Kind, n.Namespace) >= Listed
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// Overlay is a change to a snapshot that is only thought of.
+// Overlay is a change to a snapshot that is only simulated.
 type Overlay struct {
 	// Put are objects of the built-in kinds that are added, or take the place of those with their names.
 	Put []kube.Object
@@ -20,24 +20,14 @@ type Overlay struct {
 // With returns the snapshot as it would be after the change. Only the tables that it touches are copied.
 func (s *Snapshot) With(o Overlay) *Snapshot {
 	next := *s
-	changes := map[*Resource]map[key]kube.Object{}
-	note := func(object, becomes kube.Object) {
-		if r := ResourceOf(object); r != nil {
-			if changes[r] == nil {
-				changes[r] = map[key]kube.Object{}
-			}
-			changes[r][keyOf(object)] = becomes
-		}
-	}
+	changes := tableChanges{}
 	for _, object := range o.Remove {
-		note(object, nil)
+		changes.note(ResourceOf(object), object, nil)
 	}
 	for _, object := range o.Put {
-		note(object, object)
+		changes.note(ResourceOf(object), object, object)
 	}
-	for r, changed := range changes {
-		r.table(&next).change(changed)
-	}
+	changes.applyTo(&next)
 	if changes[Pods.Resource()] != nil || changes[Events.Resource()] != nil {
 		next.index = newIndex(&next)
 	}
@@ -48,12 +38,35 @@ func (s *Snapshot) With(o Overlay) *Snapshot {
 	return &next
 }
 
+// tableChanges holds what some objects become, by table. A nil object is removed.
+type tableChanges map[*Resource]map[key]kube.Object
+
+// note passes over an object that has no resource, and so no table.
+func (c tableChanges) note(resource *Resource, object, becomes kube.Object) {
+	if resource == nil {
+		return
+	}
+	if c[resource] == nil {
+		c[resource] = map[key]kube.Object{}
+	}
+	c[resource][keyOf(object)] = becomes
+}
+
+func (c tableChanges) applyTo(s *Snapshot) {
+	for resource, changed := range c {
+		resource.table(s).change(changed)
+	}
+}
+
 // change replaces, adds and, for a nil object, removes.
 func (t *Table[T]) change(changed map[key]kube.Object) {
-	items, done := make([]T, 0, len(t.items)+len(changed)), 0
+	items := make([]T, 0, len(t.items)+len(changed))
+	done := 0
 	for _, k := range slices.SortedFunc(maps.Keys(changed), key.compare) {
 		i, found := t.find(k.namespace, k.name)
-		if items, done = append(items, t.items[done:i]...), i; found {
+		items = append(items, t.items[done:i]...)
+		done = i
+		if found {
 			done++
 		}
 		if object := changed[k]; object != nil {

@@ -3,11 +3,11 @@ package snapshot
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -44,7 +44,8 @@ func (l Lineage) Workload() Owner {
 // Lineage follows controller references upwards. Where an owner was not seen,
 // it still names a Deployment or CronJob from the way that those name their children.
 func (s *Snapshot) Lineage(object kube.Object) Lineage {
-	lineage := Lineage{{Ref: RefOf(object), APIVersion: object.GetObjectKind().GroupVersionKind().GroupVersion().String(), Object: object}}
+	apiVersion := object.GetObjectKind().GroupVersionKind().GroupVersion().String()
+	lineage := Lineage{{Ref: RefOf(object), APIVersion: apiVersion, Object: object}}
 	for {
 		reference := metav1.GetControllerOfNoCopy(object)
 		// A static pod's mirror is owned by its node, which does not manage it.
@@ -67,23 +68,33 @@ func (s *Snapshot) resolve(namespace string, reference *metav1.OwnerReference) O
 	owner := Owner{Ref: finding.Ref{Kind: reference.Kind, Namespace: namespace, Name: reference.Name}, APIVersion: reference.APIVersion}
 	if r := ResourceFor(reference.APIVersion, reference.Kind); r != nil {
 		owner.Object = r.table(s).object(namespace, reference.Name)
-	} else if owner.Object = s.findCustom(owner.Ref); owner.Object == nil {
-		if owner.Object = s.findCustom(finding.Ref{Kind: reference.Kind, Name: reference.Name}); owner.Object != nil {
-			owner.Ref.Namespace = ""
-		}
+	} else if custom := s.findCustomOwner(owner.Ref); custom != nil {
+		owner.Object = custom
+		owner.Ref.Namespace = custom.GetNamespace()
 	}
-	if o := owner.Object; o != nil && o.GetUID() != "" && reference.UID != "" && o.GetUID() != reference.UID {
+	if owner.Object != nil && differ(owner.Object.GetUID(), reference.UID) {
 		owner.Object = nil
 	}
 	return owner
 }
 
+// findCustomOwner also looks among the cluster-scoped objects, since a reference does not say which its owner is.
+func (s *Snapshot) findCustomOwner(ref finding.Ref) kube.Object {
+	if object := s.findCustom(ref); object != nil {
+		return object
+	}
+	return s.findCustom(finding.Ref{Kind: ref.Kind, Name: ref.Name})
+}
+
+// differ is true if both UIDs are known, and are those of different objects.
+func differ(a, b types.UID) bool { return a != "" && b != "" && a != b }
+
 func (s *Snapshot) ownerByNaming(pod kube.Object, controller finding.Ref) Lineage {
-	cut := strings.LastIndexByte(controller.Name, '-')
-	if cut < 0 {
+	stem, suffix := kube.SplitSuffix(controller.Name)
+	if stem == "" {
 		return nil
 	}
-	parent, suffix := metav1.OwnerReference{Name: controller.Name[:cut]}, controller.Name[cut+1:]
+	parent := metav1.OwnerReference{Name: stem}
 	switch {
 	case controller.Kind == "ReplicaSet" && suffix == pod.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]:
 		parent.APIVersion, parent.Kind = "apps/v1", "Deployment"

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -89,7 +87,7 @@ type Named struct {
 
 // Records passes on all that a snapshot knows, without what must not leave the process, until save fails.
 func (s *Snapshot) Records(save func(Record) error) error {
-	if s.Undated || len(s.Rejected)+len(s.origins) > 0 {
+	if !s.HasDates() || len(s.Rejected)+len(s.origins) > 0 {
 		return errors.New("what was read from text cannot be saved")
 	}
 	censor := newCensor(s)
@@ -105,7 +103,7 @@ func (s *Snapshot) Records(save func(Record) error) error {
 			return err
 		}
 	}
-	for _, r := range slices.Concat(resources, addOns) {
+	for _, r := range allResources {
 		for object := range r.table(s).objects() {
 			if err := saveObject(r.Kind, object); err != nil {
 				return err
@@ -135,7 +133,7 @@ func (s *Snapshot) facts(censor *censor) (records []Record) {
 	for _, need := range slices.SortedFunc(maps.Keys(s.failures), byText) {
 		records = append(records, Record{Attempted: &need, Failure: censor.unusual.Text(s.failures[need])})
 	}
-	for _, r := range slices.Concat(resources, addOns) {
+	for _, r := range allResources {
 		known := r.table(s).known()
 		for _, namespace := range slices.Sorted(maps.Keys(known.coverage)) {
 			if coverage := known.coverage[namespace]; coverage != Unread {
@@ -183,7 +181,7 @@ func (b *Builder) Restore(r Record, decode func([]byte, kube.Object) error) erro
 	case r.Missing != nil:
 		b.Lack(r.Kind, r.Missing.Namespace, r.Missing.Name)
 	default:
-		var object kube.Object = &metav1.PartialObjectMetadata{}
+		var object kube.Object = &kube.Custom{}
 		if resource != nil {
 			object = resource.New()
 		}
@@ -195,12 +193,15 @@ func (b *Builder) Restore(r Record, decode func([]byte, kube.Object) error) erro
 	return nil
 }
 
-// Lists asks for every kind: in a namespace, or in all if it is empty.
+// Lists asks for every kind that a check of manifests may read: in a namespace, or in all if it is empty.
 func Lists(namespace string) (needs []Need) {
-	for _, r := range slices.Concat(resources, addOns) {
-		if r.Namespaced {
+	for _, r := range allResources {
+		switch {
+		case r.Kind == Ingresses:
+			// They have no bearing on whether a pod can run.
+		case r.Namespaced:
 			needs = append(needs, List(r.Kind, namespace))
-		} else {
+		default:
 			needs = append(needs, List(r.Kind, ""))
 		}
 	}

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +45,7 @@ var unsaved = map[string]string{
 func TestEveryFieldIsSaved(t *testing.T) {
 	b := NewBuilder()
 	b.TakenAt(time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC))
-	for _, r := range slices.Concat(resources, addOns) {
+	for _, r := range allResources {
 		object := r.Blank()
 		object.SetName("a")
 		if c, ok := object.(*corev1.ReplicationController); ok {
@@ -57,9 +56,9 @@ func TestEveryFieldIsSaved(t *testing.T) {
 		b.Cover(r.Kind, "part", Listed)
 		b.Lack(r.Kind, "shop", "b")
 	}
-	b.Add(&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "x.test/v1", Kind: "Gadget"}, ObjectMeta: metav1.ObjectMeta{Name: "g"}}, Provenance{Unknown: Spec})
+	b.Add(&kube.Custom{Status: kube.CustomStatus{Phase: "Failed", Others: []byte(`{"replicas":2}`)}, TypeMeta: metav1.TypeMeta{APIVersion: "x.test/v1", Kind: "Gadget"}, ObjectMeta: metav1.ObjectMeta{Name: "g"}}, Provenance{Unknown: Spec})
 	b.AddLog(Log{Namespace: "shop", Pod: "a", Container: "app", Previous: true, Lines: []string{"one", "two"}})
-	need := Need{Kind: Logs, Namespace: "shop", Name: "a", Selector: "a=b", Keys: true, Container: "app", Previous: true, APIVersion: "v1", Type: "T", Optional: true}
+	need := Need{Kind: Logs, Namespace: "shop", Name: "a", Selector: "a=b", Keys: true, Container: "app", Previous: true, APIVersion: "v1", Type: "T", Status: true, Optional: true}
 	for field, value := range reflect.ValueOf(need).Fields() {
 		if value.IsZero() {
 			t.Errorf("set Need.%s here", field.Name)

@@ -25,7 +25,8 @@ const shortestUnmarked = 8
 const helmRelease corev1.SecretType = "helm.sh/release.v1"
 
 func (s *secrets) add(other secrets) {
-	s.certain, s.possible = append(s.certain, other.certain...), append(s.possible, other.possible...)
+	s.certain = append(s.certain, other.certain...)
+	s.possible = append(s.possible, other.possible...)
 }
 
 func (s *secrets) noteObject(object kube.Object) {
@@ -121,7 +122,7 @@ func (s *secrets) noteEnvironment(variables []corev1.EnvVar) {
 			s.noteCredential(value)
 		default:
 			s.certain = note(s.certain, redact.Marked(value)...)
-			if len(value) >= shortestUnmarked && !words.MatchString(value) && !redact.IsAddress(value) && !redact.NamesSomething(name, value) {
+			if len(value) >= shortestUnmarked && !isReadable(name, value) {
 				s.possible = note(s.possible, value)
 			}
 		}
@@ -135,4 +136,9 @@ func note(list []string, values ...string) []string {
 		}
 	}
 	return list
+}
+
+// isReadable is true of a variable's value that is plain words, an address or a name.
+func isReadable(name, value string) bool {
+	return words.MatchString(value) || redact.IsAddress(value) || redact.NamesSomething(name, value)
 }

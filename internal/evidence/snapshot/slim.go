@@ -23,11 +23,15 @@ func slim(object kube.Object) {
 	}
 	switch o := object.(type) {
 	case *corev1.Secret:
-		o.Data, o.StringData, o.Annotations = keysOnly(o.Data, o.StringData), nil, nil
+		o.Data = keysOnly(o.Data, o.StringData)
+		o.StringData = nil
+		o.Annotations = nil
 	case *corev1.ConfigMap:
 		status := autoscalerStatus(o)
+		o.Data = keysOnly(o.Data, o.BinaryData)
+		o.BinaryData = nil
 		// This one value is a controller's report, not anyone's configuration.
-		if o.Data, o.BinaryData = keysOnly(o.Data, o.BinaryData), nil; status != "" {
+		if status != "" {
 			o.Data[addon.AutoscalerStatusKey] = status
 		}
 	case *corev1.Node:

@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -56,6 +57,7 @@ type Snapshot struct {
 	Policies               Table[*admissionv1.ValidatingAdmissionPolicy]
 	PolicyBindings         Table[*admissionv1.ValidatingAdmissionPolicyBinding]
 	Services               Table[*corev1.Service]
+	Ingresses              Table[*networkingv1.Ingress]
 	EndpointSlices         Table[*discoveryv1.EndpointSlice]
 	PDBs                   Table[*policyv1.PodDisruptionBudget]
 	HPAs                   Table[*autoscalingv2.HorizontalPodAutoscaler]

@@ -85,7 +85,8 @@ type table interface {
 }
 
 func (t *Table[T]) fill(sorted []kube.Object, e extent) {
-	t.extent, t.items = e, make([]T, len(sorted))
+	t.extent = e
+	t.items = make([]T, len(sorted))
 	for i, o := range sorted {
 		t.items[i] = o.(T)
 	}

@@ -107,6 +107,10 @@ func LastChange(object kube.Object, ignore func(time.Time) bool) time.Time {
 		for _, c := range o.Conditions() {
 			times = append(times, c.LastTransitionTime.Time)
 		}
+	case *kube.Custom:
+		for _, c := range o.Status.Conditions {
+			times = append(times, c.LastTransitionTime.Time)
+		}
 	case *coordinationv1.Lease:
 		if o.Spec.RenewTime != nil {
 			times = append(times, o.Spec.RenewTime.Time)

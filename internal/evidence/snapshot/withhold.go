@@ -1,10 +1,13 @@
 package snapshot
 
 import (
+	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,13 +28,17 @@ type censor struct {
 
 func newCensor(s *Snapshot) *censor {
 	unusual := func(values []string) []string { return slices.DeleteFunc(slices.Clone(values), words.MatchString) }
-	known := func(values ...[]string) *redact.Values {
+	masking := func(values ...[]string) *redact.Values {
 		return redact.NewValues(slices.Concat(values...), s.masks.isName)
 	}
-	certain, possible := slices.Concat(s.masks.certain, s.private.certain), unusual(slices.Concat(s.masks.possible, s.private.possible))
+	certain := slices.Concat(s.masks.certain, s.private.certain)
+	possible := unusual(slices.Concat(s.masks.possible, s.private.possible))
 	return &censor{
-		snapshot: s, standIns: map[string]string{},
-		all: known(certain, possible), unusual: known(unusual(certain), possible), credentials: known(unusual(certain)),
+		snapshot:    s,
+		standIns:    map[string]string{},
+		all:         masking(certain, possible),
+		unusual:     masking(unusual(certain), possible),
+		credentials: masking(unusual(certain)),
 	}
 }
 
@@ -55,41 +62,104 @@ func (c *censor) standIn(value string) string {
 
 // object returns a copy that may be saved.
 func (c *censor) object(original kube.Object) kube.Object {
-	object, about := Copy(original), original
+	object := Copy(original)
+	about := original
 	if event, ok := original.(*corev1.Event); ok {
 		about = c.snapshot.Pods.object(event.InvolvedObject.Namespace, event.InvolvedObject.Name)
 	}
-	rewriteAll(object, func(at spot, text string) string {
-		switch holder := at.holder.Addr().Interface(); {
-		case naming(at.field):
-			return text
-		case at.field == "Annotations":
-			return c.annotation(at.key, text)
-		case strings.HasSuffix(at.field, "Message"):
-			return c.message(unexpanded(about, text), quotesProgram(holder))
-		case at.field == "Command" && at.key == "0", at.field == "MountOptions", at.field == "Args" && at.key == "0" && variableProgram(holder) != "":
-			return c.output(text)
-		case at.field == "Command", at.field == "Args", at.field == "Value" && setting(holder), at.field != "Data" && at.key != "" && redact.SecretName(at.key):
-			return c.standIn(text)
-		case strings.ContainsAny(text, "@?"):
-			text = redact.Text(text)
-		}
-		return c.credentials.Mask(text)
-	})
+	rewriteAll(object, func(at spot, text string) string { return c.field(about, at, text) })
+	if custom, ok := object.(*kube.Custom); ok {
+		c.status(&custom.Status)
+	}
 	return object
 }
 
-func setting(holder any) bool {
+// field returns what may be saved of one string of an object. The object is about itself, or if it is an event about a pod.
+func (c *censor) field(about kube.Object, at spot, text string) string {
+	holder := at.holder.Addr().Interface()
+	switch {
+	case naming(at.field):
+		return text
+	case at.field == "Annotations":
+		return c.annotation(at.key, text)
+	case strings.HasSuffix(at.field, "Message"):
+		return c.message(unexpanded(about, text), quotesProgram(holder))
+	case namesProgram(at, holder), at.field == "MountOptions":
+		return c.output(text)
+	case isSetting(at, holder):
+		return c.standIn(text)
+	case strings.ContainsAny(text, "@?"):
+		// A URL may have a password or a token in it.
+		return c.credentials.Mask(redact.Text(text))
+	}
+	return c.credentials.Mask(text)
+}
+
+// namesProgram is true of the first word of a command line, which messages quote.
+func namesProgram(at spot, holder any) bool {
+	if at.key != "0" {
+		return false
+	}
+	return at.field == "Command" || (at.field == "Args" && variableProgram(holder) != "")
+}
+
+// descriptiveField matches the names of the fields of a custom status whose text says how the object is doing, or names another.
+var descriptiveField = regexp.MustCompile(`(?i)(?:type|status|state|phase|reason|message|error|name|namespace|kind|group|version|revision)s?$`)
+
+// status withholds the text of a custom status other than times and descriptions, since nobody knows what its fields mean.
+func (c *censor) status(status *kube.CustomStatus) {
+	status.Phase = c.output(status.Phase)
+	status.Reason = c.output(status.Reason)
+	for i := range status.Conditions {
+		status.Conditions[i].Reason = c.unusual.Text(status.Conditions[i].Reason)
+	}
+	var others any
+	if status.Decode(&others) != nil || others == nil {
+		status.Others = nil
+		return
+	}
+	status.Others, _ = json.Marshal(c.statusField("", others))
+}
+
+func (c *censor) statusField(name string, value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			value[key] = c.statusField(key, value[key])
+		}
+	case []any:
+		for i := range value {
+			value[i] = c.statusField(name, value[i])
+		}
+	case string:
+		if _, err := time.Parse(time.RFC3339, value); err == nil {
+			return value
+		}
+		if descriptiveField.MatchString(name) {
+			return c.output(value)
+		}
+		return c.standIn(value)
+	}
+	return value
+}
+
+// isSetting is true of a value that someone has given a program, and that no rule reads.
+func isSetting(at spot, holder any) bool {
 	switch holder.(type) {
 	case *corev1.EnvVar, *corev1.HTTPHeader:
-		return true
+		if at.field == "Value" {
+			return true
+		}
 	}
-	return false
+	underSecretKey := at.field != "Data" && at.key != "" && redact.SecretName(at.key)
+	return at.field == "Command" || at.field == "Args" || underSecretKey
 }
 
 // annotation keeps what rules may read. Many tools keep a whole manifest in an annotation, and kubectl --record a command.
 func (c *censor) annotation(key, value string) string {
-	if own := ownDomain.MatchString(key) && !strings.HasSuffix(key, "/change-cause") && key != corev1.LastAppliedConfigAnnotation; redact.SecretName(key) || (!own && !oneWord.MatchString(value)) {
+	quotesUser := strings.HasSuffix(key, "/change-cause") || key == corev1.LastAppliedConfigAnnotation
+	ofKubernetes := ownDomain.MatchString(key) && !quotesUser
+	if redact.SecretName(key) || (!ofKubernetes && !oneWord.MatchString(value)) {
 		return c.standIn(value)
 	}
 	return c.output(value)
@@ -113,6 +183,9 @@ func quotesProgram(holder any) bool {
 	switch h := holder.(type) {
 	case *corev1.ContainerStateTerminated:
 		return h.Reason != "StartError" && h.Reason != "ContainerCannotRun" && h.Reason != "ContainerStatusUnknown"
+	case *kube.CustomStatus:
+		// An operator may quote the program that it runs.
+		return true
 	case *corev1.ContainerStateWaiting:
 		return strings.Contains(h.Reason, "Hook")
 	case *corev1.Event:
@@ -155,7 +228,8 @@ func AssumeUnchanged(template, saved *corev1.PodTemplateSpec) (assumed bool) {
 	})
 	rewriteAll(template, func(at spot, text string) string {
 		if standIn, found := unknown[strings.Join(at.path, "\x00")]; found {
-			text, assumed = standIn, true
+			assumed = true
+			return standIn
 		}
 		return text
 	})

@@ -43,23 +43,26 @@ func (l *listing) lose(err error) {
 }
 
 func (l *listing) note(d Decoded) {
+	l.size++
 	resource := snapshot.ResourceOf(d.Object)
-	if l.size++; resource == nil || d.Provenance.Unknown&snapshot.Status != 0 {
+	if resource == nil || !d.Provenance.Shows(snapshot.Status) {
 		return
 	}
-	if l.kinds == nil {
-		l.kinds, l.namespaces = map[snapshot.Kind]bool{}, map[string]bool{}
+	labels := d.Object.GetLabels()
+	if l.known == 0 {
+		l.kinds = map[snapshot.Kind]bool{}
+		l.namespaces = map[string]bool{}
+		l.common = maps.Clone(labels)
 	}
+	l.known++
 	l.kinds[resource.Kind] = true
 	if namespace := d.Object.GetNamespace(); namespace != "" {
 		l.namespaces[namespace] = true
 	}
-	if l.known++; l.known == 1 {
-		l.common = maps.Clone(d.Object.GetLabels())
-	}
-	maps.DeleteFunc(l.common, func(key, value string) bool { return d.Object.GetLabels()[key] != value })
+	maps.DeleteFunc(l.common, func(key, value string) bool { return labels[key] != value })
 	if pod, ok := d.Object.(*corev1.Pod); ok {
-		l.bound, l.reported = l.bound || pod.Spec.NodeName != "", l.reported || len(pod.Status.ContainerStatuses) > 0
+		l.bound = l.bound || pod.Spec.NodeName != ""
+		l.reported = l.reported || len(pod.Status.ContainerStatuses) > 0
 		l.running = l.running || kube.PodReady(pod)
 	} else if w, ok := kube.WorkloadOf(d.Object); ok && w.Existing > 0 {
 		l.populated = true
@@ -68,8 +71,10 @@ func (l *listing) note(d Decoded) {
 
 // narrowed is true if the pods look chosen by a label or for not running, so that the nodes may hold many more.
 func (l *listing) narrowed() bool {
+	noneRuns := !l.bound || (l.reported && !l.running)
 	// A field selector works on one kind only.
-	return len(l.common) > 0 || (len(l.kinds) == 1 && (!l.bound || (l.reported && !l.running)))
+	byFieldSelector := len(l.kinds) == 1 && noneRuns
+	return len(l.common) > 0 || byFieldSelector
 }
 
 // lists follows the typed lists of a bundle, which come one for each kind and namespace.
@@ -86,7 +91,8 @@ func (ls *lists) cover(b *snapshot.Builder, l listing, list envelope, namespace 
 	// Only the API server makes typed lists, and the tools that save them ask for everything.
 	coverage := snapshot.Listed
 	if resource := snapshot.ResourceFor(list.APIVersion, list.elementKind()); resource != nil {
-		coverage, l.kinds = snapshot.Complete, map[snapshot.Kind]bool{resource.Kind: true}
+		coverage = snapshot.Complete
+		l.kinds = map[snapshot.Kind]bool{resource.Kind: true}
 		if len(l.namespaces) == 0 && namespace != "" {
 			l.namespaces = map[string]bool{namespace: true}
 		}
@@ -115,27 +121,41 @@ func (ls *lists) cover(b *snapshot.Builder, l listing, list envelope, namespace 
 
 func (ls *lists) note(kind snapshot.Kind, namespaces map[string]bool) {
 	if ls.count == nil {
-		ls.count, ls.namespaces = map[snapshot.Kind]int{}, map[snapshot.Kind]map[string]bool{}
+		ls.count = map[snapshot.Kind]int{}
+		ls.namespaces = map[snapshot.Kind]map[string]bool{}
 	}
-	if ls.count[kind]++; ls.namespaces[kind] == nil {
+	ls.count[kind]++
+	if ls.namespaces[kind] == nil {
 		ls.namespaces[kind] = map[string]bool{}
 	}
 	maps.Copy(ls.namespaces[kind], namespaces)
 }
 
-// widen takes a bundle for one of the whole cluster if it has a list for each
-// namespace, or for those that never hold a pod and that nobody would pick.
+// widen records that a bundle covers the whole cluster, for each kind of which it seems to have a list in every namespace.
 func (ls *lists) widen(b *snapshot.Builder) {
-	for kind, n := range ls.count {
-		named := ls.namespaces[kind]
-		all := (named[metav1.NamespacePublic] || n-len(named) >= 2) && named[metav1.NamespaceSystem] || named[metav1.NamespacePublic] && named[corev1.NamespaceNodeLease]
-		if known := b.Count(snapshot.Namespaces); known >= 4 {
-			all = n >= known
-		}
-		if all && ls.count[snapshot.Nodes] > 0 {
+	if ls.count[snapshot.Nodes] == 0 {
+		return
+	}
+	for kind := range ls.count {
+		if ls.hasEveryNamespace(kind, b.Count(snapshot.Namespaces)) {
 			b.Cover(kind, "", snapshot.Listed)
 		}
 	}
+}
+
+func (ls *lists) hasEveryNamespace(kind snapshot.Kind, knownNamespaces int) bool {
+	// Every cluster has default, kube-system, kube-public and kube-node-lease.
+	const builtInNamespaces = 4
+	if knownNamespaces >= builtInNamespaces {
+		return ls.count[kind] >= knownNamespaces
+	}
+	// Nobody would pick the two namespaces that never hold a pod. Their lists are mostly empty, and then name no namespace.
+	named := ls.namespaces[kind]
+	if named[metav1.NamespacePublic] {
+		return named[metav1.NamespaceSystem] || named[corev1.NamespaceNodeLease]
+	}
+	empty := ls.count[kind] - len(named)
+	return named[metav1.NamespaceSystem] && empty >= 2
 }
 
 // Bundle is true if the files had lists as only the tools that collect bundles save them.

@@ -67,10 +67,10 @@ type Result struct {
 // piece is one object in the file, or the end of a list.
 type piece struct {
 	text []byte
-	// room, if set, holds the text, and may go back to rooms once nothing refers to that.
-	room *[]byte
-	yaml bool
-	line int
+	// buffer, if set, holds the text, and may go back to buffers once nothing refers to that.
+	buffer *[]byte
+	yaml   bool
+	line   int
 	// item is true of an element of a list, and envelope of what is left of a list without its elements.
 	item, envelope bool
 	// listKind is the list's kind, if that came before the element.
@@ -80,8 +80,8 @@ type piece struct {
 	pods *lean.Decoder
 }
 
-// rooms spares the collector the text of healthy pods, which is most of a large dump.
-var rooms = sync.Pool{New: func() any { return new([]byte) }}
+// buffers spares the collector the text of healthy pods, which is most of a large dump.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // decoded is what a piece holds.
 type decoded struct {
@@ -96,7 +96,8 @@ func (r *Reader) Read(ctx context.Context, file File, in *bufio.Reader) (Result,
 	state := r.read(ctx, file, in)
 	result := Result{Count: state.objects + state.listsEnded}
 	if text := state.trailing; text != nil {
-		result.Rest, result.RestLine = io.MultiReader(strings.NewReader(text.first+"\n"), in), file.LinesBefore+text.line
+		result.Rest = io.MultiReader(strings.NewReader(text.first+"\n"), in)
+		result.RestLine = file.LinesBefore + text.line
 	}
 	return result, ctx.Err()
 }
@@ -110,7 +111,8 @@ func (r *Reader) read(ctx context.Context, file File, in *bufio.Reader) *fileSta
 	state := &fileState{Reader: r, File: file}
 	err := inOrder(ctx, func(emit func(piece) error) error {
 		return split(in, func(p piece) error {
-			if r.pieces++; r.pieces > FewPieces {
+			r.pieces++
+			if r.pieces > FewPieces {
 				p.pods = &r.pods
 			}
 			return emit(p)
@@ -149,7 +151,9 @@ func inOrder(ctx context.Context, split func(func(piece) error) error, take func
 		}()
 	}
 	err := split(func(p piece) error {
-		if batch, size = append(batch, p), size+len(p.text); size >= batchSize {
+		batch = append(batch, p)
+		size += len(p.text)
+		if size >= batchSize {
 			flush()
 		}
 		return ctx.Err()

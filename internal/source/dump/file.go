@@ -63,7 +63,8 @@ func (f *fileState) endList(list envelope, end piece) {
 	waiting := f.kindless
 	f.kindless = nil
 	for _, p := range waiting {
-		if p.listKind, p.listVersion = list.Kind, list.APIVersion; list.elementKind() != "" {
+		p.listKind, p.listVersion = list.Kind, list.APIVersion
+		if list.elementKind() != "" {
 			f.take(decodePiece(p))
 		}
 	}

@@ -89,7 +89,10 @@ func (s *jsonSplitter) skipToValue() error {
 
 // value reads one top-level value.
 func (s *jsonSplitter) value() error {
-	s.outer, s.outerLine, s.listed, s.listKind, s.listVersion = nil, s.line, false, "", ""
+	s.outer = nil
+	s.outerLine = s.line
+	s.listed = false
+	s.listKind, s.listVersion = "", ""
 	for {
 		if _, err := s.in.Peek(1); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return &lineError{s.line, ErrCutShort}
@@ -122,7 +125,8 @@ func (s *jsonSplitter) scan(chunk []byte) (used int, done bool, err error) {
 	start, i := 0, 0
 	keep := func() {
 		out := s.out()
-		*out, start = append(*out, chunk[start:i]...), i
+		*out = append(*out, chunk[start:i]...)
+		start = i
 	}
 	for i < len(chunk) {
 		if s.quoted {
@@ -133,15 +137,11 @@ func (s *jsonSplitter) scan(chunk []byte) (used int, done bool, err error) {
 		case c == '"':
 			s.quoted = true
 		case c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r'):
-			if keep(); c == '\n' {
+			keep()
+			if c == '\n' {
 				s.line++
 			}
-			for i++; i+8 <= len(chunk) && binary.LittleEndian.Uint64(chunk[i:]) == eightSpaces; {
-				i += 8
-			}
-			for i < len(chunk) && chunk[i] == ' ' {
-				i++
-			}
+			i = skipSpaces(chunk, i+1)
 			start = i
 			continue
 		case c == '{' || c == '[':
@@ -152,7 +152,8 @@ func (s *jsonSplitter) scan(chunk []byte) (used int, done bool, err error) {
 			start, err = i+1, s.close(c)
 			done = s.depth == 0
 		}
-		if i++; done || err != nil {
+		i++
+		if done || err != nil {
 			return i, done, err
 		}
 	}
@@ -160,7 +161,17 @@ func (s *jsonSplitter) scan(chunk []byte) (used int, done bool, err error) {
 	return len(chunk), false, nil
 }
 
-const eightSpaces = 0x2020202020202020
+// skipSpaces returns the position of the first byte from i on that is no space. It takes long indentation eight bytes at a time.
+func skipSpaces(chunk []byte, i int) int {
+	const eightSpaces = 0x2020202020202020
+	for i+8 <= len(chunk) && binary.LittleEndian.Uint64(chunk[i:]) == eightSpaces {
+		i += 8
+	}
+	for i < len(chunk) && chunk[i] == ' ' {
+		i++
+	}
+	return i
+}
 
 // stringEnd returns how much of the text belongs to the string being read.
 func (s *jsonSplitter) stringEnd(text []byte) int {
@@ -191,9 +202,11 @@ func (s *jsonSplitter) open(c byte) error {
 		s.item, s.itemLine = s.item[:0], s.line
 	}
 	out := s.out()
-	begins := c == '[' && (s.depth == 0 || (s.depth == 1 && bytes.HasSuffix(s.outer, []byte(`"items":`))))
+	afterItemsKey := s.depth == 1 && bytes.HasSuffix(s.outer, []byte(`"items":`))
+	begins := c == '[' && (s.depth == 0 || afterItemsKey)
 	*out = append(*out, c)
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		return &lineError{s.line, fmt.Errorf("it nests deeper than %d levels", maxDepth)}
 	}
 	if begins {
@@ -214,12 +227,14 @@ func (s *jsonSplitter) close(c byte) error {
 	}
 	out := s.out()
 	*out = append(*out, c)
-	if s.depth--; s.itemDepth == 0 || s.depth != s.itemDepth {
+	s.depth--
+	if s.itemDepth == 0 || s.depth != s.itemDepth {
 		return nil
 	}
-	room := rooms.Get().(*[]byte)
-	*room, s.item = append((*room)[:0], s.item...), s.item[:0]
-	return s.emit(piece{text: *room, room: room, line: s.itemLine, item: true, listKind: s.listKind, listVersion: s.listVersion})
+	buffer := buffers.Get().(*[]byte)
+	*buffer = append((*buffer)[:0], s.item...)
+	s.item = s.item[:0]
+	return s.emit(piece{text: *buffer, buffer: buffer, line: s.itemLine, item: true, listKind: s.listKind, listVersion: s.listVersion})
 }
 
 // readLine returns the next line without its ending. The result is valid until the next read.
@@ -228,7 +243,8 @@ func readLine(in *bufio.Reader) ([]byte, error) {
 	if errors.Is(err, bufio.ErrBufferFull) {
 		long := bytes.Clone(text)
 		for errors.Is(err, bufio.ErrBufferFull) {
-			if text, err = in.ReadSlice('\n'); len(long) > MaxObjectSize {
+			text, err = in.ReadSlice('\n')
+			if len(long) > MaxObjectSize {
 				return nil, fmt.Errorf("a line is longer than %d MiB", MaxObjectSize>>20)
 			}
 			long = append(long, text...)

@@ -4,7 +4,9 @@ package dump
 // so that they can be decoded one by one. A document that is laid out otherwise is decoded in one piece.
 func (s *yamlSplitter) addKYAML(text []byte) error {
 	if !s.kyaml {
-		s.kyaml, s.afterKYAML, s.outerLine = true, false, s.line
+		s.kyaml = true
+		s.afterKYAML = false
+		s.outerLine = s.line
 	}
 	switch line := string(text); {
 	case line == "  items: [{" && !s.listed:

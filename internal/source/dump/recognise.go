@@ -29,15 +29,10 @@ func Pure(text []byte) bool {
 	if bytes.Contains(text, []byte("==== START logs for ")) {
 		return true
 	}
-	previous := []byte(nil)
+	isJSON := jsonStart.Match(text[:min(len(text), 100)])
+	var previous []byte
 	for line := range bytes.Lines(text) {
-		content := bytes.TrimSpace(line)
-		switch {
-		case len(content) == 0:
-		case string(content) == "..." || string(content) == "[...]", line[0] == '\t' && !jsonStart.Match(text[:min(len(text), 100)]), bytes.HasPrefix(line, []byte("# kubectl ")):
-			return false
-		case line[0] == ' ' || line[0] == '\t':
-		case !outerLine.Match(line), string(previous) == "metadata:" && line[0] != '#':
+		if !belongsInDump(line, previous, isJSON) {
 			return false
 		}
 		previous = bytes.TrimRight(line, " \r\n")
@@ -45,9 +40,25 @@ func Pure(text []byte) bool {
 	return true
 }
 
+func belongsInDump(line, previous []byte, isJSON bool) bool {
+	content := string(bytes.TrimSpace(line))
+	switch {
+	case content == "":
+		return true
+	case content == "...", content == "[...]", bytes.HasPrefix(line, []byte("# kubectl ")):
+		return false
+	case line[0] == '\t':
+		return isJSON
+	case line[0] == ' ':
+		return true
+	}
+	lostIndentation := string(previous) == "metadata:" && line[0] != '#'
+	return outerLine.Match(line) && !lostIndentation
+}
+
 // IsWhole is true if the text is a list, or several objects as a cluster holds them, and is not cut short or mangled.
 func IsWhole(ctx context.Context, text []byte) bool {
-	if !bytes.Contains(text, []byte("items")) && !bytes.Contains(text, []byte("\n---")) {
+	if !bytes.Contains(text, []byte("items")) && bytes.Count(text, []byte("metadata")) < 2 {
 		return false
 	}
 	f := NewReader(snapshot.NewBuilder()).read(ctx, File{}, bufio.NewReader(bytes.NewReader(text)))

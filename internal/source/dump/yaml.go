@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 // wholeDocument is the size up to which a list is parsed in one piece, which
@@ -47,21 +49,28 @@ func splitYAML(in *bufio.Reader, emit func(piece) error) error {
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return errors.Join(s.flushItems(len(s.items)-1), readErr)
 		}
-		log, lines, err := readLog(text, in)
-		if s.line += lines; log != nil && err == nil {
-			err = errors.Join(s.endDocument(), emit(piece{log: log}))
-		} else if err == nil && s.endsDump(text) {
-			return cmp.Or[error](s.endDocument(), &trailingText{s.line, string(text)})
-		} else if err == nil {
-			err = s.add(text)
-		}
-		if err != nil {
+		if err := s.take(text, in); err != nil {
 			return err
 		}
 		if readErr != nil {
 			return s.endDocument()
 		}
 	}
+}
+
+// take handles one line, and if that begins a log, the rest of the log.
+func (s *yamlSplitter) take(text []byte, in *bufio.Reader) error {
+	log, lines, err := readLog(text, in)
+	s.line += lines
+	switch {
+	case err != nil:
+		return err
+	case log != nil:
+		return errors.Join(s.endDocument(), s.emit(piece{log: log}))
+	case s.endsDump(text):
+		return cmp.Or[error](s.endDocument(), &trailingText{s.line, string(text)})
+	}
+	return s.add(text)
 }
 
 func (s *yamlSplitter) reset() {
@@ -75,7 +84,8 @@ func (s *yamlSplitter) endsDump(text []byte) bool {
 }
 
 func (s *yamlSplitter) add(text []byte) error {
-	if s.kyaml || (s.outerLine == 0 && !s.listed && string(text) == "{") {
+	beginsKYAML := s.outerLine == 0 && !s.listed && string(text) == "{"
+	if s.kyaml || beginsKYAML {
 		return s.addKYAML(text)
 	}
 	content := bytes.TrimLeft(text, " ")
@@ -83,42 +93,63 @@ func (s *yamlSplitter) add(text []byte) error {
 	blank := len(content) == 0 || content[0] == '#'
 	dash := bytes.HasPrefix(content, []byte("- ")) || string(content) == "-"
 	if indent == 0 && !blank && !dash {
-		if marker := bytes.TrimRight(text, " "); bytes.HasPrefix(text, []byte("--- ")) || string(marker) == "---" || string(marker) == "..." {
-			return s.endDocument()
-		}
-		// Output that was appended to a file has no separator, and shows itself by repeating a key.
-		key, _, _ := bytes.Cut(text, []byte(":"))
-		if s.keys[string(key)] {
-			if err := s.endDocument(); err != nil {
-				return err
-			}
-		}
-		if s.keys[string(key)], s.indent = true, outsideItems; string(bytes.TrimRight(text, " ")) == "items:" {
-			s.indent, s.listed = beforeItems, true
-			return nil
+		if done, err := s.topLevelLine(text); done || err != nil {
+			return err
 		}
 	}
 	if s.outerLine == 0 && !blank {
-		s.outerLine, s.afterKYAML = s.line, false
+		s.outerLine = s.line
+		s.afterKYAML = false
 	}
 	if dash && (s.indent == beforeItems || s.indent == indent) {
-		s.indent = indent
-		if s.streaming = s.streaming || s.size > wholeDocument; s.streaming {
-			if err := s.flushItems(len(s.items)); err != nil {
-				return err
-			}
+		if err := s.beginItem(indent); err != nil {
+			return err
 		}
-		s.items = append(s.items, piece{yaml: true, item: true, line: s.line})
 	}
-	out := &s.outer
 	if s.indent >= 0 {
-		out = &s.items[len(s.items)-1].text
+		return s.append(&s.items[len(s.items)-1].text, text)
 	}
-	return s.append(out, text)
+	return s.append(&s.outer, text)
+}
+
+// topLevelLine takes a separator or a top-level key. It is true if the line is no part of the document's text.
+func (s *yamlSplitter) topLevelLine(text []byte) (done bool, _ error) {
+	trimmed := string(bytes.TrimRight(text, " "))
+	if trimmed == "---" || trimmed == "..." || strings.HasPrefix(trimmed, "--- ") {
+		return true, s.endDocument()
+	}
+	// Output that was appended to a file has no separator, and shows itself by repeating a key.
+	key, _, _ := strings.Cut(trimmed, ":")
+	if s.keys[key] {
+		if err := s.endDocument(); err != nil {
+			return true, err
+		}
+	}
+	s.keys[key] = true
+	s.indent = outsideItems
+	if trimmed != "items:" {
+		return false, nil
+	}
+	s.indent = beforeItems
+	s.listed = true
+	return true, nil
+}
+
+func (s *yamlSplitter) beginItem(indent int) error {
+	s.indent = indent
+	s.streaming = s.streaming || s.size > wholeDocument
+	if s.streaming {
+		if err := s.flushItems(len(s.items)); err != nil {
+			return err
+		}
+	}
+	s.items = append(s.items, piece{yaml: true, item: true, line: s.line})
+	return nil
 }
 
 func (s *yamlSplitter) append(out *[]byte, text []byte) error {
-	*out, s.size = append(append(*out, text...), '\n'), s.size+len(text)
+	*out = append(append(*out, text...), '\n')
+	s.size += len(text)
 	if len(*out) > MaxObjectSize {
 		return &lineError{s.line, fmt.Errorf("an object is larger than %d MiB", MaxObjectSize>>20)}
 	}
@@ -142,10 +173,8 @@ func (s *yamlSplitter) endDocument() error {
 		return &lineError{s.line, ErrCutShort}
 	}
 	anchored := func(p piece) bool { return alias.Match(p.text) }
-	for _, item := range s.items {
-		if !s.streaming && anchored(item) {
-			return s.emitWhole()
-		}
+	if !s.streaming && slices.ContainsFunc(s.items, anchored) {
+		return s.emitWhole()
 	}
 	if err := s.flushItems(len(s.items)); err != nil || (s.outerLine == 0 && !s.listed) {
 		return err

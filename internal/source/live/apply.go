@@ -57,7 +57,8 @@ func (c *Cluster) TryApply(ctx context.Context, m Manifest) (Applied, error) {
 		return Applied{}, err
 	}
 	a := &apply{Cluster: c, resource: resource.Name, object: object, byKubectl: !m.Helm && !m.Anew}
-	if object.SetNamespace(m.Namespace); !resource.Namespaced {
+	object.SetNamespace(m.Namespace)
+	if !resource.Namespaced {
 		object.SetNamespace("")
 	}
 	applied := Applied{ClusterScoped: !resource.Namespaced, SpecChanges: true}
@@ -129,7 +130,8 @@ func (a *apply) send(ctx context.Context, request *rest.Request, body []byte, cu
 // sendWhole creates the object, or replaces the current one with it.
 func (a *apply) sendWhole(ctx context.Context, request *rest.Request, current *unstructured.Unstructured) error {
 	object := a.object.DeepCopy()
-	if object.SetResourceVersion(""); current != nil {
+	object.SetResourceVersion("")
+	if current != nil {
 		object.SetResourceVersion(current.GetResourceVersion())
 	}
 	if a.byKubectl {
@@ -150,7 +152,7 @@ var errAnnotations = errors.New("its annotations cannot be read")
 func (a *apply) create(ctx context.Context) error {
 	err := a.sendWhole(ctx, a.client.Post(), nil)
 	// The name is the last thing to be tested.
-	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Reason == metav1.StatusReasonAlreadyExists {
+	if refusedAs(err, metav1.StatusReasonAlreadyExists) {
 		return nil
 	}
 	return err
@@ -168,7 +170,7 @@ func (a *apply) update(ctx context.Context, current *unstructured.Unstructured) 
 	}
 	answer, err := a.send(ctx, a.client.Patch(patchType).Name(current.GetName()), patch, current)
 	// Helm and server-side apply also remove the fields that they set before, which this patch cannot know.
-	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Reason == metav1.StatusReasonInvalid && !a.byKubectl && a.replace(ctx, current) == nil {
+	if refusedAs(err, metav1.StatusReasonInvalid) && !a.byKubectl && a.replace(ctx, current) == nil {
 		return true, nil
 	}
 	var patched metav1.PartialObjectMetadata

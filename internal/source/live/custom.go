@@ -3,135 +3,132 @@ package live
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/dump"
 )
 
-// errUndiscovered is a custom type whose API did not say how to ask for it.
-var errUndiscovered = errors.New("its API does not answer")
-
-// types remembers what each group and version serves.
-type types struct {
-	mutex  sync.Mutex
-	served map[string]func() ([]metav1.APIResource, error)
-}
-
-func (c *Cluster) resourcesOf(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
-	c.types.mutex.Lock()
-	if c.types.served == nil {
-		c.types.served = map[string]func() ([]metav1.APIResource, error){}
-	}
-	served := c.types.served[version.String()]
-	if served == nil {
-		served = sync.OnceValues(func() ([]metav1.APIResource, error) {
-			var list metav1.APIResourceList
-			err := c.client.Get().AbsPath(prefix(version.Group, version.Version)).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(1).Do(ctx).Into(&list)
-			return list.APIResources, err
-		})
-		c.types.served[version.String()] = served
-	}
-	c.types.mutex.Unlock()
-	return served()
-}
-
-// custom reads one object of any type. It keeps the metadata, to follow its owners, and whether its status says that it is well.
+// custom reads objects of a kind that has no Go type.
 func (c *Cluster) custom(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
+	if need.Name != "" || need.APIVersion != "" {
+		return c.oneCustom(ctx, builder, need)
+	}
+	served, found, err := c.findCRD(ctx, need.Type)
+	switch {
+	case !found:
+		return err
+	case !need.Status:
+		return c.sampleMetadata(ctx, builder, served)
+	case !served.Namespaced && need.Namespace != "":
+		// A question about one namespace is not about them.
+		return nil
+	}
+	return c.eachObject(ctx, served, need.Namespace, func(decoded dump.Decoded) error {
+		builder.Add(decoded.Object, decoded.Provenance)
+		return nil
+	})
+}
+
+func (c *Cluster) oneCustom(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
 	version, err := schema.ParseGroupVersion(need.APIVersion)
 	if err != nil || version.Version == "" || len(rest.IsValidPathSegmentName(need.Name)) > 0 {
 		return nil
 	}
-	resources, err := c.resourcesOf(ctx, version)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("%w: %s", errUndiscovered, explain(err))
+	served, found, err := c.findServed(ctx, version, func(r metav1.APIResource) bool {
+		return r.Kind == need.Type && !strings.Contains(r.Name, "/")
+	})
+	if !found || (served.Namespaced && need.Namespace == "") {
+		return err
 	}
-	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == need.Type && !strings.Contains(r.Name, "/") })
-	if i < 0 || (resources[i].Namespaced && need.Namespace == "") {
-		return nil
-	}
-	namespace := need.Namespace
-	if !resources[i].Namespaced {
-		namespace = ""
-	}
-	result := do(ctx, c.get(version.Group, version.Version, namespace, resources[i].Name, runtime.ContentTypeJSON).Name(need.Name))
+	result := do(ctx, c.getServed(served, need.Namespace, runtime.ContentTypeJSON).Name(need.Name))
 	if err := result.Error(); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	body, _ := result.Raw()
-	object := &metav1.PartialObjectMetadata{}
+	object := &kube.Custom{}
 	if err := json.Unmarshal(body, object); err != nil {
 		return err
 	}
+	builder.Unsupported(snapshot.Unsupported{Ref: snapshot.RefOf(object), Health: snapshot.HealthOfObject(object)})
 	builder.Add(object, snapshot.Provenance{})
-	builder.Unsupported(snapshot.Unsupported{Ref: snapshot.RefOf(object), Health: dump.HealthIn(body, need.Type)})
 	return nil
 }
 
-// Resolve gives the targets of custom types their kind and version, whichever of kubectl's names for the type was used.
-func (c *Cluster) Resolve(ctx context.Context, targets []scope.Target) ([]scope.Target, error) {
-	var silent []string
-	served := sync.OnceValues(func() ([]*metav1.APIResourceList, error) {
-		if err := c.LogIn(ctx); err != nil {
-			return nil, err
-		}
-		client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
-		if err != nil {
-			return nil, err
-		}
-		lists, err := client.ServerPreferredResourcesWithContext(ctx)
-		// One dead aggregated API does not keep the others from being listed.
-		if len(lists) == 0 && err != nil {
-			return nil, fmt.Errorf("cannot use the cluster at %s: %s", c.config.Host, explain(err))
-		}
-		failed, _ := discovery.GroupDiscoveryFailedErrorGroups(err)
-		for version := range failed {
-			silent = append(silent, version.String())
-		}
-		slices.Sort(silent)
-		return lists, nil
-	})
-	resolved := slices.Clone(targets)
-	for i, t := range resolved {
-		if snapshot.ResourceCalled(t.Type) != nil {
-			continue
-		}
-		lists, err := served()
-		if err != nil {
-			return nil, err
-		}
-		if resolved[i].APIVersion, resolved[i].Type = find(lists, t.Type); resolved[i].Type == "" && len(silent) > 0 {
-			return nil, fmt.Errorf("the cluster has no type called %q, unless in an API that does not answer: %s", t.Type, strings.Join(silent, ", "))
-		} else if resolved[i].Type == "" {
-			return nil, fmt.Errorf("the cluster has no type called %q", t.Type)
-		}
+// sampleMetadata reads the metadata of the first page of objects, in all namespaces.
+func (c *Cluster) sampleMetadata(ctx context.Context, builder *snapshot.Builder, served servedResource) error {
+	var list metav1.PartialObjectMetadataList
+	err := do(ctx, c.getServed(served, "", acceptMetadataList).Param("limit", strconv.Itoa(pageSize))).Into(&list)
+	for _, item := range list.Items {
+		object := &kube.Custom{TypeMeta: served.typeMeta(), ObjectMeta: item.ObjectMeta}
+		builder.Add(object, snapshot.Provenance{Unknown: snapshot.Status})
 	}
-	return resolved, nil
+	return err
 }
 
-func find(lists []*metav1.APIResourceList, word string) (apiVersion, kind string) {
-	name, group, _ := strings.Cut(strings.ToLower(word), ".")
-	for _, list := range lists {
-		for _, r := range list.APIResources {
-			called := name == r.Name || name == strings.ToLower(r.Kind) || slices.Contains(r.ShortNames, name)
-			if called && strings.HasPrefix(list.GroupVersion, group) {
-				return list.GroupVersion, r.Kind
+// eachObject lists a resource as JSON, page by page.
+func (c *Cluster) eachObject(ctx context.Context, served servedResource, namespace string, take func(dump.Decoded) error) error {
+	token := ""
+	for {
+		page, err := c.jsonPage(ctx, served, namespace, token)
+		if err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			decoded, err := dump.Object(item, served.typeMeta())
+			if err != nil {
+				return errUnknownForm(served.Kind)
+			}
+			if err := take(decoded); err != nil {
+				return err
 			}
 		}
+		token = page.Metadata.Continue
+		if token == "" {
+			return nil
+		}
 	}
-	return "", ""
 }
+
+type jsonPage struct {
+	Metadata metav1.ListMeta   `json:"metadata"`
+	Items    []json.RawMessage `json:"items"`
+}
+
+func (c *Cluster) jsonPage(ctx context.Context, served servedResource, namespace, token string) (page jsonPage, _ error) {
+	request := c.getServed(served, namespace, runtime.ContentTypeJSON).Param("limit", strconv.Itoa(pageSize))
+	if token != "" {
+		request.Param("continue", token)
+	}
+	result := do(ctx, request)
+	if err := result.Error(); err != nil {
+		return page, err
+	}
+	body, _ := result.Raw()
+	err := json.Unmarshal(body, &page)
+	return page, err
+}
+
+func (c *Cluster) getServed(served servedResource, namespace, accept string) *rest.Request {
+	if !served.Namespaced {
+		namespace = ""
+	}
+	return c.get(served.version.Group, served.version.Version, namespace, served.Name, accept)
+}
+
+func (r servedResource) typeMeta() metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: r.version.String(), Kind: r.Kind}
+}
+
+func errUnknownForm(kind string) error { return fmt.Errorf("a %s has a form that is not known", kind) }

@@ -20,7 +20,7 @@ import (
 // ErrTimedOut is a dry run that got no answer.
 var ErrTimedOut = errors.New("no answer in time")
 
-// unanswered words a request that has told nothing about its object.
+// unanswered describes a request that has told nothing about its object.
 func unanswered(err error) error {
 	if timedOut(err) {
 		return ErrTimedOut

@@ -32,7 +32,7 @@ func timedOut(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || (errors.As(err, &network) && network.Timeout())
 }
 
-// explain words a failure for the list of what was not checked. It is empty for nil.
+// explain describes a failure for the list of what was not checked. It is empty for nil.
 func explain(err error) string {
 	var request *url.Error
 	switch {

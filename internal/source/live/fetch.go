@@ -7,7 +7,6 @@ import (
 	"io"
 	"path"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -54,18 +53,19 @@ const (
 
 func (c *Cluster) fetch(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
 	c.report("reading %s", need)
-	switch need.Kind {
-	case snapshot.Logs:
+	switch {
+	case need.Kind == snapshot.Logs:
 		return c.log(ctx, builder, need)
-	case snapshot.Custom:
-		if need.Name == "" && need.APIVersion == "" {
-			return c.instances(ctx, builder, need.Type)
-		}
+	case need.Kind == snapshot.Custom:
 		return c.custom(ctx, builder, need)
-	}
-	if need.Kind.AddOn() != nil {
+	case need.Kind.AddOn() != nil:
 		return c.addOn(ctx, builder, need)
 	}
+	return c.builtIn(ctx, builder, need)
+}
+
+// builtIn reads from the first version of the kind's API that the server has.
+func (c *Cluster) builtIn(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
 	resource := need.Kind.Resource()
 	for _, version := range resource.Versions {
 		r := reading{Cluster: c, builder: builder, need: need, resource: resource, version: version}
@@ -73,18 +73,21 @@ func (c *Cluster) fetch(ctx context.Context, builder *snapshot.Builder, need sna
 		if need.Name != "" {
 			read = r.one
 		}
-		if err := read(ctx); !apierrors.IsNotFound(err) {
+		err := read(ctx)
+		if !apierrors.IsNotFound(err) {
 			return err
-		} else if resource.Group == "" && apierrors.IsUnexpectedServerError(err) {
+		}
+		if resource.Group == "" && apierrors.IsUnexpectedServerError(err) {
 			return errNotKubernetes
 		}
 	}
-	// A kind that the server does not serve has no objects.
-	if need.Name != "" {
+	switch {
+	case need.Name != "":
 		builder.Lack(need.Kind, need.Namespace, need.Name)
-	} else if need.Kind == snapshot.Pods {
+	case need.Kind == snapshot.Pods:
 		return errNotKubernetes
-	} else {
+	default:
+		// A kind that the server does not serve has no objects.
 		builder.Cover(need.Kind, need.Namespace, snapshot.Complete)
 	}
 	return nil
@@ -106,10 +109,7 @@ func prefix(group, version string) string {
 func do(ctx context.Context, request *rest.Request) rest.Result {
 	for wait := 200 * time.Millisecond; ; wait *= 2 {
 		result := request.Do(ctx)
-		err := result.Error()
-		_, told := apierrors.SuggestsClientDelay(err)
-		passing := (apierrors.IsTooManyRequests(err) && !told) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || errors.Is(err, io.ErrUnexpectedEOF)
-		if !passing || wait > time.Second {
+		if !worthRetrying(result.Error()) || wait > time.Second {
 			return result
 		}
 		select {
@@ -118,6 +118,15 @@ func do(ctx context.Context, request *rest.Request) rest.Result {
 		case <-time.After(wait):
 		}
 	}
+}
+
+func worthRetrying(err error) bool {
+	if apierrors.IsTooManyRequests(err) {
+		// With a Retry-After, the client has retried already.
+		_, retried := apierrors.SuggestsClientDelay(err)
+		return !retried
+	}
+	return apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // reading is one need, in one version of its API.
@@ -246,33 +255,12 @@ func (r reading) typed(item runtime.Object) (_ kube.Object, from snapshot.Proven
 	case metadata:
 		object, from.Unknown = &corev1.ConfigMap{ObjectMeta: partial.ObjectMeta}, snapshot.Keys
 	case snapshot.ResourceOf(object) != r.resource:
-		older, err := dump.Object([]byte(kubectl.JSON(item)), metav1.TypeMeta{APIVersion: path.Join(r.resource.Group, r.version), Kind: r.resource.Name})
+		olderType := metav1.TypeMeta{APIVersion: path.Join(r.resource.Group, r.version), Kind: r.resource.Name}
+		older, err := dump.Object([]byte(kubectl.JSON(item)), olderType)
 		if err != nil {
 			return nil, from, err
 		}
 		object = older.Object
 	}
 	return object, from, nil
-}
-
-// logTimeout is short because a log comes from the node, which may be the very thing that is broken.
-const logTimeout = 5 * time.Second
-
-func (c *Cluster) log(ctx context.Context, builder *snapshot.Builder, need snapshot.Need) error {
-	if c.logs.Add(1) > maxLogs {
-		return declined(fmt.Sprintf("only %d logs are read in one run; ask about one workload to see its log", maxLogs))
-	}
-	ctx, cancel := context.WithTimeout(ctx, logTimeout)
-	defer cancel()
-	text, err := c.get("", "v1", need.Namespace, "pods", "*/*").Name(need.Name).SubResource("log").MaxRetries(1).
-		Param("container", need.Container).Param("previous", strconv.FormatBool(need.Previous)).
-		Param("tailLines", strconv.Itoa(snapshot.LogLines)).Param("limitBytes", strconv.Itoa(256<<10)).Do(ctx).Raw()
-	// The kubelet says so when the container has been removed, and that is no failure of the read.
-	if apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) || strings.HasPrefix(string(text), "unable to retrieve container logs") {
-		return nil
-	}
-	if err == nil {
-		builder.AddLog(snapshot.Log{Namespace: need.Namespace, Pod: need.Name, Container: need.Container, Previous: need.Previous, Lines: strings.Split(string(text), "\n")})
-	}
-	return err
 }

@@ -42,7 +42,9 @@ const defaultTimeout = time.Minute
 func Connect(config *rest.Config) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	// The server's own priority and fairness does the throttling.
-	config.QPS, config.Burst, config.RateLimiter = -1, 0, nil
+	config.QPS = -1
+	config.Burst = 0
+	config.RateLimiter = nil
 	config.WarningHandler = rest.NoWarnings{}
 	config.NegotiatedSerializer = codecs().WithoutConversion()
 	if config.Timeout == 0 {
@@ -109,7 +111,10 @@ func (c *Cluster) fetchAll(ctx context.Context, builder *snapshot.Builder, reque
 			defer func() { <-slots }()
 			if silence.Load() >= parallel {
 				errs[i] = record(builder, need, declined("the server has stopped answering"))
-			} else if errs[i] = c.Fetch(ctx, builder, need); !timedOut(errs[i]) {
+				return
+			}
+			errs[i] = c.Fetch(ctx, builder, need)
+			if !timedOut(errs[i]) {
 				silence.Store(0)
 			} else if need.Kind != snapshot.Logs {
 				silence.Add(1)
@@ -127,7 +132,8 @@ func (c *Cluster) Fetch(ctx context.Context, builder *snapshot.Builder, need sna
 
 func record(builder *snapshot.Builder, need snapshot.Need, err error) error {
 	builder.Attempted(need, explain(err))
-	if broken(err) && need.Kind != snapshot.Logs && need.Kind.AddOn() == nil && !errors.Is(err, errUndiscovered) {
+	dispensable := need.Kind == snapshot.Logs || need.Kind.AddOn() != nil || errors.Is(err, errUndiscovered)
+	if broken(err) && !dispensable {
 		builder.Damaged(need.String(), explain(err))
 	}
 	return err
@@ -147,8 +153,10 @@ func plan(s *snapshot.Snapshot, needs []snapshot.Need) []snapshot.Need {
 	var requests []snapshot.Need
 	seen := map[snapshot.Need]bool{}
 	for _, need := range needs {
-		if need = need.Request(); !seen[need] {
-			seen[need], requests = true, append(requests, need)
+		need = need.Request()
+		if !seen[need] {
+			seen[need] = true
+			requests = append(requests, need)
 		}
 	}
 	requests = widen(s, requests, func(n snapshot.Need) snapshot.Need { return snapshot.List(n.Kind, n.Namespace) })
@@ -172,7 +180,8 @@ func widen(s *snapshot.Snapshot, requests []snapshot.Need, wider func(snapshot.N
 			need = wider(need)
 		}
 		if !planned[need] {
-			planned[need], widened = true, append(widened, need)
+			planned[need] = true
+			widened = append(widened, need)
 		}
 	}
 	return widened

@@ -52,7 +52,8 @@ func (p *podPage) each(d *lean.Decoder, take func(kube.Object, snapshot.Provenan
 	for _, item := range p.items {
 		pod := d.Protobuf(item)
 		if pod == nil {
-			if pod = new(corev1.Pod); pod.Unmarshal(item) != nil {
+			pod = new(corev1.Pod)
+			if pod.Unmarshal(item) != nil {
 				return errMalformed
 			}
 		}

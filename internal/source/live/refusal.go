@@ -2,6 +2,7 @@ package live
 
 import (
 	"encoding/base64"
+	"errors"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,11 @@ type Refusal struct {
 type FieldError struct{ Field, Message string }
 
 func (r *Refusal) Error() string { return r.Message }
+
+func refusedAs(err error, reason metav1.StatusReason) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Reason == reason
+}
 
 func newRefusal(status metav1.Status, objects []*unstructured.Unstructured) *Refusal {
 	var values []string

@@ -19,7 +19,7 @@ import (
 // ErrNotServed is the failure to list a kind that the cluster does not have.
 var ErrNotServed = errors.New("the server has no such type")
 
-// Failure words an error as the list of what was not checked does. It is empty for nil.
+// Failure describes an error as the list of what was not checked does. It is empty for nil.
 func Failure(err error) string { return explain(err) }
 
 // Again returns the same connection with nothing remembered of earlier runs.

@@ -24,7 +24,7 @@ func (d *description) sightings() []*parsedObject {
 		return []*parsedObject{s}
 	}
 	kind := d.kind()
-	var object kube.Object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
+	var object kube.Object = &kube.Custom{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
 	namespaced := d.top.get("Namespace") != ""
 	if resource := snapshot.ResourceFor("", kind); resource != nil && !d.top.has("API Version") {
 		object, namespaced = resource.New(), resource.Namespaced
@@ -50,7 +50,7 @@ func (d *description) sightings() []*parsedObject {
 		others = append(others, d.namespace(s, o)...)
 	case *corev1.Service:
 		others = append(others, d.service(o)...)
-	case *metav1.PartialObjectMetadata:
+	case *kube.Custom:
 		if deleted := date(d.top.get("Deletion Timestamp")); !deleted.IsZero() {
 			o.DeletionTimestamp, s.unknown = &deleted, s.unknown&^snapshot.Status
 		}

@@ -27,9 +27,8 @@ func Concerned(f finding.Finding) []finding.Ref {
 		refs = append(refs, podRef(namespace, name))
 	}
 	for _, e := range f.Evidence {
-		kind, name, _ := strings.Cut(e.Source, " ")
-		if namespace, name, qualified := strings.Cut(name, "/"); qualified {
-			refs = append(refs, finding.Ref{Kind: kind, Namespace: namespace, Name: name})
+		if e.Object.Namespace != "" {
+			refs = append(refs, e.Object)
 		}
 	}
 	return refs
@@ -46,11 +45,10 @@ func (s *Source) Concern(findings []finding.Finding) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for ref := range concerned {
-		// It may have been mended while it was being judged, and that change passed as one of no concern.
-		if s.concerned[ref] || !s.passed[ref] {
-			continue
+		// It may have been fixed while it was being diagnosed, when its changes were not yet signalled.
+		if !s.concerned[ref] && s.passed[ref] {
+			s.signal()
 		}
-		s.signal()
 	}
 	s.concerned = concerned
 	clear(s.passed)
@@ -73,7 +71,7 @@ func (s *Source) changed(kind snapshot.Kind, old, now kube.Object) {
 	}
 }
 
-// maxNoted bounds what is noted between two judgements, which may be far apart while the view is stale.
+// maxNoted bounds what is noted between two diagnoses, which may be far apart while the view is stale.
 const maxNoted = 10_000
 
 func (s *Source) noteDisruption(e *corev1.Event) bool {
@@ -88,24 +86,27 @@ func (s *Source) noteDisruption(e *corev1.Event) bool {
 	return told
 }
 
-// matters is false of the changes that a healthy cluster is full of. They are taken into account all the same, at the next routine judgement.
+// matters is false of the changes that a healthy cluster is full of. The next routine diagnosis still takes them into account.
 func (s *Source) matters(kind snapshot.Kind, ref finding.Ref, old, now kube.Object) bool {
-	judged := s.namespaces[0] == "" || slices.Contains(s.namespaces, ref.Namespace)
-	switch kind {
-	case snapshot.Events:
+	inScope := s.namespaces[0] == "" || slices.Contains(s.namespaces, ref.Namespace)
+	switch {
+	case kind == snapshot.Events:
 		e, present := now.(*corev1.Event)
-		return present && judged && e.Type == corev1.EventTypeWarning
-	case snapshot.Pods:
-		before, _ := old.(*corev1.Pod)
-		after, _ := now.(*corev1.Pod)
-		return s.concerned[ref] || (judged && after != nil && showsFault(before, after))
-	case snapshot.Nodes:
+		return present && inScope && e.Type == corev1.EventTypeWarning
+	case kind == snapshot.Nodes:
 		return old == nil || now == nil || !sameNode(old.(*corev1.Node), now.(*corev1.Node))
+	case s.concerned[ref]:
+		return true
+	case kind == snapshot.Pods:
+		before, _ := old.(*corev1.Pod)
+		after, present := now.(*corev1.Pod)
+		return inScope && present && showsFault(before, after)
+	case slices.Contains(snapshot.WorkloadKinds, kind):
+		return inScope && refused(now)
 	}
-	if slices.Contains(snapshot.WorkloadKinds, kind) {
-		return s.concerned[ref] || (judged && now != nil && refused(now))
-	}
-	return s.concerned[ref] || s.asked[snapshot.One(kind, ref.Namespace, ref.Name)] || (len(s.concerned) > 0 && (s.asked[snapshot.List(kind, ref.Namespace)] || s.asked[snapshot.List(kind, "")]))
+	hasFindings := len(s.concerned) > 0
+	listed := s.asked[snapshot.List(kind, ref.Namespace)] || s.asked[snapshot.List(kind, "")]
+	return s.asked[snapshot.One(kind, ref.Namespace, ref.Name)] || (hasFindings && listed)
 }
 
 // showsFault is true of a pod that has a sign of being stuck at once, or that has stopped being ready for no reason.
@@ -116,13 +117,15 @@ func showsFault(before, pod *corev1.Pod) bool {
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
 		return false
 	}
-	if before != nil && ((kube.PodReady(before) && !kube.PodReady(pod)) || restarts(pod) > restarts(before)) {
+	if before != nil && gotWorse(before, pod) {
 		return true
 	}
-	return slices.ContainsFunc(kube.Containers(pod), func(c kube.Container) bool {
-		ended := c.Status.State.Terminated
-		return (ended != nil && ended.ExitCode != 0) || !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.Waiting().Reason)
-	})
+	return kube.AnyContainer(pod, func(c kube.Container) bool { return c.Terminated().Failed() || c.WaitingOnError() })
+}
+
+func gotWorse(before, after *corev1.Pod) bool {
+	becameUnready := kube.PodReady(before) && !kube.PodReady(after)
+	return becameUnready || restarts(after) > restarts(before)
 }
 
 func restarts(pod *corev1.Pod) (n int32) {
@@ -134,8 +137,11 @@ func restarts(pod *corev1.Pod) (n int32) {
 
 // sameNode is true if the two states differ in no more than their heartbeats.
 func sameNode(a, b *corev1.Node) bool {
-	return maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(a.Spec, b.Spec) && equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable) &&
-		slices.EqualFunc(a.Status.Conditions, b.Status.Conditions, func(x, y corev1.NodeCondition) bool { return x.Type == y.Type && x.Status == y.Status })
+	sameCondition := func(x, y corev1.NodeCondition) bool { return x.Type == y.Type && x.Status == y.Status }
+	return maps.Equal(a.Labels, b.Labels) &&
+		equality.Semantic.DeepEqual(a.Spec, b.Spec) &&
+		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable) &&
+		slices.EqualFunc(a.Status.Conditions, b.Status.Conditions, sameCondition)
 }
 
 // refused is true of a ReplicaSet that cannot create its pods. Other controllers say so only in a warning.

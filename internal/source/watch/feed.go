@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// listPatience is how long the judging waits for a feed's first list.
+	// listPatience is how long a diagnosis waits for a feed's first list.
 	listPatience = 20 * time.Second
 	// watchSpan is short because the server checks a watch's rights only when it begins.
 	watchSpan = 30 * time.Second
@@ -51,7 +51,10 @@ type feed struct {
 
 func (s *Source) startFeed(list snapshot.Need) *feed {
 	ctx, stop := context.WithCancel(s.ctx)
-	f := &feed{arrival: arriving(listPatience), source: s, list: list, stream: s.cluster.Stream(list.Kind, list.Namespace), stop: stop, retry: make(chan struct{}, 1), used: time.Now()}
+	f := &feed{
+		arrival: arriving(listPatience), source: s, list: list, stream: s.cluster.Stream(list.Kind, list.Namespace),
+		stop: stop, retry: make(chan struct{}, 1), used: time.Now(),
+	}
 	s.feeds[list] = f
 	go f.run(ctx)
 	return f
@@ -68,7 +71,8 @@ func (f *feed) failure() string {
 }
 
 func (f *feed) run(ctx context.Context) {
-	reflector := cache.NewReflectorWithOptions(listOnly{&cache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.watch}}, nil, f, cache.ReflectorOptions{
+	listWatch := listOnly{&cache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.watch}}
+	reflector := cache.NewReflectorWithOptions(listWatch, nil, f, cache.ReflectorOptions{
 		Name: f.list.String(), Backoff: &wait.Backoff{Duration: brokenPause / 2, Factor: 2, Jitter: 0.5, Steps: 3, Cap: 2 * brokenPause},
 	})
 	for backOff := brokenPause; ctx.Err() == nil; {
@@ -78,7 +82,8 @@ func (f *feed) run(ctx context.Context) {
 			backOff = brokenPause
 		}
 		pause := wait.Jitter(backOff, 0.5)
-		if backOff = min(2*backOff, 8*brokenPause); apierrors.IsForbidden(err) || errors.Is(err, live.ErrNotServed) {
+		backOff = min(2*backOff, 8*brokenPause)
+		if apierrors.IsForbidden(err) || errors.Is(err, live.ErrNotServed) {
 			pause = refusedPause
 		}
 		select {
@@ -148,7 +153,8 @@ func (f *feed) fail(err error) error {
 
 func (f *feed) settle(err error) {
 	before := f.failure()
-	if f.err = err; !f.arrived() {
+	f.err = err
+	if !f.arrived() {
 		close(f.done)
 	}
 	if f.failure() != before {

@@ -43,8 +43,10 @@ func (s *Source) startPiece(cluster *live.Cluster, need snapshot.Need, earlier *
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		late := p.evidence == nil && time.Now().After(p.until)
-		p.evidence, p.expires = fetched, time.Now().Add(life)
-		if close(p.done); late {
+		p.evidence = fetched
+		p.expires = time.Now().Add(life)
+		close(p.done)
+		if late {
 			s.signal()
 		}
 	}()
@@ -84,7 +86,8 @@ func (s *Source) outdate(kind snapshot.Kind, object kube.Object, gone bool) {
 	}
 	for log, p := range s.pieces {
 		if log.Kind == snapshot.Logs && log.Namespace == need.Namespace && log.Name == need.Name {
-			if p.expires = (time.Time{}); gone {
+			p.expires = time.Time{}
+			if gone {
 				delete(s.pieces, log)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/source/live"
 )
 
-// recovery is how long the judging waits for a broken feed. After a restart of the API server the feeds come back one by one,
+// recovery is how long a diagnosis waits for a broken feed. After a restart of the API server the feeds come back one by one,
 // and findings would come and go with them.
 const recovery = 30 * time.Second
 
@@ -28,7 +28,8 @@ func (s *Source) view(remembered []*corev1.Event) (view View) {
 	for _, namespace := range s.namespaces {
 		pods := snapshot.List(snapshot.Pods, namespace)
 		if why := cmp.Or(s.feeds[pods].failure(), s.silent[namespace]); why != "" {
-			view.Blind, view.Stale = append(view.Blind, namespace), append(view.Stale, finding.Unchecked{What: pods.String(), Why: why})
+			view.Blind = append(view.Blind, namespace)
+			view.Stale = append(view.Stale, finding.Unchecked{What: pods.String(), Why: why})
 		}
 	}
 	if len(view.Blind) == len(s.namespaces) {

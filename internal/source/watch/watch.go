@@ -21,7 +21,7 @@ import (
 type Source struct {
 	ctx     context.Context
 	cluster *live.Cluster
-	// namespaces are those that are judged. The empty one stands for all.
+	// namespaces are those that are diagnosed. The empty one stands for all.
 	namespaces []string
 	wake       chan struct{}
 
@@ -45,7 +45,7 @@ type Source struct {
 
 // View is the evidence at one moment.
 type View struct {
-	// Snapshot is nil if the evidence is too old or too uneven to be judged.
+	// Snapshot is nil if the evidence is too old or too uneven to be diagnosed.
 	*snapshot.Snapshot
 	// Stale says what cannot be followed at present. It is empty if all can.
 	Stale []finding.Unchecked
@@ -109,7 +109,7 @@ func (s *Source) Load(ctx context.Context, remembered []*corev1.Event, needs fun
 // arrival is something that is being read for the first time.
 type arrival struct {
 	done chan struct{}
-	// until is when the judging goes on without it.
+	// until is when a diagnosis goes on without it.
 	until time.Time
 }
 
@@ -125,6 +125,9 @@ func (a arrival) arrived() bool {
 		return false
 	}
 }
+
+// awaited is true while it has not arrived and is not yet late.
+func (a arrival) awaited() bool { return !a.arrived() && time.Now().Before(a.until) }
 
 func (s *Source) await(ctx context.Context) error {
 	var awaited []arrival
@@ -159,14 +162,17 @@ func (s *Source) provide(cluster *live.Cluster, have *snapshot.Snapshot, needs [
 		if watchable(need) {
 			f := s.feedFor(need)
 			if f == nil {
-				f, started = s.startFeed(s.listFor(need)), true
+				f = s.startFeed(s.listFor(need))
+				started = true
 			}
+			f.used = time.Now()
 			// One object may be allowed where the list is not, and a list has no key names.
-			if f.used = time.Now(); need.Name == "" || !f.arrived() && time.Now().Before(f.until) {
+			if need.Name == "" || f.awaited() {
 				continue
 			}
 		}
-		if need = need.Request(); have.Pending(need) && s.pieces[need] == nil {
+		need = need.Request()
+		if have.Pending(need) && s.pieces[need] == nil {
 			s.startPiece(cluster, need, nil)
 			started = true
 		}
@@ -181,7 +187,7 @@ func watchable(need snapshot.Need) bool {
 
 // feedFor returns the feed that answers a need, or nil.
 func (s *Source) feedFor(need snapshot.Need) *feed {
-	if wide := s.feeds[snapshot.List(need.Kind, "")]; wide != nil && !wide.forbidden() && (wide.arrived() || time.Now().Before(wide.until)) {
+	if wide := s.feeds[snapshot.List(need.Kind, "")]; wide != nil && !wide.forbidden() && (wide.arrived() || wide.awaited()) {
 		return wide
 	}
 	return s.feeds[snapshot.List(need.Kind, need.Namespace)]
@@ -207,7 +213,7 @@ func (s *Source) expire() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for list, f := range s.feeds {
-		// A deleted object that lingers is judged for being there, without being asked for.
+		// A deleted object that lingers is diagnosed for being there, without being asked for.
 		if !f.lasting && time.Since(f.used) > idle && !slices.ContainsFunc(f.objects, deleted) {
 			f.stop()
 			delete(s.feeds, list)
