@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"flag"
 	"os"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -34,6 +35,11 @@ func TestTheRoleIsWhatTheRulesRead(t *testing.T) {
 		default:
 			reads.Cluster[r.Group] = append(reads.Cluster[r.Group], r.Plural())
 		}
+	}
+	// The rights of a namespaced resource also serve for a cluster-scoped one, wherever the role is a ClusterRole.
+	for _, crd := range diagnose.CRDs() {
+		plural, group, _ := strings.Cut(crd, ".")
+		reads.Namespaced[group] = append(reads.Namespaced[group], plural)
 	}
 	body, err := yaml.Marshal(reads)
 	if err != nil {

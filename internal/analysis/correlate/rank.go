@@ -9,15 +9,17 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// tier puts warnings last, before them mere symptoms, and before those the causes that a pod also shows
-// when something that it depends on is down.
+// dependencySymptoms are the causes that a pod also shows when something that it depends on is down.
+var dependencySymptoms = []cause.Code{cause.CrashLoop, cause.ProbeKilled, cause.ReadinessFailing, cause.InitContainerBlocked, cause.JobFailed}
+
+// tier orders findings from the most likely root cause: all others, dependency symptoms, mere symptoms, and warnings.
 func tier(g *group) int {
 	switch f := g.finding; {
 	case f.Severity == finding.Warning:
 		return 3
 	case f.Cause == cause.Unexplained || g.lead().Vague:
 		return 2
-	case slices.Contains([]cause.Code{cause.CrashLoop, cause.ProbeKilled, cause.ReadinessFailing, cause.InitContainerBlocked, cause.JobFailed}, f.Cause):
+	case slices.Contains(dependencySymptoms, f.Cause):
 		return 1
 	}
 	return 0
@@ -40,7 +42,7 @@ func compare(a, b *group) int {
 // rank orders the groups, and moves each one's likely causes ahead of it.
 func rank(groups []*group) (ranked []*group) {
 	slices.SortFunc(groups, compare)
-	index := about(groups)
+	index := indexByObject(groups)
 	visited := map[*group]bool{}
 	var place func(*group)
 	place = func(g *group) {
@@ -48,17 +50,12 @@ func rank(groups []*group) (ranked []*group) {
 			return
 		}
 		visited[g] = true
-		var causes []string
-		for _, ref := range g.lead().Behind {
-			for _, earlier := range index[ref] {
-				if name := string(earlier.finding.Cause) + " on " + earlier.finding.Subject.String(); earlier != g && (earlier.finding.Confidence != finding.Possible || g.finding.Confidence == finding.Possible) && !slices.Contains(causes, name) {
-					causes = append(causes, name)
-					place(earlier)
-				}
-			}
+		causes, names := likelyCauses(g, index)
+		for _, earlier := range causes {
+			place(earlier)
 		}
-		if len(causes) > 0 {
-			g.finding.Detail += " It probably follows from " + phrase.List(causes, 2) + "."
+		if len(names) > 0 {
+			g.finding.Detail += " It probably follows from " + phrase.List(names, 2) + "."
 		}
 		ranked = append(ranked, g)
 	}
@@ -66,4 +63,19 @@ func rank(groups []*group) (ranked []*group) {
 		place(g)
 	}
 	return ranked
+}
+
+// likelyCauses returns the groups that a group says it may follow from, with their names.
+func likelyCauses(g *group, index map[finding.Ref][]*group) (causes []*group, names []string) {
+	for _, ref := range g.lead().Behind {
+		for _, earlier := range index[ref] {
+			name := string(earlier.finding.Cause) + " on " + earlier.finding.Subject.String()
+			onlyAGuess := earlier.finding.Confidence == finding.Possible && g.finding.Confidence != finding.Possible
+			if earlier != g && !onlyAGuess && !slices.Contains(names, name) {
+				causes = append(causes, earlier)
+				names = append(names, name)
+			}
+		}
+	}
+	return causes, names
 }

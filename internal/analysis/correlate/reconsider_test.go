@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	noMatch  = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
-	badImage = "state: {waiting: {reason: InvalidImageName}}"
+	noMatch   = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
+	restarted = "metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}"
+	badImage  = "state: {waiting: {reason: InvalidImageName}}"
 )
 
 func template(disk string) string {
@@ -47,7 +48,7 @@ func TestADeploymentWhoseTemplateWasCorrected(t *testing.T) {
 		{Name: "only the pods are known", Given: with(old(), starting()), Unread: snapshot.WorkloadKinds, Waiting: 1},
 	}
 	for _, c := range cases {
-		if waiting := c.Diagnose(t).Waiting; len(waiting) != 1 || !strings.Contains(waiting[0].Reason, "a fix is rolling out") {
+		if waiting := c.Diagnose(t).Waiting; len(waiting) != 1 || !strings.Contains(waiting[0].Reason, "a newer template is rolling out") {
 			t.Errorf("%s: it waits for %+v", c.Name, waiting)
 		}
 	}
@@ -58,6 +59,11 @@ func TestADeploymentWhoseTemplateWasCorrected(t *testing.T) {
 			Given: rolling(set("web-1", "sdd"), old(), starting().State(badImage))},
 		{Name: "the rollout has stopped moving", Want: []string{"NodeSelectorMismatch"}, Says: []string{"rollout status"}, Omits: []string{"label node"},
 			Given: with(deployment("ssd", "20m", ""), set("web-1", "sdd"), set("web-2", "ssd"), old())},
+		{Name: "a restart corrects nothing", Want: []string{"NodeSelectorMismatch"}, Says: []string{"disktype=sdd"}, Omits: []string{"newer template"},
+			Given: with(deployment("sdd", "9s", "").(*Builder).With("spec: {template: {"+restarted+"}}"),
+				set("web-1", "sdd"), set("web-2", "sdd").With("spec: {template: {"+restarted+"}}"), old(), starting())},
+		{Name: "nor does it if only the pods are known", Want: []string{"NodeSelectorMismatch"}, Unread: snapshot.WorkloadKinds,
+			Given: with(old(), starting().With(restarted+", spec: {nodeSelector: {disktype: sdd}}"))},
 		{Name: "the rollout is paused", Want: []string{"NodeSelectorMismatch"}, Says: []string{"rollout resume"},
 			Given: with(deployment("ssd", "9s", "paused: true"), set("web-1", "sdd"), old())},
 		{Name: "it is the newer template that is stuck", Want: []string{"NodeSelectorMismatch"}, Says: []string{"disktype=ssd"},
@@ -88,7 +94,7 @@ func TestOtherWorkloadsWhoseTemplateWasCorrected(t *testing.T) {
 			Want: []string{"NodeSelectorMismatch"}, Says: []string{"OnDelete", "delete pod/db-0"}, Omits: stale},
 		{Name: "a Parallel one replaces it", Given: with(set("podManagementPolicy: Parallel, "+rolling), oldReplica, newReplica), Waiting: 1},
 		{Name: "below the partition a deletion brings the same pod back", Given: with(set("updateStrategy: {rollingUpdate: {partition: 1}}"), oldReplica),
-			Want: []string{"NodeSelectorMismatch"}, Omits: []string{"made from that"}},
+			Want: []string{"NodeSelectorMismatch"}, Omits: []string{"created again from that"}},
 		{Name: "a DaemonSet replaces it", Given: with(daemons("RollingUpdate"), daemon("old", "1h", "1").State(badImage), daemon("new", "9s", "2")), Waiting: 1},
 		{Name: "unless it has OnDelete", Given: with(daemons("OnDelete"), daemon("old", "1h", "1").State(badImage), daemon("new", "9s", "2")), Want: []string{"ImageNotFound"}, Says: []string{"delete pod/old"}},
 		{Name: "a CronJob's run keeps its template", Want: []string{"NodeSelectorMismatch CronJob"}, Says: []string{"delete job/run-1"}, Omits: stale,
@@ -106,10 +112,20 @@ func TestACronJobWhoseRunsPileUp(t *testing.T) {
 		return Pod(name, "30m").Of("Job " + job).Container("name: app, resources: {requests: {cpu: 1500m}}")
 	}
 	cron := Object("CronJob run", `spec: {schedule: "@yearly", jobTemplate: {spec: {`+spec+`}}}`)
+	edited := Object("CronJob run", `metadata: {generation: 2}, spec: {schedule: "@yearly", jobTemplate: {spec: {`+strings.Replace(spec, "image: app", "image: app2", 1)+`}}}`)
+	quota := Object("ResourceQuota cpu", "spec: {hard: {requests.cpu: 2}}, status: {hard: {requests.cpu: 2}, used: {requests.cpu: 1500m}}")
+	const refusal = `Error creating: pods "p" is forbidden: exceeded quota: cpu, requested: requests.cpu=1500m, used: requests.cpu=1500m, limited: requests.cpu=2`
 	waiting := pod("y", "run-2").Refused("0/1 nodes are available: 1 Insufficient cpu.")
 	Run(t, []Case{
 		{Name: "they fill the nodes", Given: []Part{Node("a"), cron, run("run-1"), pod("x", "run-1").On("a").Ready(), run("run-2"), waiting},
 			Want: []string{"InsufficientResources CronJob"}, Says: []string{"concurrencyPolicy", "logs job/run-1"}, Omits: []string{"create job", "Add a node"}},
+		{Name: "the template has been edited since", Want: []string{"InsufficientResources CronJob"}, Says: []string{"concurrencyPolicy"},
+			Given: []Part{Node("a"), edited, run("run-1"), pod("x", "run-1").On("a").Ready(), run("run-2"), waiting}},
+		{Name: "another workload waits for the same quota", Want: []string{"QuotaExceeded"},
+			Says: []string{"concurrencyPolicy"}, Omits: []string{"patch resourcequota"},
+			Given: []Part{Node("a"), quota, cron, run("run-1"), pod("x", "run-1").On("a").Ready(),
+				run("run-2").With("status: {active: 0}").Event("2m", "FailedCreate", refusal),
+				Object("ReplicaSet web", "spec: {replicas: 1, "+spec+"}").Event("2m", "FailedCreate", refusal).Since("50m")}},
 		{Name: "another workload fills them", Given: []Part{Node("a"), cron, pod("x", "other").On("a").Ready(), run("run-2"), waiting},
 			Want: []string{"InsufficientResources CronJob"}, Omits: []string{"concurrencyPolicy"}},
 	})

@@ -4,85 +4,136 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// examples is how many verdicts beside the lead have a say in a finding's text.
-const examples = 3
+// maxExamples is how many verdicts beside the lead add to a finding's text.
+const maxExamples = 3
 
+// write makes a finding of a group. Its text is the lead's, with a few examples of the others.
 func write(p *rule.Pass, g *group) finding.Finding {
 	lead := g.lead()
-	f := finding.Finding{
-		Cause: lead.Cause, Stage: lead.Cause.Stage(), Confidence: lead.Confidence,
-		Subject: lead.Lineage.Top(), Culprit: lead.Culprit, Location: lead.Location, Summary: lead.Summary,
-		Pods: []string{}, Loop: lead.Loop, Nodes: slices.Clone(lead.Nodes), Capacity: slices.Clone(lead.Capacity),
-		Evidence: append([]finding.Evidence{}, lead.Evidence...), Fixes: append([]finding.Fix{}, lead.Fixes...), Next: append([]string{}, lead.Next...),
+	f := findingOf(lead)
+	addTotals(p, &f, g.all())
+	id := g.identity()
+	if g.sharesCulprit() && len(f.Affected) > 1 {
+		f.Subject = lead.Culprit
 	}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", id.cause, id.object, id.variant))
+	f.ID = hex.EncodeToString(digest[:6])
+
 	detail := slices.Clone(lead.Detail)
-	seen, summaries := map[finding.Ref]bool{}, []string{lead.Summary}
-	for _, j := range g.all() {
-		f.Since = kube.Oldest(f.Since, j.Since).UTC()
-		if severity := severityOf(p, j); severity.Rank() > f.Severity.Rank() {
+	for _, d := range g.examples() {
+		detail = append(detail, fmt.Sprintf("For %s, %s", d.Subject().Ref, phrase.Lower(d.Summary)))
+		addExample(&f, d)
+	}
+	if blocked := describeBlocked(p, lead, f.Affected); blocked != "" {
+		detail = append(detail, blocked)
+	}
+	if pod := lead.Pod(); pod != nil && !namesPod(f, detail, pod) {
+		detail = append(detail, whichPod(pod, len(f.Pods)))
+	}
+	f.Detail = strings.Join(detail, " ")
+	f.Fixes = harmlessFirst(p, lead, f.Fixes)
+	return f
+}
+
+func findingOf(d Diagnosis) finding.Finding {
+	// The lists that the JSON always has are empty, and not nil.
+	return finding.Finding{
+		Cause:      d.Cause,
+		Stage:      d.Cause.Stage(),
+		Confidence: d.Confidence,
+		Subject:    d.Lineage.Top(),
+		Culprit:    d.Culprit,
+		Location:   d.Location,
+		Summary:    d.Summary,
+		Loop:       d.Loop,
+		Nodes:      slices.Clone(d.Nodes),
+		Capacity:   slices.Clone(d.Capacity),
+		Pods:       []string{},
+		Evidence:   append([]finding.Evidence{}, d.Evidence...),
+		Fixes:      append([]finding.Fix{}, d.Fixes...),
+		Next:       append([]string{}, d.Next...),
+	}
+}
+
+// addTotals gives the finding the earliest start and the highest severity of the verdicts, and all their pods and workloads.
+func addTotals(p *rule.Pass, f *finding.Finding, verdicts []Diagnosis) {
+	affected := map[finding.Ref]bool{}
+	for _, d := range verdicts {
+		affected[d.Lineage.Top()] = true
+		f.Since = kube.Oldest(f.Since, d.Since).UTC()
+		if severity := severityOf(p, d); severity.Rank() > f.Severity.Rank() {
 			f.Severity = severity
 		}
-		if pod, ok := j.Lineage[0].Object.(*corev1.Pod); ok {
+		if pod := d.Pod(); pod != nil {
 			f.Pods = append(f.Pods, strings.TrimPrefix(pod.Namespace+"/"+pod.Name, "/"))
 		}
-		if top := j.Lineage.Top(); !seen[top] {
-			seen[top], f.Affected = true, append(f.Affected, top)
-		}
 		if f.Nodes == nil {
-			f.Nodes = slices.Clone(j.Nodes)
-		}
-		if !j.Vague && len(summaries) <= examples && !slices.Contains(summaries, j.Summary) && (j.Culprit != lead.Culprit || j.Cause != lead.Cause || j.Lineage.Top() != lead.Lineage.Top()) {
-			summaries = append(summaries, j.Summary)
-			detail = append(detail, fmt.Sprintf("For %s, %s", j.Lineage[0].Ref, phrase.Lower(j.Summary)))
-			f.Evidence = appendNew(f.Evidence, j.Evidence[:min(1, len(j.Evidence))]...)
-			if len(j.Fixes) > 0 && j.Cause == lead.Cause && !slices.ContainsFunc(f.Fixes, func(fix finding.Fix) bool { return fix.Summary == j.Fixes[0].Summary }) && len(j.Fixes[0].Commands) > 0 {
-				f.Fixes = append(f.Fixes, j.Fixes[0])
-			}
+			f.Nodes = slices.Clone(d.Nodes)
 		}
 	}
 	slices.Sort(f.Pods)
 	f.Pods = slices.Compact(f.Pods)
-	slices.SortFunc(f.Affected, func(a, b finding.Ref) int { return strings.Compare(a.String(), b.String()) })
+	f.Affected = slices.SortedFunc(maps.Keys(affected), func(a, b finding.Ref) int { return strings.Compare(a.String(), b.String()) })
+}
 
-	id := byOwner(lead)
-	if lead.Shared && !slices.ContainsFunc(g.members, func(j Diagnosis) bool { return byCulprit(j) != byCulprit(lead) }) {
-		id = byCulprit(lead)
-		if len(f.Affected) > 1 {
-			f.Subject = lead.Culprit
+// sharesCulprit is true if all the members blame one object that other workloads may be stuck on too.
+func (g *group) sharesCulprit() bool {
+	lead := g.lead()
+	blamesAnother := func(d Diagnosis) bool { return byCulprit(d) != byCulprit(lead) }
+	return lead.Shared && !slices.ContainsFunc(g.members, blamesAnother)
+}
+
+// identity stays the same while workloads join and leave a finding about a shared culprit.
+func (g *group) identity() identity {
+	if g.sharesCulprit() {
+		return byCulprit(g.lead())
+	}
+	return byOwner(g.lead())
+}
+
+// examples returns the first verdicts that say something else than the lead, about another cause, culprit or workload.
+func (g *group) examples() (examples []Diagnosis) {
+	lead := g.lead()
+	said := map[string]bool{lead.Summary: true}
+	for _, d := range g.all() {
+		isReplica := d.Culprit == lead.Culprit && byOwner(d) == byOwner(lead)
+		if d.Vague || isReplica || said[d.Summary] {
+			continue
+		}
+		said[d.Summary] = true
+		examples = append(examples, d)
+		if len(examples) == maxExamples {
+			break
 		}
 	}
-	if len(f.Affected) > 1 {
-		names := make([]string, len(f.Affected))
-		for i, ref := range f.Affected {
-			names[i] = ref.String()
-		}
-		detail = append(detail, "It holds up "+phrase.List(names, 12)+".")
-	} else if held := holdsUp(p, lead); held != "" {
-		detail = append(detail, held)
+	return examples
+}
+
+// addExample adds a verdict's first piece of evidence, and its first fix if that has commands for the same cause.
+func addExample(f *finding.Finding, d Diagnosis) {
+	if len(d.Evidence) > 0 && !slices.ContainsFunc(f.Evidence, d.Evidence[0].SaysTheSame) {
+		f.Evidence = append(f.Evidence, d.Evidence[0])
 	}
-	if pod, ok := lead.Lineage[0].Object.(*corev1.Pod); ok && pod.Name != f.Subject.Name && pod.Name[0] != '(' && !strings.Contains(f.Summary+strings.Join(detail, " "), pod.Name) {
-		detail = append(detail, whichPod(pod, len(f.Pods)))
+	if d.Cause != f.Cause || len(d.Fixes) == 0 {
+		return
 	}
-	f.Fixes = harmlessFirst(p, lead, f.Fixes)
-	f.Detail = strings.Join(detail, " ")
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", id.cause, id.object, id.variant))
-	f.ID = hex.EncodeToString(digest[:6])
-	return f
+	fix := d.Fixes[0]
+	listed := slices.ContainsFunc(f.Fixes, func(other finding.Fix) bool { return other.Summary == fix.Summary })
+	if !listed && len(fix.Commands) > 0 {
+		f.Fixes = append(f.Fixes, fix)
+	}
 }
 
 // harmlessFirst puts last the advice that loses data or removes a safeguard. If there is no other, it leads with a look.
@@ -90,13 +141,22 @@ func harmlessFirst(p *rule.Pass, lead Diagnosis, advice []finding.Fix) []finding
 	harmless := slices.DeleteFunc(slices.Clone(advice), func(f finding.Fix) bool { return !f.Harmless() })
 	drastic := slices.DeleteFunc(advice, finding.Fix.Harmless)
 	if len(harmless) == 0 && len(drastic) > 0 {
-		look := finding.Fix{Summary: "Check with its owners first: the way past this loses data or removes a safeguard", Risk: finding.Safe}
-		if command := p.Kubectl.On("describe", lead.Lineage[0].Ref); command != "" {
+		look := finding.Fix{Summary: "Check with its owners first: every fix for this loses data or removes a safeguard", Risk: finding.Safe}
+		if command := p.Kubectl.On("describe", lead.Subject().Ref); command != "" {
 			look.Commands = []string{command}
 		}
 		harmless = append(harmless, look)
 	}
 	return append(harmless, drastic...)
+}
+
+// namesPod is true if the reader already has the pod's name, or the evidence has only a stand-in for it.
+func namesPod(f finding.Finding, detail []string, pod *corev1.Pod) bool {
+	mentions := func(text string) bool { return strings.Contains(text, pod.Name) }
+	if pod.Name == f.Subject.Name || strings.HasPrefix(pod.Name, "(") {
+		return true
+	}
+	return mentions(f.Summary) || slices.ContainsFunc(detail, mentions)
 }
 
 func whichPod(pod *corev1.Pod, of int) string {
@@ -105,90 +165,4 @@ func whichPod(pod *corev1.Pod, of int) string {
 		text += ", on " + pod.Spec.NodeName
 	}
 	return text + "."
-}
-
-// outdatedPod returns the verdict's pod if that is of an older revision than its StatefulSet's.
-func outdatedPod(j Diagnosis) *corev1.Pod {
-	pod, isPod := j.Lineage[0].Object.(*corev1.Pod)
-	set, inSet := j.Lineage.Workload().Object.(*appsv1.StatefulSet)
-	if !isPod || !inSet || pod.DeletionTimestamp != nil || kube.PodReady(pod) || j.Cause == cause.NodeLost {
-		return nil
-	}
-	if revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]; revision == "" || set.Status.UpdateRevision == "" || revision == set.Status.UpdateRevision {
-		return nil
-	}
-	return pod
-}
-
-func appendNew[T comparable](have []T, more ...T) []T {
-	for _, item := range more {
-		if !slices.Contains(have, item) {
-			have = append(have, item)
-		}
-	}
-	return have
-}
-
-// severityOf is critical, unless the rule says otherwise, when a workload that should be serving has no ready pod.
-func severityOf(p *rule.Pass, j Diagnosis) finding.Severity {
-	if j.Severity != "" {
-		return j.Severity
-	}
-	author := j.Lineage.Workload()
-	if !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController"}, author.Ref.Kind) || j.Lineage[0].Object == nil || j.Lineage[0].Object.GetDeletionTimestamp() != nil {
-		return finding.High
-	}
-	w, known := kube.WorkloadOf(author.Object)
-	if known && p.Shows(author.Object, snapshot.Status) {
-		if w.Ready == 0 && w.Desired > 0 {
-			return finding.Critical
-		}
-		return finding.High
-	}
-	if p.Pods.Known(author.Ref.Namespace) && !serving(p, author.Ref.Namespace)[author.Ref] {
-		return finding.Critical
-	}
-	return finding.High
-}
-
-type servingIn string
-
-// serving returns the workloads of a namespace that have a ready pod.
-func serving(p *rule.Pass, namespace string) map[finding.Ref]bool {
-	return rule.Memo(p, servingIn(namespace), func() map[finding.Ref]bool {
-		authors := map[finding.Ref]bool{}
-		for _, pod := range p.Pods.In(namespace) {
-			if kube.PodReady(pod) {
-				authors[p.WorkloadRef(pod)] = true
-			}
-		}
-		return authors
-	})
-}
-
-// holdsUp says what else waits because of a verdict.
-func holdsUp(p *rule.Pass, j Diagnosis) string {
-	subject := j.Lineage[0].Object
-	if pod, ok := subject.(*corev1.Pod); subject == nil || (ok && kube.PodFinished(pod)) {
-		return ""
-	}
-	switch o := j.Lineage.Workload().Object.(type) {
-	case *appsv1.Deployment:
-		if old := o.Status.Replicas - o.Status.UpdatedReplicas; old > 0 && subject.GetDeletionTimestamp() == nil && !o.Spec.Paused {
-			return fmt.Sprintf("It holds up the rollout: %s of the old version %s still there.", phrase.Count(old, "pod"), phrase.Plural(old, "is", "are"))
-		}
-	case *appsv1.StatefulSet:
-		w, _ := kube.WorkloadOf(o)
-		if later := w.Desired - w.Existing; later > 0 && subject != kube.Object(o) && o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && p.Shows(o, snapshot.Spec) {
-			return fmt.Sprintf("It holds up %s, which %s created only once this one is ready.", phrase.Count(later, "later replica"), phrase.Plural(later, "is", "are"))
-		}
-		if o.Status.UpdateRevision != o.Status.CurrentRevision && outdatedPod(j) == nil {
-			return "It holds up the rollout, which goes on only once this pod is ready."
-		}
-	case *batchv1.CronJob:
-		if o.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(o.Status.Active) > 0 && subject != kube.Object(o) {
-			return "Its concurrencyPolicy is Forbid, so every later run is skipped for as long as this one lasts."
-		}
-	}
-	return ""
 }

@@ -31,10 +31,10 @@ func faults(r *finding.Report) []finding.Unchecked {
 }
 
 func TestARuleThatPanicsCostsOnlyItsOwnVerdict(t *testing.T) {
-	whole, sound := example(t, Options{}), podRules
-	defer func() { podRules = sound }()
+	whole := example(t, Options{})
 	broken := rule.Rule[*corev1.Pod]{Name: "broken", Applies: func(*corev1.Pod) bool { return true }, Diagnose: func(*rule.Pass, *corev1.Pod) *rule.Verdict { panic("a slip\x1b[2J") }}
-	podRules = slices.Insert(slices.Clone(sound), 0, broken)
+	extendRegistry(t)
+	registry[0] = pods(slices.Insert(slices.Clone(podRules), 0, broken)...)
 	report := example(t, Options{})
 	same := slices.EqualFunc(report.Findings, whole.Findings, func(a, b finding.Finding) bool { return a.ID == b.ID && a.Summary == b.Summary })
 	if failed := faults(report); !same || len(whole.Findings) == 0 || !report.Inconclusive || len(failed) == 0 || !strings.HasSuffix(failed[0].Why, `rule "broken" failed: a slip`) {
@@ -47,4 +47,11 @@ func TestASearchThatPanicsCostsOnlyItsFixes(t *testing.T) {
 	if len(report.Findings) != len(example(t, Options{}).Findings) || len(faults(report)) == 0 {
 		t.Errorf("got %+v", report)
 	}
+}
+
+// extendRegistry adds entries for the length of a test.
+func extendRegistry(t *testing.T, entries ...registration) {
+	before := registry
+	t.Cleanup(func() { registry = before })
+	registry = slices.Concat(registry, entries)
 }

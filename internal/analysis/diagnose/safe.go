@@ -34,7 +34,8 @@ func (s sanitizer) walk(v reflect.Value, field string) {
 		safeRef(v.Addr().Interface().(*finding.Ref))
 	case v.Type() == reflect.TypeFor[finding.Evidence]():
 		evidence := v.Addr().Interface().(*finding.Evidence)
-		evidence.Source, evidence.Text = s.prose(evidence.Source), s.remembered(evidence.Text)
+		evidence.Source = s.prose(evidence.Source)
+		evidence.Text = s.remembered(evidence.Text)
 	case v.Kind() == reflect.Pointer && !v.IsNil():
 		s.walk(v.Elem(), field)
 	case v.Kind() == reflect.Slice:

@@ -1,171 +1,187 @@
 package diagnose
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/analysis/rules/disruption"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
-func namedPod(t scope.Target) bool {
-	r := snapshot.ResourceCalled(t.Type)
-	return t.Name != "" && r != nil && r.Kind == snapshot.Pods
+// registration is one entry of the registry: how to find a sort of subject, and its rules.
+type registration struct {
+	// kinds are those of the subjects. If that is snapshot.Custom, crd says which.
+	kinds []snapshot.Kind
+	crd   string
+	// reads is what the rules declare that they read.
+	reads []snapshot.Kind
+	// ask requests the subjects of one namespace. It is nil if they are found among what others have asked for.
+	ask func(r *run, namespace string)
+	// diagnose runs the rules on each subject that the question is about.
+	diagnose func(r *run)
 }
 
-// needFor asks for a target itself.
-func (r *run) needFor(t scope.Target) snapshot.Need {
-	resource := snapshot.ResourceCalled(t.Type)
-	switch {
-	case resource == nil:
-		return snapshot.Need{Kind: snapshot.Custom, Namespace: r.Scope.Namespace, Name: t.Name, APIVersion: t.APIVersion, Type: t.Type}
-	case !resource.Namespaced:
-		return snapshot.One(resource.Kind, "", t.Name)
-	case r.Scope.Namespace == "":
-		return snapshot.List(resource.Kind, "")
+// subject is what one sort of rule is given, and where it stands among its owners.
+type subject[T any] struct {
+	value T
+	ref   finding.Ref
+	// owners is called only for a subject with a verdict, since it asks for the owners that are not yet known.
+	owners func() snapshot.Lineage
+}
+
+func register[T any](rules []rule.Rule[T], find func(r *run, diagnose func(subject[T]))) registration {
+	var entry registration
+	for _, each := range rules {
+		entry.reads = append(entry.reads, each.Reads...)
 	}
-	return snapshot.One(resource.Kind, r.Scope.Namespace, t.Name)
-}
-
-// podsNeed asks for the pods of a namespace that are in scope.
-func (r *run) podsNeed(namespace string) snapshot.Need {
-	need := snapshot.List(snapshot.Pods, namespace)
-	if r.Scope.Selector != nil {
-		need.Selector = r.Scope.Selector.String()
+	entry.diagnose = func(r *run) {
+		find(r, func(s subject[T]) { runRules(r, rules, s) })
 	}
-	return need
+	return entry
 }
 
-func (r *run) onlyNamedPods() bool {
-	return len(r.Scope.Targets) > 0 && !slices.ContainsFunc(r.Scope.Targets, func(t scope.Target) bool { return !namedPod(t) })
+func subjectOf[T any](r *run, value T, object kube.Object) subject[T] {
+	return subject[T]{value: value, ref: snapshot.RefOf(object), owners: func() snapshot.Lineage { return r.Lineage(object) }}
 }
 
-// askForSubjects asks for what the question is about in one of its namespaces.
-func (r *run) askForSubjects(namespace string) {
-	custom := false
-	for _, t := range r.Scope.Targets {
-		if custom = custom || snapshot.ResourceCalled(t.Type) == nil; t.Name != "" {
-			r.Want(r.needFor(t).IfAvailable())
+// kind registers rules for the objects of a built-in kind, or of an add-on's, that has a table in the snapshot.
+func kind[T kube.Object](rules ...rule.Rule[T]) registration {
+	listed := snapshot.KindOf[T]()
+	if listed == snapshot.Custom {
+		panic(fmt.Sprintf("rule %q is for a kind that has no table in the snapshot: register it with custom", rules[0].Name))
+	}
+	entry := objects(rules, func(r *run) []T { return snapshot.ObjectsOf[T](r.Snapshot, "") })
+	entry.kinds = []snapshot.Kind{listed}
+	entry.ask = func(r *run, namespace string) { r.askForKind(listed, namespace) }
+	return entry
+}
+
+// custom registers rules for any other kind. The name of its CustomResourceDefinition is PLURAL.GROUP.
+// A built-in kind without a table is written in the same way: "apiservices.apiregistration.k8s.io".
+func custom(crd, kind string, rules ...rule.Rule[*kube.Custom]) registration {
+	_, group, _ := strings.Cut(crd, ".")
+	entry := objects(rules, func(r *run) []*kube.Custom { return r.CustomOfKind(schema.GroupKind{Group: group, Kind: kind}) })
+	entry.kinds = []snapshot.Kind{snapshot.Custom}
+	entry.crd = crd
+	entry.ask = func(r *run, namespace string) {
+		if r.mayCoverCustom() {
+			r.Want(snapshot.ListCustom(crd, namespace).IfAvailable())
 		}
 	}
-	if r.onlyNamedPods() {
-		for _, t := range r.Scope.Targets {
-			for _, kind := range snapshot.WorkloadKinds {
-				if namespace != "" && r.Pods.Presence(namespace, t.Name) == snapshot.Missing {
-					r.Want(snapshot.One(kind, namespace, t.Name).IfAvailable())
-				}
+	return entry
+}
+
+// objects is what kind and custom have in common.
+func objects[T kube.Object](rules []rule.Rule[T], all func(*run) []T) registration {
+	return register(rules, func(r *run, diagnose func(subject[T])) {
+		for _, object := range all(r) {
+			if r.CoversLineage(r.Snapshot.Lineage(object)) && r.hasState(object) {
+				r.diagnosed[snapshot.RefOf(object)] = object
+				diagnose(subjectOf(r, object, object))
 			}
 		}
-		return
-	}
-	r.Want(r.podsNeed(namespace).IfAvailable())
-	for _, kind := range snapshot.WorkloadKinds {
-		r.Want(snapshot.List(kind, namespace).IfAvailable())
-	}
-	// What a queue holds back may have no pods, and be of any kind.
-	if len(r.Scope.Targets) == 0 || custom {
-		r.Want(snapshot.List(snapshot.KueueWorkloads, namespace).IfAvailable(), snapshot.List(snapshot.PodGroups, namespace).IfAvailable())
-	}
-	if len(r.Scope.Targets) == 0 || slices.ContainsFunc(r.Scope.Targets, func(t scope.Target) bool { return t.Name == "" || t.Is(finding.Ref{Kind: "Namespace", Name: t.Name}) }) {
-		r.Want(snapshot.List(snapshot.PVCs, namespace).IfAvailable(), snapshot.One(snapshot.Namespaces, "", namespace).IfAvailable())
-	}
-	// Only the whole chain of owners tells whether a pod belongs to a custom resource.
-	if custom {
-		for _, pod := range r.Pods.In(namespace) {
-			r.Lineage(pod)
-		}
-		for _, w := range r.Workloads(namespace) {
-			r.Lineage(w.Object)
-		}
-	}
+	})
 }
 
-// NoSuchNamespace is the reason of an unchecked entry for a namespace that was asked about.
-const NoSuchNamespace = "does not exist"
-
-// absent lists the namespaces that are asked about and are not in the cluster. Their empty lists are no sign of health.
-func (r *run) absent() (all []finding.Unchecked) {
-	for _, namespace := range r.Scope.Namespaces() {
-		if r.Live && !r.foreseen && namespace != "" && r.Namespaces.Presence("", namespace) == snapshot.Missing && len(r.Pods.In(namespace))+len(r.Workloads(namespace)) == 0 {
-			all = append(all, finding.Unchecked{What: "namespace " + namespace, Why: NoSuchNamespace})
+func pods(rules ...rule.Rule[*corev1.Pod]) registration {
+	entry := register(rules, func(r *run, diagnose func(subject[*corev1.Pod])) {
+		for _, pod := range r.Pods.In(r.Scope.Namespace) {
+			if r.Covers(pod) && r.hasState(pod) {
+				r.checked.Pods++
+				diagnose(subjectOf(r, pod, pod))
+			}
 		}
-	}
-	return all
+	})
+	entry.kinds = []snapshot.Kind{snapshot.Pods}
+	entry.ask = func(r *run, namespace string) { r.Want(r.podsNeed(namespace).IfAvailable()) }
+	return entry
 }
 
-// answerable fails if the pods could not be read, or what was asked about is not there.
-func (r *run) answerable() error {
-	pods := r.podsNeed(r.Scope.Namespace)
-	if failure, _ := r.Attempt(pods); failure != "" && !r.onlyNamedPods() && len(r.Scope.Several) == 0 {
-		return fmt.Errorf("cannot list %s: %s", pods, failure)
-	}
-	where := "the input"
-	if r.Live {
-		where = "the cluster"
-	}
-	if r.Scope.Namespace != "" {
-		if len(r.absent()) > 0 && !r.Watching {
-			return fmt.Errorf("namespace %q does not exist", r.Scope.Namespace)
+func workloads(rules ...rule.Rule[kube.Workload]) registration {
+	entry := register(rules, func(r *run, diagnose func(subject[kube.Workload])) {
+		for _, w := range r.Workloads(r.Scope.Namespace) {
+			if !r.Covers(w.Object) || !r.hasState(w.Object) {
+				continue
+			}
+			// A Deployment and its ReplicaSets count as one.
+			if r.WorkloadRef(w.Object) == w.Ref {
+				r.checked.Workloads++
+			}
+			diagnose(subjectOf(r, w, w.Object))
 		}
-		where = "namespace " + r.Scope.Namespace + " of " + where
-	}
-	var errs []error
-	for _, t := range r.Scope.Targets {
-		switch failure, _ := r.Attempt(r.needFor(t)); {
-		case t.Name == "":
-		// Healthy pods do not show that a workload has all that it should.
-		case failure != "" && !r.Meets(r.needFor(t)) && len(r.judged) == 0:
-			errs = append(errs, fmt.Errorf("cannot read %s: %s", t, failure))
-		case !r.seen(t):
-			errs = append(errs, fmt.Errorf("there is no %s in %s%s", t, where, r.perhaps(t)))
+	})
+	entry.kinds = snapshot.WorkloadKinds
+	entry.ask = func(r *run, namespace string) {
+		for _, kind := range snapshot.WorkloadKinds {
+			r.Want(snapshot.List(kind, namespace).IfAvailable())
 		}
 	}
-	if r.Live && r.Scope.Selector != nil && r.checked == (finding.Checked{}) {
-		return r.nothingToJudge(where)
-	}
-	if len(errs) == 0 && !r.Live && r.checked == (finding.Checked{}) && len(r.judged)+r.stories+r.queued == 0 {
-		if _, unsupported := r.unsupported(); unsupported {
-			return nil
-		}
-		return r.nothingToJudge(where)
-	}
-	return errors.Join(errs...)
+	return entry
 }
 
-func (r *run) nothingToJudge(where string) error {
-	switch {
-	case r.Damaged:
-		return fmt.Errorf("%s: %s", r.Unreadable[0].What, r.Unreadable[0].Why)
-	case r.Scope.Selector != nil:
-		return fmt.Errorf("nothing in %s has the labels %s", where, r.Scope.Selector)
-	case len(r.Pods.In(r.Scope.Namespace))+len(r.Workloads(r.Scope.Namespace)) > 0:
-		return fmt.Errorf("%s holds manifests, which do not show what became of them; give the output of `kubectl get` instead", where)
-	}
-	return fmt.Errorf("there are no pods or workloads in %s", where)
+// nodes is for the nodes that are named, or that a rule has read. They are not listed for their own sake, since few users may do that.
+func nodes(rules ...rule.Rule[*corev1.Node]) registration {
+	return register(rules, func(r *run, diagnose func(subject[*corev1.Node])) {
+		for _, node := range r.Nodes.All() {
+			if r.Covers(node) {
+				diagnose(subjectOf(r, node, node))
+			}
+		}
+	})
 }
 
-// perhaps points from a pod that does not exist to the workload of that name.
-func (r *run) perhaps(t scope.Target) string {
-	for _, w := range r.Workloads(r.Scope.Namespace) {
-		if namedPod(t) && w.Ref.Name == t.Name {
-			return fmt.Sprintf("; did you mean %s/%s?", strings.ToLower(w.Ref.Kind), w.Ref.Name)
+// deleted is for the objects of any kind but Pod that have been deleted and are still there.
+func deleted(rules ...rule.Rule[kube.Object]) registration {
+	return register(rules, func(r *run, diagnose func(subject[kube.Object])) {
+		for _, object := range r.Deleted("") {
+			if _, isPod := object.(*corev1.Pod); !isPod && r.Covers(object) {
+				diagnose(subjectOf(r, object, object))
+			}
 		}
-	}
-	return ""
+	})
 }
 
-// seen is true if the target, or anything that belongs to it, is in the evidence.
-func (r *run) seen(t scope.Target) bool {
-	all := r.Scope.Targets
-	r.Scope.Targets = []scope.Target{t}
-	defer func() { r.Scope.Targets = all }()
-	for object := range r.Objects() {
-		if r.Named(object) || (snapshot.RefOf(object).Kind == "Pod" && r.Covers(object)) {
-			return true
+// rejected is for the objects that the API server refused to create.
+func rejected(rules ...rule.Rule[kube.Workload]) registration {
+	return register(rules, func(r *run, diagnose func(subject[kube.Workload])) {
+		for _, w := range r.Rejected {
+			if r.Covers(w.Object) {
+				r.checked.Workloads++
+				diagnose(subjectOf(r, w, w.Object))
+			}
 		}
+	})
+}
+
+// evictions is for the history of each workload's evictions, whose pods may no longer exist.
+func evictions(rules ...rule.Rule[*disruption.Evictions]) registration {
+	return register(rules, func(r *run, diagnose func(subject[*disruption.Evictions])) {
+		all := disruption.EvictionsByWorkload(r.Pass)
+		r.collectNeeds()
+		for _, history := range all {
+			if !r.CoversLineage(history.Lineage) {
+				continue
+			}
+			r.sawEvictions = true
+			owners := func() snapshot.Lineage { return history.Lineage }
+			diagnose(subject[*disruption.Evictions]{value: history, ref: history.Lineage[0].Ref, owners: owners})
+		}
+	})
+}
+
+// hasState is false of a manifest, since the evidence does not say what became of it, and of what is to be skipped.
+func (r *run) hasState(object kube.Object) bool {
+	if r.Skip != nil && r.Skip(r.Snapshot, object) {
+		return false
 	}
-	return false
+	if pod, ok := object.(*corev1.Pod); ok && pod.Status.Phase != "" {
+		return true
+	}
+	return r.Shows(object, snapshot.Status) || len(r.EventsOf(object)) > 0
 }

@@ -29,7 +29,7 @@ type Outage struct {
 	State string
 }
 
-// Widespread is true of so many nodes that they are told as one failure, and not one by one.
+// Widespread is true of so many nodes that they are reported as one failure, and not one by one.
 func (o Outage) Widespread() bool { return len(o.Nodes) >= 5 }
 
 // Unreachable is true of a node whose kubelet has stopped reporting.
@@ -37,7 +37,7 @@ func Unreachable(node *corev1.Node) bool {
 	if ready := kube.NodeCondition(node, corev1.NodeReady); ready.Status != "" {
 		return ready.Status == corev1.ConditionUnknown
 	}
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+	return hasTaint(node, corev1.TaintNodeUnreachable)
 }
 
 // UnreachableNodes returns the known nodes that have stopped reporting.
@@ -93,11 +93,13 @@ func (p *Pass) OutageOf(nodes []*corev1.Node) Outage {
 // zonesOf gives "all of zone b", "in zone b" or "all 300 of zone b and 2 in zone c", or nothing if no node has a zone.
 func (p *Pass) zonesOf(nodes []*corev1.Node) string {
 	type key struct{}
-	sizes, counts := Memo(p, key{}, func() map[string]int { return countByZone(p.Nodes.All()) }), countByZone(nodes)
+	sizes := Memo(p, key{}, func() map[string]int { return countByZone(p.Nodes.All()) })
+	counts := countByZone(nodes)
 	var parts []string
 	for _, zone := range slices.Sorted(maps.Keys(counts)) {
 		count := counts[zone]
-		switch whole := count > 1 && count == sizes[zone] && p.Nodes.Known(""); {
+		whole := count > 1 && count == sizes[zone] && p.Nodes.Known("")
+		switch {
 		case count == len(nodes) && whole:
 			return "all of zone " + zone
 		case count == len(nodes):

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ import (
 // Question is what is asked of the evidence.
 type Question struct {
 	Scope scope.Scope
-	// Now is the time to judge as of. If it is zero, that is when the evidence was taken.
+	// Now is the time to diagnose as of. If it is zero, that is when the evidence was taken.
 	Now        time.Time
 	Thresholds Thresholds
 	Kubectl    kubectl.Writer
@@ -85,18 +86,10 @@ func (p *Pass) TakeWanted() []snapshot.Need {
 	return wanted
 }
 
-func kindOf[T kube.Object]() snapshot.Kind {
-	var none T
-	if r := snapshot.ResourceOf(none); r != nil {
-		return r.Kind
-	}
-	return snapshot.AddOnOf(none).Kind
-}
-
 // Get asks for one object and returns it, or nil.
 func Get[T kube.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
 	if name != "" {
-		p.Want(snapshot.One(kindOf[T](), namespace, name))
+		p.Want(snapshot.One(snapshot.KindOf[T](), namespace, name))
 	}
 	return table.Get(namespace, name)
 }
@@ -104,20 +97,20 @@ func Get[T kube.Object](p *Pass, table *snapshot.Table[T], namespace, name strin
 // GetOptional is Get for an object that only enriches a finding.
 func GetOptional[T kube.Object](p *Pass, table *snapshot.Table[T], namespace, name string) T {
 	if name != "" {
-		p.Want(snapshot.One(kindOf[T](), namespace, name).IfAvailable())
+		p.Want(snapshot.One(snapshot.KindOf[T](), namespace, name).IfAvailable())
 	}
 	return table.Get(namespace, name)
 }
 
 // List asks for the objects of a namespace, or of the cluster if it is empty, and returns those that are known.
 func List[T kube.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
-	p.Want(snapshot.List(kindOf[T](), namespace))
+	p.Want(snapshot.List(snapshot.KindOf[T](), namespace))
 	return table.In(namespace)
 }
 
 // ListOptional is List for objects that only enrich a finding.
 func ListOptional[T kube.Object](p *Pass, table *snapshot.Table[T], namespace string) []T {
-	p.Want(snapshot.List(kindOf[T](), namespace).IfAvailable())
+	p.Want(snapshot.List(snapshot.KindOf[T](), namespace).IfAvailable())
 	return table.In(namespace)
 }
 
@@ -128,26 +121,26 @@ func (p *Pass) Events(object kube.Object) snapshot.EventList {
 		namespace = metav1.NamespaceDefault
 	}
 	need := snapshot.List(snapshot.Events, namespace)
-	need.Optional = !p.Live && p.SawEventsOf(object)
+	need.Optional = p.SawEventsOf(object)
 	p.Want(need)
 	return p.EventsOf(object)
 }
 
-// Lineage asks for an object's owners and returns the chain.
+// Lineage returns an object's chain of owners, and asks for the first of them that is known only by name.
 func (p *Pass) Lineage(object kube.Object) snapshot.Lineage {
 	lineage := p.Snapshot.Lineage(object)
-	for _, owner := range lineage {
-		if owner.Object != nil {
-			continue
-		}
-		need := snapshot.Need{Kind: snapshot.Custom, Namespace: owner.Ref.Namespace, Name: owner.Ref.Name, APIVersion: owner.APIVersion, Type: owner.Ref.Kind}
-		if r := snapshot.ResourceFor(owner.APIVersion, owner.Ref.Kind); r != nil {
-			need = snapshot.One(r.Kind, owner.Ref.Namespace, owner.Ref.Name)
-		}
-		p.Want(need.IfAvailable())
-		break
+	if i := slices.IndexFunc(lineage, func(o snapshot.Owner) bool { return o.Object == nil }); i >= 0 {
+		p.Want(needFor(lineage[i]).IfAvailable())
 	}
 	return lineage
+}
+
+func needFor(owner snapshot.Owner) snapshot.Need {
+	ref := owner.Ref
+	if r := snapshot.ResourceFor(owner.APIVersion, ref.Kind); r != nil {
+		return snapshot.One(r.Kind, ref.Namespace, ref.Name)
+	}
+	return snapshot.Need{Kind: snapshot.Custom, Namespace: ref.Namespace, Name: ref.Name, APIVersion: owner.APIVersion, Type: ref.Kind}
 }
 
 // WorkloadRef names the object whose pod spec people edit.
@@ -157,17 +150,25 @@ func (p *Pass) WorkloadRef(object kube.Object) finding.Ref {
 
 // ContainerLog asks for the end of a container's log. Of the replicas that ask, only the first one's log is read.
 func (p *Pass) ContainerLog(pod *corev1.Pod, c kube.Container, previous bool) (snapshot.Log, bool) {
-	if log, found := p.Log(pod, c, previous); found || p.NoLogs {
-		return log, found && !p.NoLogs
+	if p.NoLogs {
+		return snapshot.Log{}, false
+	}
+	if log, found := p.Log(pod, c, previous); found {
+		return log, true
 	}
 	type replicas struct {
 		first     *corev1.Pod
 		container string
 		previous  bool
 	}
-	pod = Memo(p, replicas{append(p.Siblings(pod), pod)[0], c.Name, previous}, func() *corev1.Pod { return pod })
-	p.Want(snapshot.Need{Kind: snapshot.Logs, Namespace: pod.Namespace, Name: pod.Name, Container: c.Name, Previous: previous, Optional: true})
-	return p.Log(pod, c, previous)
+	key := replicas{first: pod, container: c.Name, previous: previous}
+	if siblings := p.Siblings(pod); len(siblings) > 0 {
+		key.first = siblings[0]
+	}
+	chosen := Memo(p, key, func() *corev1.Pod { return pod })
+	need := snapshot.Need{Kind: snapshot.Logs, Namespace: chosen.Namespace, Name: chosen.Name, Container: c.Name, Previous: previous}
+	p.Want(need.IfAvailable())
+	return p.Log(chosen, c, previous)
 }
 
 // Placement returns the scheduler's view of the cluster, which is built on first use.
@@ -199,7 +200,7 @@ func (p *Pass) Current(e snapshot.Event) bool {
 	return e.Last.IsZero() || p.Within(p.Thresholds.Event, e.Last)
 }
 
-// Age words the time since t: "12m".
+// Age gives the time since t: "12m".
 func (p *Pass) Age(t time.Time) string { return phrase.Duration(p.Now.Sub(t)) }
 
 // For gives " for 12m", or nothing if the time is unknown.
@@ -224,7 +225,7 @@ func (p *Pass) Ago(t time.Time) string {
 
 // Stamp is a value for a label or an annotation that differs from one run to the next, if the evidence has a date.
 func (p *Pass) Stamp() string {
-	if p.Undated {
+	if !p.HasDates() {
 		return "now"
 	}
 	return p.Now.UTC().Format("20060102T150405Z")

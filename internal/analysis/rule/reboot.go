@@ -15,7 +15,8 @@ func (p *Pass) RebootedAt(pod *corev1.Pod) time.Time {
 	boots := Memo(p, bootsByNode{}, func() map[string]time.Time {
 		boots := map[string]time.Time{}
 		for _, e := range p.EventsIn("", "Rebooted") {
-			boots[e.Object.InvolvedObject.Name], boots[""] = e.Last, e.Last
+			boots[e.Object.InvolvedObject.Name] = e.Last
+			boots[""] = e.Last
 		}
 		return boots
 	})

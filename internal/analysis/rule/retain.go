@@ -9,23 +9,24 @@ import (
 )
 
 // KeepData advises how to keep the data of a PVC that is being deleted. It is true if that data will be, or may be, deleted with it.
-func (v *Verdict) KeepData(namespace, claimName string) (atRisk bool) {
-	p, name := v.pass, ""
-	claim := p.PVCs.Get(namespace, claimName)
-	if claim != nil {
-		name = claim.Spec.VolumeName
+func (v *Verdict) KeepData(namespace, pvcName string) (atRisk bool) {
+	p := v.pass
+	name := ""
+	pvc := p.PVCs.Get(namespace, pvcName)
+	if pvc != nil {
+		name = pvc.Spec.VolumeName
 	}
-	if volume := p.PVOf(namespace, claimName); volume != nil {
+	if volume := p.PVOf(namespace, pvcName); volume != nil {
 		name = volume.Name
 	}
 	switch {
 	case name != "":
 		return v.RetainVolume(name)
-	case claim != nil && claim.Status.Phase == corev1.ClaimPending:
+	case pvc != nil && pvc.Status.Phase == corev1.ClaimPending:
 		return false
 	}
-	v.AddFix(finding.Safe, "if the data matters, first find the PersistentVolume of PVC %q and set its persistentVolumeReclaimPolicy to Retain", claimName).
-		WithCommands(p.Kubectl.On("get", kube.PVCRef(namespace, claimName), "-o", "jsonpath={.spec.volumeName}"))
+	v.AddFix(finding.Safe, "if the data matters, first find the PersistentVolume of PVC %q and set its persistentVolumeReclaimPolicy to Retain", pvcName).
+		WithCommands(p.Kubectl.On("get", kube.PVCRef(namespace, pvcName), "-o", "jsonpath={.spec.volumeName}"))
 	return true
 }
 
@@ -38,7 +39,7 @@ func (v *Verdict) RetainVolume(name string) (atRisk bool) {
 	}
 	switch policy {
 	case corev1.PersistentVolumeReclaimRetain:
-		v.AddDetail("PersistentVolume %s has the reclaim policy Retain, so the data outlives its PVC", name)
+		v.AddDetail("PersistentVolume %s has the reclaim policy Retain, so its data is kept when the PVC is deleted", name)
 		return false
 	case "":
 		v.AddDetail("unless PersistentVolume %s has the reclaim policy Retain, the data is deleted with its PVC", name)

@@ -8,11 +8,11 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// Rule judges one sort of subject: a pod, a workload or a deleted object. It
-// knows neither where the evidence came from nor how its verdict is shown.
+// Rule diagnoses one sort of subject, such as a pod, a workload or a custom object. It knows neither
+// where the evidence came from nor how its verdict is shown. To run, it must be in the registry of package diagnose.
 type Rule[T any] struct {
 	Name string
-	// Reads lists every kind that Judge may ask for.
+	// Reads lists every kind that Diagnose may ask for, other than the kinds of subjects and their owners.
 	Reads []snapshot.Kind
 	// Applies is a quick look at the subject alone.
 	Applies func(T) bool
@@ -24,7 +24,7 @@ type Rule[T any] struct {
 type Thresholds struct {
 	// NodeComing is for an unschedulable pod while a node is on its way or a preemption is under way.
 	NodeComing time.Duration
-	// Unscheduled is for a pod that is gated, or that no scheduler has spoken about.
+	// Unscheduled is for a pod that is gated, or that no scheduler has tried.
 	Unscheduled time.Duration
 	// Unready is for a running pod, past its probe's initial delay.
 	Unready time.Duration
@@ -47,9 +47,15 @@ type Thresholds struct {
 // DefaultThresholds returns the documented thresholds.
 func DefaultThresholds() Thresholds {
 	return Thresholds{
-		NodeComing: 10 * time.Minute, Unscheduled: time.Minute,
-		Unready: 30 * time.Second, UnreadyWarning: 5 * time.Minute, Restart: 10 * time.Minute,
-		Stall: 10 * time.Minute, StallCritical: 30 * time.Minute,
-		Wait: 10 * time.Minute, Deleted: time.Minute, Event: 10 * time.Minute,
+		NodeComing:     10 * time.Minute,
+		Unscheduled:    time.Minute,
+		Unready:        30 * time.Second,
+		UnreadyWarning: 5 * time.Minute,
+		Restart:        10 * time.Minute,
+		Stall:          10 * time.Minute,
+		StallCritical:  30 * time.Minute,
+		Wait:           10 * time.Minute,
+		Deleted:        time.Minute,
+		Event:          10 * time.Minute,
 	}
 }

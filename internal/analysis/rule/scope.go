@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -15,58 +16,50 @@ import (
 // IgnoreAnnotation keeps an object, and all that it owns, out of every report. The value "false" does not.
 const IgnoreAnnotation = "whystuck/ignore"
 
-// Covers is true if the question is about the object: itself, an owner, or a pod's node, claim or namespace.
+// Covers is true if the question is about the object: itself, an owner, its namespace, or a pod's node or PVC.
 func (p *Pass) Covers(object kube.Object) bool {
 	namespace := object.GetNamespace()
 	if _, ok := object.(*corev1.Namespace); ok {
 		namespace = object.GetName()
 	}
-	if !p.Scope.Includes(namespace) && !p.Named(object) {
+	switch {
+	case !p.Scope.Includes(namespace) && !p.Named(object):
 		return false
-	}
-	if p.Scope.Selector != nil && !p.selected(object) {
+	case p.Scope.Selector != nil && !p.selected(object):
 		return false
-	}
-	if len(p.Scope.Targets) == 0 {
+	case len(p.Scope.Targets) == 0, p.Scope.IsTarget(finding.Ref{Kind: "Namespace", Name: namespace}):
 		return true
 	}
-	refs := []finding.Ref{{Kind: "Namespace", Name: namespace}}
-	for _, owner := range p.Snapshot.Lineage(object) {
-		refs = append(refs, owner.Ref)
-	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		if pod.Spec.NodeName != "" {
-			refs = append(refs, kube.NodeRef(pod.Spec.NodeName))
-		}
-		for _, use := range kube.PVCsOf(pod) {
-			refs = append(refs, kube.PVCRef(namespace, use.PVC))
-		}
-	}
-	return slices.ContainsFunc(p.Scope.Targets, func(t scope.Target) bool { return slices.ContainsFunc(refs, t.Is) })
+	return slices.ContainsFunc(graph.Context(p.Snapshot, object), p.Scope.IsTarget)
 }
 
-// CoversLineage is Covers for a pod that may no longer exist.
+// CoversLineage is true if the question is about a subject or any of its owners. The subject need no longer exist.
 func (p *Pass) CoversLineage(lineage snapshot.Lineage) bool {
 	for _, owner := range lineage {
 		if owner.Object != nil && p.Covers(owner.Object) {
 			return true
 		}
 	}
-	named := func(o snapshot.Owner) bool {
-		return slices.ContainsFunc(p.Scope.Targets, func(t scope.Target) bool { return t.Is(o.Ref) })
+	if !p.Scope.Includes(lineage[0].Ref.Namespace) || p.Scope.Selector != nil {
+		return false
 	}
-	return p.Scope.Includes(lineage[0].Ref.Namespace) && p.Scope.Selector == nil &&
-		(len(p.Scope.Targets) == 0 || slices.ContainsFunc(lineage, named))
+	isTarget := func(o snapshot.Owner) bool { return p.Scope.IsTarget(o.Ref) }
+	return len(p.Scope.Targets) == 0 || slices.ContainsFunc(lineage, isTarget)
 }
 
 func (p *Pass) selected(object kube.Object) bool {
+	if p.Scope.Selector.Matches(labels.Set(object.GetLabels())) {
+		return true
+	}
 	w, ok := kube.WorkloadOf(object)
-	return p.Scope.Selector.Matches(labels.Set(object.GetLabels())) || (ok && p.Scope.Selector.Matches(labels.Set(w.Template.Labels)))
+	return ok && p.Scope.Selector.Matches(labels.Set(w.Template.Labels))
 }
 
 // Named is true if this very object was asked about.
 func (p *Pass) Named(object kube.Object) bool {
-	if ns := object.GetNamespace(); len(p.Scope.Targets) == 0 || (ns != "" && p.Scope.Namespace != "" && ns != p.Scope.Namespace) {
+	namespace := object.GetNamespace()
+	elsewhere := namespace != "" && p.Scope.Namespace != "" && namespace != p.Scope.Namespace
+	if len(p.Scope.Targets) == 0 || elsewhere {
 		return false
 	}
 	ref := snapshot.RefOf(object)
@@ -75,14 +68,13 @@ func (p *Pass) Named(object kube.Object) bool {
 
 // Ignored is true if the object or one of its owners opts out.
 func Ignored(lineage snapshot.Lineage) bool {
-	return slices.ContainsFunc(lineage, func(o snapshot.Owner) bool {
-		if o.Object == nil {
-			return false
-		}
-		value, set := o.Object.GetAnnotations()[IgnoreAnnotation]
-		if w, ok := kube.WorkloadOf(o.Object); ok && !set {
-			value, set = w.Template.Annotations[IgnoreAnnotation]
-		}
-		return set && value != "false"
-	})
+	return slices.ContainsFunc(lineage, func(o snapshot.Owner) bool { return o.Object != nil && optsOut(o.Object) })
+}
+
+func optsOut(object kube.Object) bool {
+	value, set := object.GetAnnotations()[IgnoreAnnotation]
+	if w, ok := kube.WorkloadOf(object); ok && !set {
+		value, set = w.Template.Annotations[IgnoreAnnotation]
+	}
+	return set && value != "false"
 }

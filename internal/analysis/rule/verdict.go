@@ -18,7 +18,7 @@ import (
 
 // Verdict is what one rule finds about one subject. Correlation makes findings of verdicts.
 type Verdict struct {
-	// Cause is empty if the subject is not stuck and no later rule should judge it.
+	// Cause is empty if the subject is not stuck and no later rule should look at it.
 	Cause      cause.Code
 	Confidence finding.Confidence
 	// Severity is empty to have it follow from what the workload still serves.
@@ -67,12 +67,15 @@ func (p *Pass) Verdict(code cause.Code, since time.Time) *Verdict {
 	return &Verdict{Cause: code, Confidence: finding.Confirmed, Since: since, pass: p}
 }
 
-// NotStuck is the verdict that ends the judging of a subject with no finding.
+// NotStuck is the verdict that ends the diagnosis of a subject with no finding.
 func NotStuck() *Verdict { return &Verdict{} }
 
 // Due is true once the grace period is over, or if nobody knows when it began.
 func (v *Verdict) Due() bool {
-	return v.Cause != "" && (v.Grace == 0 || v.Since.IsZero() || v.pass.Now.Sub(v.Since) >= v.Grace)
+	if v.Cause == "" {
+		return false
+	}
+	return v.Grace == 0 || v.Since.IsZero() || v.pass.Now.Sub(v.Since) >= v.Grace
 }
 
 // Hide keeps a text that may hold a secret out of the verdict, whichever of its parts quotes that.
@@ -84,13 +87,19 @@ func (v *Verdict) Hide(text, standIn string) {
 
 // Finish finishes a verdict about a subject, which is nil if that no longer exists.
 func (v *Verdict) Finish(subject kube.Object) {
-	if _, isPod := subject.(*corev1.Pod); isPod && v.Grace > 0 && !v.pass.Shows(subject, snapshot.Age) && !v.Due() {
+	_, isPod := subject.(*corev1.Pod)
+	ageUnknown := isPod && !v.pass.Shows(subject, snapshot.Age)
+	if ageUnknown && v.Grace > 0 && !v.Due() {
 		v.Since = time.Time{}
 	}
 	if v.Grace > 0 && v.Since.IsZero() {
 		v.LimitConfidence(finding.Possible)
-		v.AddDetail("the evidence does not show when this began; if that was less than %s ago, it may yet pass by itself", phrase.Duration(v.Grace))
+		v.AddDetail("the evidence does not show when this began; if that was less than %s ago, it may still resolve by itself", phrase.Duration(v.Grace))
 	}
+	v.hideSecrets()
+}
+
+func (v *Verdict) hideSecrets() {
 	hide := strings.NewReplacer(v.hidden...)
 	mask := func(text *string) { *text = hide.Replace(*text) }
 	mask(&v.Summary)
@@ -114,7 +123,8 @@ func (v *Verdict) MarkVague(c finding.Confidence) {
 // AllowTime gives the subject time. The longest allowance counts.
 func (v *Verdict) AllowTime(grace time.Duration, format string, args ...any) {
 	if grace > v.Grace {
-		v.Grace, v.Awaiting = grace, fmt.Sprintf(format, args...)
+		v.Grace = grace
+		v.Awaiting = fmt.Sprintf(format, args...)
 	}
 }
 
@@ -128,7 +138,8 @@ func (v *Verdict) LimitConfidence(c finding.Confidence) {
 // SetSharedCulprit blames an object that other workloads may be stuck on too. The summary must then hold for all of them.
 func (v *Verdict) SetSharedCulprit(culprit finding.Ref) {
 	if culprit.Name != "" {
-		v.Culprit, v.Shared = culprit, true
+		v.Culprit = culprit
+		v.Shared = true
 	}
 }
 
@@ -142,11 +153,11 @@ func (v *Verdict) AddDetail(format string, args ...any) {
 
 // Cite adds something that an object shows to the evidence.
 func (v *Verdict) Cite(object kube.Object, format string, args ...any) {
-	v.cite(v.pass.Source(object), fmt.Sprintf(format, args...))
+	v.cite(finding.Evidence{Source: v.pass.Source(object), Text: fmt.Sprintf(format, args...), Object: snapshot.RefOf(object)})
 }
 
-func (v *Verdict) cite(source, text string) {
-	if evidence := (finding.Evidence{Source: source, Text: text}); !slices.Contains(v.Evidence, evidence) {
+func (v *Verdict) cite(evidence finding.Evidence) {
+	if !slices.ContainsFunc(v.Evidence, evidence.SaysTheSame) {
 		v.Evidence = append(v.Evidence, evidence)
 	}
 }
@@ -164,7 +175,8 @@ func (v *Verdict) CiteEvent(e snapshot.Event) {
 	if !e.Last.IsZero() {
 		text += "," + v.pass.Ago(e.Last)
 	}
-	v.cite(v.pass.SourceOfEvent(e), text+": "+phrase.Clip(strings.Join(strings.Fields(v.pass.EventText(e)), " "), 700))
+	oneLine := strings.Join(strings.Fields(v.pass.EventText(e)), " ")
+	v.cite(finding.Evidence{Source: v.pass.SourceOfEvent(e), Text: text + ": " + phrase.Clip(oneLine, 700), Object: e.About()})
 }
 
 // CiteLog adds the last lines of a log to the evidence.
@@ -173,10 +185,10 @@ func (v *Verdict) CiteLog(log snapshot.Log, lines int) {
 	for i := range kept {
 		kept[i] = phrase.Clip(kept[i], 300)
 	}
-	v.cite(log.Source(), strings.Join(kept, "\n"))
+	v.cite(finding.Evidence{Source: log.Source(), Text: strings.Join(kept, "\n")})
 }
 
-// AddFix adds a fix, which Run can give commands.
+// AddFix adds a fix, to which WithCommands can give commands.
 func (v *Verdict) AddFix(risk finding.Risk, format string, args ...any) Advice {
 	v.Fixes = append(v.Fixes, finding.Fix{Summary: phrase.Capital(fmt.Sprintf(format, args...)), Risk: risk})
 	return Advice{&v.Fixes[len(v.Fixes)-1]}
@@ -209,7 +221,7 @@ func (a Advice) WithCommands(commands ...string) {
 	}
 }
 
-// ToConfirm adds commands that would settle a doubt.
+// ToConfirm adds commands that would confirm the cause.
 func (v *Verdict) ToConfirm(commands ...string) {
 	for _, command := range commands {
 		if command != "" && !slices.Contains(v.Next, command) {
@@ -218,7 +230,7 @@ func (v *Verdict) ToConfirm(commands ...string) {
 	}
 }
 
-// sentence words one sentence. One that begins with a name from the cluster keeps that name's case.
+// sentence formats one sentence. One that begins with a name from the cluster keeps that name's case.
 func sentence(format string, args ...any) string {
 	text := strings.TrimSpace(fmt.Sprintf(format, args...))
 	if !strings.HasPrefix(format, "%") || phrase.BeginsPlainly(text) {

@@ -158,6 +158,11 @@ type Evidence struct {
 	Object Ref `json:"-"`
 }
 
+// SaysTheSame is true if a reader could not tell the two apart.
+func (e Evidence) SaysTheSame(other Evidence) bool {
+	return e.Source == other.Source && e.Text == other.Text
+}
+
 // NodeGroup is a set of nodes with the same blockers. A group with none fits the pod.
 type NodeGroup struct {
 	Names    []string  `json:"names"`

@@ -24,6 +24,12 @@ type Event struct {
 	Object      *corev1.Event
 }
 
+// About names the object that the event is about.
+func (e Event) About() finding.Ref {
+	about := e.Object.InvolvedObject
+	return finding.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
+}
+
 // EventList is a list of events, oldest first.
 type EventList []Event
 
@@ -96,8 +102,7 @@ func (s *Snapshot) SourceOfEvent(e Event) string {
 	if origin := cmp.Or(s.origins[e.Object], s.provenance[e.Object].Origin); origin != "" {
 		return origin
 	}
-	about := e.Object.InvolvedObject
-	return finding.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}.String()
+	return e.About().String()
 }
 
 func (s *Snapshot) indexEvents() map[finding.Ref][]Event {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -118,6 +119,17 @@ func (s *Snapshot) CustomObjects() []kube.Object {
 	return slices.SortedFunc(maps.Values(s.custom), func(a, b kube.Object) int {
 		return cmp.Or(keyOf(a).compare(keyOf(b)), cmp.Compare(RefOf(a).Kind, RefOf(b).Kind))
 	})
+}
+
+// CustomOfKind returns those of one kind, in order.
+func (s *Snapshot) CustomOfKind(kind schema.GroupKind) (objects []*kube.Custom) {
+	for _, object := range s.custom {
+		if custom, ok := object.(*kube.Custom); ok && custom.GroupVersionKind().GroupKind() == kind {
+			objects = append(objects, custom)
+		}
+	}
+	slices.SortFunc(objects, Order)
+	return objects
 }
 
 // Deleted returns the objects of a namespace, or of all if it is empty, that have been deleted and are still there.

@@ -137,3 +137,21 @@ func TestWhatIsSavedKeepsNoValueAndStaysReadable(t *testing.T) {
 		t.Error("saving has changed the snapshot")
 	}
 }
+
+func TestASavedStatusKeepsOnlyWhatDescribes(t *testing.T) {
+	gadget := &kube.Custom{}
+	err := json.Unmarshal([]byte(`{"kind": "Gadget", "metadata": {"name": "g"}, "status": {"message": "login with canary-1 refused",
+		"size": 3, "dsn": "canary-2", "steps": [{"state": "Failed", "at": "2026-01-01T10:00:00Z", "lastError": "password=canary-3"}]}}`), gadget)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := NewBuilder()
+	b.Add(gadget, Provenance{})
+	b.Add(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, StringData: map[string]string{"password": "canary-1"}}, Provenance{})
+	_, text := again(t, b.Build())
+	for _, kept := range []string{`"size":3`, `"state":"Failed"`, `"at":"2026-01-01T10:00:00Z"`, "refused"} {
+		if !strings.Contains(text, kept) || strings.Contains(text, "canary") {
+			t.Fatalf("want %s and no secret in:\n%s", kept, text)
+		}
+	}
+}

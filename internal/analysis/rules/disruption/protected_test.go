@@ -41,7 +41,7 @@ func TestProtectingFinalizers(t *testing.T) {
 	}
 	Run(t, []Case{
 		{Name: "its pod is stopping too", Given: on(justDeleted(), volume("Delete"), Pod("web", "9h").On("a").Ready().With(mounts).Deleted("5s", 30)), Waiting: 2},
-		{Name: "the volume is retained already", Given: on(deletedClaim(), volume("Retain"), user), Want: stuck, Says: []string{"the data outlives its PVC"}, Omits: []string{retain}},
+		{Name: "the volume is retained already", Given: on(deletedClaim(), volume("Retain"), user), Want: stuck, Says: []string{"its data is kept"}, Omits: []string{retain}},
 		{Name: "without orphan, the dependents would be deleted", Given: on(Object("StatefulSet db", "").Deleted("5m", 0, "orphan")), Want: stuck, Omits: strip},
 		{Name: "a namespace waits for a mounted PVC", Want: stuck, Omits: []string{"from each of those objects"}, Asking: "ns/old",
 			Given: on(Object("Namespace old", `status: {phase: Terminating, conditions: [{type: NamespaceFinalizersRemaining, status: "True",

@@ -1,0 +1,181 @@
+package diagnose
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/addon"
+)
+
+// undiagnosed returns the objects in scope that could be stuck and that have no verdict, each once and with how it looks.
+func (r *run) undiagnosed() (all []snapshot.Unsupported) {
+	settled := maps.Clone(r.cleared)
+	for _, d := range r.verdicts {
+		settled[d.Subject().Ref] = true
+	}
+	position := map[finding.Ref]int{}
+	for _, u := range r.healthReports() {
+		if settled[u.Ref] || r.isCheckedOrIgnored(u.Ref) {
+			continue
+		}
+		if u.Ref.Namespace == finding.UnknownNamespace && r.diagnosed[u.Ref] == nil {
+			u.Ref.Namespace = ""
+		}
+		if u.Ref.Namespace != "" && !r.Scope.Includes(u.Ref.Namespace) {
+			continue
+		}
+		i, seen := position[u.Ref]
+		if !seen {
+			position[u.Ref] = len(all)
+			all = append(all, u)
+			continue
+		}
+		all[i].SingledOut = all[i].SingledOut || u.SingledOut
+		if u.Health.State != snapshot.Unreported {
+			all[i].Health = u.Health
+		}
+	}
+	return all
+}
+
+// healthReports returns all that the evidence says about such objects. Of several reports about one, the last counts.
+func (r *run) healthReports() []snapshot.Unsupported {
+	reports := slices.Concat(r.failingObjects(), r.Unsupported)
+	// The endpoints and events that were fetched for the pods are too few to say anything about other objects.
+	if r.Attempted(snapshot.Pods) {
+		return reports
+	}
+	return slices.Concat(reports, r.unservedServices(), r.warnedAbout())
+}
+
+func (r *run) isCheckedOrIgnored(ref finding.Ref) bool {
+	// A description that was cut too short to show its kind may be that of a pod in a table.
+	if ref.Kind == "" {
+		return slices.ContainsFunc(r.Pods.All(), func(pod *corev1.Pod) bool { return pod.Name == ref.Name })
+	}
+	object := r.Find(ref)
+	return object != nil && rule.Ignored(r.Snapshot.Lineage(object))
+}
+
+// failingObjects returns those whose own status reports trouble, among the kinds that rules read or diagnose.
+func (r *run) failingObjects() (all []snapshot.Unsupported) {
+	for object := range r.Objects() {
+		// A custom object without rules is among the snapshot's Unsupported already.
+		if _, isCustom := object.(*kube.Custom); isCustom && r.diagnosed[snapshot.RefOf(object)] == nil {
+			continue
+		}
+		health := snapshot.HealthOfObject(object)
+		if health.Sign == "" || !r.Shows(object, snapshot.Status) || r.isNewMachine(object) {
+			continue
+		}
+		ref := snapshot.RefOf(object)
+		if ref.Namespace != "" || r.Scope.Namespace == "" || r.Named(object) {
+			all = append(all, snapshot.Unsupported{Ref: ref, Health: health})
+		}
+	}
+	return all
+}
+
+// isNewMachine is true of a NodeClaim or a Machine that still has time to become a node, or that is on its way out.
+func (r *run) isNewMachine(object kube.Object) bool {
+	if _, progresses := object.(addon.Progressing); !progresses {
+		return false
+	}
+	created := object.GetCreationTimestamp().Time
+	// Where the newest timestamp stands in for the present, the newest object only seems new.
+	return object.GetDeletionTimestamp() != nil || (r.Within(r.Thresholds.NodeComing, created) && (r.nowGiven || !r.TakenBy().IsZero()))
+}
+
+func doubtful(ref finding.Ref, sign string) snapshot.Unsupported {
+	return snapshot.Unsupported{Ref: ref, Health: snapshot.Health{State: snapshot.Doubtful, Sign: sign}}
+}
+
+// unservedServices returns the Services that seem to lead nowhere.
+func (r *run) unservedServices() (all []snapshot.Unsupported) {
+	served := r.servedServices()
+	for service, isServed := range served {
+		if !isServed {
+			all = append(all, doubtful(service, "it has no ready endpoints"))
+		}
+	}
+	for _, service := range r.Services.All() {
+		ref := snapshot.RefOf(service)
+		_, hasEndpointSlice := served[ref]
+		switch {
+		case r.lacksAddress(service):
+			all = append(all, doubtful(ref, snapshot.NoAddress))
+		// In a survey nothing follows from this, and matching every Service with every pod takes long.
+		case !hasEndpointSlice && !r.isSurvey() && r.selectsNoPod(service):
+			all = append(all, doubtful(ref, "it selects none of the pods in the input"))
+		}
+	}
+	return all
+}
+
+// servedServices says of each Service with an EndpointSlice whether it has a ready endpoint.
+func (r *run) servedServices() map[finding.Ref]bool {
+	isReady := func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
+	served := map[finding.Ref]bool{}
+	for _, slice := range r.EndpointSlices.All() {
+		name := cmp.Or(slice.Labels[discoveryv1.LabelServiceName], slice.Name)
+		service := finding.Ref{Kind: "Service", Namespace: slice.Namespace, Name: name}
+		served[service] = served[service] || slices.ContainsFunc(slice.Endpoints, isReady)
+	}
+	return served
+}
+
+func (r *run) lacksAddress(service *corev1.Service) bool {
+	isLoadBalancer := service.Spec.Type == corev1.ServiceTypeLoadBalancer
+	return isLoadBalancer && len(service.Status.LoadBalancer.Ingress) == 0 && r.Shows(service, snapshot.Spec|snapshot.Status)
+}
+
+func (r *run) selectsNoPod(service *corev1.Service) bool {
+	labelsUnknown := func(pod *corev1.Pod) bool { return !r.Shows(pod, snapshot.Labels) }
+	if len(service.Spec.Selector) == 0 || slices.ContainsFunc(r.Pods.In(service.Namespace), labelsUnknown) {
+		return false
+	}
+	return len(graph.Selects.From(r.Snapshot, service)) == 0
+}
+
+// warnedAbout returns the objects whose last event is a current warning, unless their status says that they are well.
+func (r *run) warnedAbout() (all []snapshot.Unsupported) {
+	last := r.lastEventsOfUnsupported()
+	for _, u := range r.Unsupported {
+		if u.Health.State == snapshot.Fine {
+			delete(last, u.Ref)
+		}
+	}
+	for ref, e := range last {
+		// A policy engine reports on the policy what it found in other objects.
+		if e.Warning && r.Current(e) && e.Reason != "PolicyViolation" {
+			all = append(all, doubtful(ref, "its last event is the warning "+e.Reason))
+		}
+	}
+	return all
+}
+
+func (r *run) lastEventsOfUnsupported() map[finding.Ref]snapshot.Event {
+	last := map[finding.Ref]snapshot.Event{}
+	// The answer is kept for each kind, since a cluster has many events.
+	isUnsupported := map[string]bool{"": false}
+	for _, e := range r.AllEvents(r.Scope.Namespace) {
+		about := e.About()
+		if _, known := isUnsupported[about.Kind]; !known {
+			isUnsupported[about.Kind] = snapshot.IsUnsupportedKind(about.Kind)
+		}
+		if isUnsupported[about.Kind] {
+			last[about] = e
+		}
+	}
+	return last
+}
