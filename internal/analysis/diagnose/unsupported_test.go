@@ -35,7 +35,7 @@ func TestAFailingObjectWithoutRulesGetsNoTick(t *testing.T) {
 		}
 		q := question(t, "")
 		q.Now = time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
-		if got := outcome(t, read(t, pod+object), q); got != want {
+		if got := outcome(t, read(t, "["+pod+","+object+"]"), q); got != want {
 			t.Errorf("%s with %s: got %q, want %q", c.kind, c.status, got, want)
 		}
 	}
