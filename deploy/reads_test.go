@@ -53,6 +53,6 @@ func TestTheRoleIsWhatTheRulesRead(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Errorf("%s is not what the rules read (%v); run go test ./deploy -update. Want:\n%s", path, err, want)
+		t.Errorf("%s is not what the rules read (%v); run scripts/generate. Want:\n%s", path, err, want)
 	}
 }

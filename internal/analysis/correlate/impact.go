@@ -87,7 +87,8 @@ func blockedInStatefulSet(p *rule.Pass, d Diagnosis, set *appsv1.StatefulSet) st
 	w, _ := kube.WorkloadOf(set)
 	ordered := w.Rollout().Ordered && p.Shows(set, snapshot.Spec)
 	if later := w.Desired - w.Existing; later > 0 && ordered && d.Subject().Ref != w.Ref {
-		return fmt.Sprintf("It blocks %s, which %s created only once this one is ready.", phrase.Count(later, "later replica"), phrase.Plural(later, "is", "are"))
+		return fmt.Sprintf("It blocks %s, which %s created only once this one is ready.",
+			phrase.Count(later, "later replica"), phrase.Plural(later, "is", "are"))
 	}
 	// An old pod that is stuck has its own sentence, about replacing it.
 	old := outdatedPod(w, d.Lineage)

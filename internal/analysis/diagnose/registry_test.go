@@ -114,12 +114,14 @@ func TestOneLineRegistersAKind(t *testing.T) {
 	extendRegistry(t, custom("widgets.example.test", "Widget", jammed), kind(noClass))
 	const ingress = `{"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"namespace": "shop", "name": "web", "uid": "u"}}`
 	for name, c := range map[string]struct{ input, targets, want string }{
-		"a dump":                      {jammedWidget + healthyWidget, "", jammedFinding},
-		"by name":                     {jammedWidget + healthyWidget, "widget/a", jammedFinding},
-		"a healthy one":               {healthyWidget, "", ""},
-		"a healthy one by name":       {jammedWidget + healthyWidget, "widgets.example.test/b", ""},
-		"a fault that no rule knows":  {widget("a", "False", "Rusty"), "", failing + notExplained},
-		"the same kind, other group":  {strings.Replace(jammedWidget, "example.test", "other.test", 1), "", failing + finding.KindNotChecked},
+		"a dump":                     {jammedWidget + healthyWidget, "", jammedFinding},
+		"by name":                    {jammedWidget + healthyWidget, "widget/a", jammedFinding},
+		"a healthy one":              {healthyWidget, "", ""},
+		"a healthy one by name":      {jammedWidget + healthyWidget, "widgets.example.test/b", ""},
+		"a fault that no rule knows": {widget("a", "False", "Rusty"), "", failing + notExplained},
+		"the same kind, other group": {strings.Replace(jammedWidget, "example.test", "other.test", 1), "", failing + finding.KindNotChecked},
+		"a row, which has no status": {"$ kubectl -n shop get widgets\nNAME   READY   AGE\na      False   3h\n", "",
+			"widgets shop/a: its condition Ready is False, and " + finding.KindNotChecked},
 		"a built-in kind":             {ingress, "", "Ingress shop/web: It has no class."},
 		"a built-in kind, short name": {ingress + jammedWidget, "ing/web", "Ingress shop/web: It has no class."},
 	} {

@@ -79,12 +79,17 @@ func custom(crd, kind string, rules ...rule.Rule[*kube.Custom]) registration {
 
 // objects is what kind and custom have in common.
 func objects[T kube.Object](rules []rule.Rule[T], all func(*run) []T) registration {
+	isCustom := snapshot.KindOf[T]() == snapshot.Custom
 	return register(rules, func(r *run, diagnose func(subject[T])) {
 		for _, object := range all(r) {
-			if r.CoversLineage(r.Snapshot.Lineage(object)) && r.hasState(object) {
-				r.diagnosed[snapshot.RefOf(object)] = object
-				diagnose(subjectOf(r, object, object))
+			if !r.CoversLineage(r.Snapshot.Lineage(object)) || !r.hasState(object) {
+				continue
 			}
+			// The rules can find a fault in a custom object's events, but without its status they cannot clear it.
+			if !isCustom || r.Shows(object, snapshot.Status) {
+				r.diagnosed[snapshot.RefOf(object)] = object
+			}
+			diagnose(subjectOf(r, object, object))
 		}
 	})
 }

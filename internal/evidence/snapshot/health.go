@@ -59,8 +59,10 @@ var (
 	goodSuffix = regexp.MustCompile(`(?:Ready|Available|Healthy|Success|Succeeded|Synced)$`)
 	notGood    = regexp.MustCompile(`No[A-Zt]|Up(?:date|grade)|New|Version|Evacuat|Resiz|Migrat`)
 
-	goodPhase = regexp.MustCompile(`(?i)^(?:ready|running|healthy|active|available|bound|succeeded|completed?|deployed|superseded|valid|synced|secretsynced)$`)
-	badPhase  = regexp.MustCompile(`(?i)fail(?:ed|ing|ure)?|error|degraded|invalid|missing|pending|not ?ready|unhealthy|unavailable|unknown|stalled|blocked|progressing|terminating`)
+	goodPhase = regexp.MustCompile(`(?i)^(?:ready|running|healthy|active|available|bound|succeeded|` +
+		`completed?|deployed|superseded|valid|synced|secretsynced)$`)
+	badPhase = regexp.MustCompile(`(?i)fail(?:ed|ing|ure)?|error|degraded|invalid|missing|pending|not ?ready|` +
+		`unhealthy|unavailable|unknown|stalled|blocked|progressing|terminating`)
 )
 
 // HealthOf reads an object's conditions, and the words that it gives as its phase or state.

@@ -76,6 +76,6 @@ func TestTheDocsListTheCatalogue(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got, err := os.ReadFile("../../../docs/causes.md"); err != nil || string(got) != want.String() {
-		t.Errorf("run: go run ./cmd/whystuck causes -o markdown > docs/causes.md (%v)", err)
+		t.Errorf("docs/causes.md is out of date; run scripts/generate (%v)", err)
 	}
 }

@@ -10,7 +10,9 @@ import (
 )
 
 var (
-	yamlStart = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n|%YAML.*\n|---.*\n)*(?:- )?["']?(?:apiVersion|kind|items|metadata|api_version|data|spec|action|count|eventTime|involvedObject|allowVolumeExpansion|description|handler|addressType)["']?:`)
+	yamlStart = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n|%YAML.*\n|---.*\n)*(?:- )?["']?` +
+		`(?:apiVersion|kind|items|metadata|api_version|data|spec|action|count|eventTime|` +
+		`involvedObject|allowVolumeExpansion|description|handler|addressType)["']?:`)
 	// kyamlStart is the flow-style YAML of `kubectl get -o kyaml`, whose keys have no quotes.
 	kyamlStart = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\r?\n|---.*\n)*\{\s*(?:apiVersion|kind|items|metadata): `)
 	jsonStart  = regexp.MustCompile(`\A\s*(?:\{\s*(?:["}]|\z)|\[\s*[{\]])`)

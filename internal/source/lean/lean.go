@@ -54,12 +54,27 @@ func open(name string, number uint64, to, rest heaps, inner ...field) field {
 }
 
 func containers(name string, number uint64) field {
-	return open(name, number, body, dropped, keep("name", 1, body), keep("image", 2, body), keep("ports", 6, body), keep("resources", 8, body), keep("restartPolicy", 24, body))
+	return open(name, number, body, dropped,
+		keep("name", 1, body),
+		keep("image", 2, body),
+		keep("ports", 6, body),
+		keep("resources", 8, body),
+		keep("restartPolicy", 24, body),
+	)
 }
 
 func statuses(name string, number uint64) field {
-	return open(name, number, body, dropped, keep("name", 1, body), keep("ready", 4, body), keep("restartCount", 5, body), keep("allocatedResources", 10, body), keep("resources", 11, body),
-		open("state", 2, body, body, open("running", 2, body, dropped, drop("startedAt", 1)), open("terminated", 3, body, dropped, keep("exitCode", 1, body), keep("reason", 3, body))))
+	return open(name, number, body, dropped,
+		keep("name", 1, body),
+		keep("ready", 4, body),
+		keep("restartCount", 5, body),
+		keep("allocatedResources", 10, body),
+		keep("resources", 11, body),
+		open("state", 2, body, body,
+			open("running", 2, body, dropped, drop("startedAt", 1)),
+			open("terminated", 3, body, dropped, keep("exitCode", 1, body), keep("reason", 3, body)),
+		),
+	)
 }
 
 // token stands for a projected volume. Protobuf has a volume's source in a field of its own, where JSON has it inline.
@@ -69,15 +84,37 @@ var conditionType = field{name: "type", number: 1, to: own, veto: func(value []b
 	return slices.Contains(snapshot.ImpliedByReady, string(bytes.Trim(value, `"`)))
 }}
 
+// pod says which heap each field of a pod goes to. It keeps what snapshot.Builder keeps of a healthy pod.
 var pod = open("", 0, own|kin|body, dropped,
-	open("metadata", 1, own|kin, kin, keep("name", 1, own), keep("uid", 5, own), keep("resourceVersion", 6, own), keep("creationTimestamp", 8, own),
-		keep("deletionTimestamp", 9, own), keep("annotations", 12, own), open("managedFields", 17, own, dropped, keep("time", 4, own))),
-	open("spec", 2, own|kin|body, body, containers("containers", 2), containers("initContainers", 20), drop("ephemeralContainers", 34),
-		keep("nodeName", 10, own), keep("hostname", 16, own), keep("affinity", 18, kin),
-		field{name: "volumes", number: 1, to: own, rest: own, list: true, inner: []field{token, open("", 2, own, own, token)}}),
-	open("status", 3, own|body, body, field{name: "conditions", number: 2, to: own, rest: own, list: true, inner: []field{conditionType}},
-		keep("podIP", 6, own), keep("startTime", 7, own), drop("hostIP", 5), drop("podIPs", 12), drop("hostIPs", 16),
-		statuses("containerStatuses", 8), statuses("initContainerStatuses", 10), drop("ephemeralContainerStatuses", 13)),
+	open("metadata", 1, own|kin, kin,
+		keep("name", 1, own),
+		keep("uid", 5, own),
+		keep("resourceVersion", 6, own),
+		keep("creationTimestamp", 8, own),
+		keep("deletionTimestamp", 9, own),
+		keep("annotations", 12, own),
+		open("managedFields", 17, own, dropped, keep("time", 4, own)),
+	),
+	open("spec", 2, own|kin|body, body,
+		containers("containers", 2),
+		containers("initContainers", 20),
+		drop("ephemeralContainers", 34),
+		keep("nodeName", 10, own),
+		keep("hostname", 16, own),
+		keep("affinity", 18, kin),
+		field{name: "volumes", number: 1, to: own, rest: own, list: true, inner: []field{token, open("", 2, own, own, token)}},
+	),
+	open("status", 3, own|body, body,
+		field{name: "conditions", number: 2, to: own, rest: own, list: true, inner: []field{conditionType}},
+		keep("podIP", 6, own),
+		keep("startTime", 7, own),
+		drop("hostIP", 5),
+		drop("podIPs", 12),
+		drop("hostIPs", 16),
+		statuses("containerStatuses", 8),
+		statuses("initContainerStatuses", 10),
+		drop("ephemeralContainerStatuses", 13),
+	),
 )
 
 // sifted holds the heaps, each of which is a pod in the encoding that was read.
@@ -147,7 +184,8 @@ type unmarshal = func([]byte, *corev1.Pod) error
 func (d *Decoder) decode(sift func(*sifted) bool, read unmarshal) *corev1.Pod {
 	s := buffers.Get().(*sifted)
 	defer buffers.Put(s)
-	if s.truncate([3]int{}); !sift(s) {
+	s.truncate([3]int{})
+	if !sift(s) {
 		return nil
 	}
 	family, shared := d.common(s[1], read), d.common(s[2], read)
@@ -155,7 +193,8 @@ func (d *Decoder) decode(sift func(*sifted) bool, read unmarshal) *corev1.Pod {
 		return nil
 	}
 	result := *shared
-	result.ObjectMeta, result.Spec.Affinity = family.ObjectMeta, family.Spec.Affinity
+	result.ObjectMeta = family.ObjectMeta
+	result.Spec.Affinity = family.Spec.Affinity
 	if read(s[0], &result) != nil || !snapshot.IsHealthy(&result) {
 		return nil
 	}
@@ -169,7 +208,8 @@ func (d *Decoder) common(heap []byte, read unmarshal) *corev1.Pod {
 	if part != nil {
 		return part
 	}
-	if part = new(corev1.Pod); read(heap, part) != nil {
+	part = new(corev1.Pod)
+	if read(heap, part) != nil {
 		return nil
 	}
 	if d.Default != nil {
@@ -179,7 +219,11 @@ func (d *Decoder) common(heap []byte, read unmarshal) *corev1.Pod {
 	d.amounts.sharePod(part)
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.known == nil || (len(d.known) >= remembered && !d.Lasting) || len(d.known) >= 4*remembered {
+	most := remembered
+	if d.Lasting {
+		most *= 4
+	}
+	if d.known == nil || len(d.known) >= most {
 		d.known = map[string]*corev1.Pod{}
 	}
 	d.known[string(heap)] = part

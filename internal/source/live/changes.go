@@ -35,7 +35,8 @@ func (c *Cluster) watch(ctx context.Context, r *snapshot.Resource, namespace str
 	if c.get(r.Group, r.Versions[0], namespace, string(r.Kind), acceptMetadataList).Param("limit", "1").Do(ctx).Into(&list) != nil {
 		return false
 	}
-	stream, err := c.get(r.Group, r.Versions[0], namespace, string(r.Kind), acceptMetadata).Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Stream(ctx)
+	stream, err := c.get(r.Group, r.Versions[0], namespace, string(r.Kind), acceptMetadata).
+		Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Stream(ctx)
 	if err != nil {
 		return false
 	}

@@ -36,7 +36,8 @@ func (c *Cluster) resourcesOf(ctx context.Context, version schema.GroupVersion) 
 	if served == nil {
 		served = sync.OnceValues(func() ([]metav1.APIResource, error) {
 			var list metav1.APIResourceList
-			err := c.client.Get().AbsPath(prefix(version.Group, version.Version)).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(1).Do(ctx).Into(&list)
+			err := c.client.Get().AbsPath(prefix(version.Group, version.Version)).
+				SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(1).Do(ctx).Into(&list)
 			return list.APIResources, err
 		})
 		c.types.served[version.String()] = served

@@ -42,7 +42,8 @@ func dryRun(ctx context.Context, request *rest.Request, body []byte, objects ...
 }
 
 func (c *Cluster) postToPods(namespace string) *rest.Request {
-	return c.client.Post().AbsPath(prefix("", "v1")).Namespace(namespace).Resource(string(snapshot.Pods)).SetHeader("Content-Type", runtime.ContentTypeJSON)
+	return c.client.Post().AbsPath(prefix("", "v1")).Namespace(namespace).Resource(string(snapshot.Pods)).
+		SetHeader("Content-Type", runtime.ContentTypeJSON)
 }
 
 // TryPod returns the pod as the real admission would create it.

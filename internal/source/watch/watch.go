@@ -180,7 +180,8 @@ func (s *Source) provide(cluster *live.Cluster, have *snapshot.Snapshot, needs [
 	return started
 }
 
-// watchable is false of leases, which change every few seconds and are seldom asked for, and of the autoscaler's status, whose value a watch does not bring.
+// watchable is false of leases, which change every few seconds and are seldom asked for,
+// and of the autoscaler's status, whose value a watch does not bring.
 func watchable(need snapshot.Need) bool {
 	return need.Kind.Resource() != nil && need.Kind != snapshot.Leases && need != snapshot.AutoscalerStatus()
 }
