@@ -35,7 +35,7 @@ func (c *checker) explainQuota(v *rule.Verdict) {
 		c.explainQuotaScope(v)
 	default:
 		v.SetSummary("quota %q admits nothing: %s", name, c.refusal.Means)
-		v.AddFix(finding.Safe, "%s", c.refusal.Remedy)
+		v.AddFix(c.refusal.Risk(), "%s", c.refusal.Remedy)
 	}
 }
 

@@ -86,9 +86,9 @@ func (c *checker) explainUnreachableWebhook(v *rule.Verdict) {
 	if hook.service != nil {
 		service = finding.Ref{Kind: "Service", Namespace: hook.service.Namespace, Name: hook.service.Name}
 	}
-	problem, remedy := c.whyUnreachable(v, hook, service)
+	problem, remedy, risk := c.whyUnreachable(v, hook, service)
 	v.SetSummary("admission webhook %q cannot be called, so every request that it covers is refused: %s", name, problem)
-	v.AddFix(finding.Safe, "fix webhook %s: %s", name, remedy)
+	v.AddFix(risk, "fix webhook %s: %s", name, remedy)
 	if c.refusal.Sign == message.NoBackend && service.Namespace != "" {
 		if service.Namespace == c.namespace() && seemsToServe(c.owner, service.Name) {
 			v.AddDetail("%s seems to be the webhook's own server, and if so it cannot come back by itself", c.owner)
@@ -105,11 +105,11 @@ func (c *checker) explainUnreachableWebhook(v *rule.Verdict) {
 }
 
 // whyUnreachable prefers what the Service shows now to what the error said.
-func (c *checker) whyUnreachable(v *rule.Verdict, hook webhook, service finding.Ref) (problem, remedy string) {
+func (c *checker) whyUnreachable(v *rule.Verdict, hook webhook, service finding.Ref) (problem, remedy string, risk finding.Risk) {
 	if service.Name != "" {
 		state := c.checkBackend(v, hook, service)
 		if state.problem != "" {
-			return state.problem, state.remedy
+			return state.problem, state.remedy, finding.Safe
 		}
 		// Without exact times, the endpoint may have been seen before the error.
 		recovered := state.serving && c.Observed(c.workload.Object, snapshot.Times)
@@ -120,9 +120,9 @@ func (c *checker) whyUnreachable(v *rule.Verdict, hook webhook, service finding.
 		}
 	}
 	if c.refusal.Means == "" {
-		return c.quotedDetail(), "read the logs of the pods that serve it"
+		return c.quotedDetail(), "read the logs of the pods that serve it", finding.Safe
 	}
-	return c.refusal.Means, c.refusal.Remedy
+	return c.refusal.Means, c.refusal.Remedy, c.refusal.Risk()
 }
 
 // checkBackend follows a webhook's Service to its pods.
