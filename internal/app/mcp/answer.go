@@ -53,14 +53,15 @@ type Finding struct {
 
 // Fix is one way to fix a finding.
 type Fix struct {
-	Summary  string       `json:"summary"`
-	Commands []string     `json:"commands,omitempty" jsonschema:"for a POSIX shell, in order"`
-	Manifest string       `json:"manifest,omitempty" jsonschema:"YAML to merge into the object's source"`
-	Verified bool         `json:"verified" jsonschema:"it worked in a simulation of the rollout on this evidence"`
-	Outcome  string       `json:"outcome,omitempty" jsonschema:"how that simulation ended"`
-	Risk     finding.Risk `json:"risk" jsonschema:"safe, restarts or destructive"`
-	Weakens  bool         `json:"weakens,omitempty" jsonschema:"it removes a safeguard"`
-	Note     string       `json:"note,omitempty"`
+	Summary   string       `json:"summary"`
+	Commands  []string     `json:"commands,omitempty" jsonschema:"for a POSIX shell, in order"`
+	Manifest  string       `json:"manifest,omitempty" jsonschema:"YAML to merge into the object's source"`
+	Verified  bool         `json:"verified" jsonschema:"it worked in a simulation of the rollout on this evidence"`
+	Outcome   string       `json:"outcome,omitempty" jsonschema:"how that simulation ended"`
+	Simulated string       `json:"simulated,omitempty" jsonschema:"what that simulation covered"`
+	Risk      finding.Risk `json:"risk" jsonschema:"safe, restarts or destructive"`
+	Weakens   bool         `json:"weakens,omitempty" jsonschema:"it removes a safeguard"`
+	Note      string       `json:"note,omitempty"`
 }
 
 // Drain is what a drain would come to.
@@ -140,7 +141,7 @@ func (short *Finding) addDetails(f finding.Finding) {
 		if slices.Contains(fix.Actions, finding.AddNode) {
 			fix.Manifest = ""
 		}
-		short.Fixes = append(short.Fixes, Fix{Summary: fix.Summary, Commands: fix.Commands, Manifest: fix.Manifest, Verified: fix.Verified, Outcome: fix.Outcome, Risk: fix.Risk, Weakens: fix.Weakens, Note: fix.Note})
+		short.Fixes = append(short.Fixes, Fix{Summary: fix.Summary, Commands: fix.Commands, Manifest: fix.Manifest, Verified: fix.Verified, Outcome: fix.Outcome, Simulated: fix.Simulated, Risk: fix.Risk, Weakens: fix.Weakens, Note: fix.Note})
 	}
 }
 

@@ -96,7 +96,7 @@ func (d *document) finding(f finding.Finding) {
 		lead := fmt.Sprintf("%d. ", i+1)
 		d.block("%s%s", lead, escape(fix.Summary+marks(fix)))
 		indent := strings.Repeat(" ", len(lead))
-		if said := strings.TrimSpace(outcome(fix) + " " + fix.Note); said != "" {
+		if said := strings.Join(strings.Fields(outcome(fix)+" "+fix.Simulated+" "+fix.Note), " "); said != "" {
 			d.block("%s%s", indent, escape(said))
 		}
 		if len(fix.Commands) > 0 {

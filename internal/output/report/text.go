@@ -97,8 +97,9 @@ func (p *page) body(f finding.Finding, everything bool) {
 	if len(f.Fixes) > 0 {
 		p.section("Fix")
 	}
+	firstVerified := slices.IndexFunc(f.Fixes, func(fix finding.Fix) bool { return fix.Verified })
 	for i, fix := range f.Fixes {
-		p.fix(i+1, fix, everything)
+		p.fix(i+1, fix, everything || i == firstVerified, everything)
 	}
 	next := slices.DeleteFunc(slices.Clone(f.Next), func(command string) bool {
 		return slices.ContainsFunc(f.Fixes, func(fix finding.Fix) bool { return slices.Contains(fix.Commands, command) })
@@ -143,7 +144,8 @@ func showsManifest(fix finding.Fix, number int, everything bool) bool {
 	return number == 1 || len(fix.Commands) == 0
 }
 
-func (p *page) fix(number int, fix finding.Fix, everything bool) {
+// fix writes one fix. With explain, it also says what was simulated.
+func (p *page) fix(number int, fix finding.Fix, explain, everything bool) {
 	lead := fmt.Sprintf("    %d. ", number)
 	indent := strings.Repeat(" ", len(lead))
 	p.paragraph(lead, plain, fix.Summary+marks(fix))
@@ -151,6 +153,9 @@ func (p *page) fix(number int, fix finding.Fix, everything bool) {
 		p.paragraph(indent, green, outcome(fix))
 	} else if fix.Outcome != "" {
 		p.paragraph(indent, dim, outcome(fix))
+	}
+	if explain && fix.Simulated != "" {
+		p.paragraph(indent, dim, fix.Simulated)
 	}
 	p.commands(indent, fix.Commands)
 	if fix.Note != "" {

@@ -15,6 +15,7 @@ function fixItem(fix, i) {
   return h('li.fix', {key: fix.summary},
     h('.fix-head', h('p.fix-summary', fix.summary), fixTags(fix, true)),
     fix.outcome && h('p.outcome', {class: fix.verified ? 'verified' : 'muted'}, fix.outcome),
+    fix.simulated && h('p.note', fix.simulated),
     fix.commands?.length > 0 && codeBlock(fix.commands, `the commands of fix ${i + 1}`),
     fix.note && h('p.note', fix.note),
     fix.manifest && h('details',
