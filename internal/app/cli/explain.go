@@ -81,7 +81,7 @@ func (e *explain) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	e.tellSaved(s)
-	return e.output.write(e.Process, report, !s.Live && question.Now.IsZero())
+	return e.output.write(e.Process, report, !s.Attempted(snapshot.Pods) && question.Now.IsZero())
 }
 
 func (e *explain) load(ctx context.Context, question *rule.Question, progress func(string)) (*snapshot.Snapshot, error) {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
@@ -28,7 +29,7 @@ func (in *inference) pvcPhasesFromEvents() {
 }
 
 func (in *inference) isUsedByBoundPod(pvc *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(observed(in, in.evidence.PodsUsing(pvc.Namespace, pvc.Name)), kube.PodScheduled)
+	return slices.ContainsFunc(observed(in, graph.Mounts.To(in.evidence, snapshot.RefOf(pvc))), kube.PodScheduled)
 }
 
 // podVolumesFromPVCs: a pod that does not show its volumes uses the PVCs that name it, or else the one that it must be waiting for.

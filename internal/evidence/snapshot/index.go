@@ -109,7 +109,7 @@ func (s *Snapshot) Siblings(pod *corev1.Pod) []*corev1.Pod {
 	return []*corev1.Pod{pod}
 }
 
-// PodsUsing returns the pods that refer to a PVC, finished ones included.
+// PodsUsing returns the pods that refer to a PVC, finished ones included. It is the index of graph.Mounts.
 func (s *Snapshot) PodsUsing(namespace, pvc string) []*corev1.Pod {
 	return s.index.podsByPVC()[key{namespace, pvc}]
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/scope"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -38,7 +39,7 @@ func diagnoseProtected(p *rule.Pass, object kube.Object) *rule.Verdict {
 
 func diagnosePVCInUse(p *rule.Pass, pvc *corev1.PersistentVolumeClaim) *rule.Verdict {
 	rule.List(p, &p.Pods, pvc.Namespace)
-	users := filter(p.PodsUsing(pvc.Namespace, pvc.Name), kube.PodScheduled)
+	users := filter(graph.Mounts.To(p.Snapshot, snapshot.RefOf(pvc)), kube.PodScheduled)
 	if len(users) == 0 || !slices.Contains(pvc.Finalizers, pvcProtection) {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
@@ -27,7 +28,7 @@ func (c *checker) holders(m mount) []*corev1.Pod {
 		return nil
 	}
 	rule.List(c.Pass, &c.Pods, c.pod.Namespace)
-	holders := podsWhere(c.PodsUsing(c.pod.Namespace, m.pvcName), func(pod *corev1.Pod) bool { return pod != c.pod && holdsVolumes(pod) })
+	holders := podsWhere(graph.Mounts.To(c.Snapshot, kube.PVCRef(c.pod.Namespace, m.pvcName)), func(pod *corev1.Pod) bool { return pod != c.pod && holdsVolumes(pod) })
 	if len(holders) == 0 {
 		holders = c.presumedHolders(m)
 	}
