@@ -13,6 +13,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
@@ -196,10 +197,11 @@ func (c *checker) explainNoEndpoints(v *rule.Verdict, service *corev1.Service) (
 	}
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	var unready []string
-	for _, pod := range rule.ListOptional(c.Pass, &c.Pods, service.Namespace) {
-		if selector.Matches(labels.Set(pod.Labels)) && isActiveAndUnready(pod) {
+	c.Want(snapshot.List(snapshot.Pods, service.Namespace).IfAvailable())
+	for _, pod := range graph.Selects.From(c.Snapshot, service) {
+		if isActiveAndUnready(c.Pods.Get(pod.Namespace, pod.Name)) {
 			unready = append(unready, pod.Name)
-			v.Behind = append(v.Behind, snapshot.RefOf(pod))
+			v.Behind = append(v.Behind, pod)
 		}
 	}
 	if len(unready) > 0 {

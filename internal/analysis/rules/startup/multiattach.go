@@ -28,7 +28,8 @@ func (c *checker) holders(m mount) []*corev1.Pod {
 		return nil
 	}
 	rule.List(c.Pass, &c.Pods, c.pod.Namespace)
-	holders := podsWhere(graph.Mounts.To(c.Snapshot, kube.PVCRef(c.pod.Namespace, m.pvcName)), func(pod *corev1.Pod) bool { return pod != c.pod && holdsVolumes(pod) })
+	users := graph.Mounts.To(c.Snapshot, kube.PVCRef(c.pod.Namespace, m.pvcName))
+	holders := podsWhere(users, func(pod *corev1.Pod) bool { return pod != c.pod && holdsVolumes(pod) })
 	if len(holders) == 0 {
 		holders = c.presumedHolders(m)
 	}
