@@ -118,7 +118,7 @@ func splitDue(verdicts []Diagnosis) (due, waiting []Diagnosis) {
 func waits(waiting []Diagnosis) (waits []finding.Waiting) {
 	position := map[finding.Ref]int{}
 	for _, d := range waiting {
-		wait := finding.Waiting{Subject: d.Lineage.Top(), Reason: d.Awaiting, Until: d.Since.Add(d.Grace).UTC()}
+		wait := finding.Waiting{Subject: d.Lineage.Top(), Cause: d.Cause, Reason: d.Awaiting, Until: d.Since.Add(d.Grace).UTC()}
 		i, seen := position[wait.Subject]
 		switch {
 		case !seen:

@@ -205,6 +205,8 @@ type Waiting struct {
 	Context string `json:"context,omitempty"`
 	Subject Ref    `json:"subject"`
 	Reason  string `json:"reason"`
+	// Cause is what it would be stuck on.
+	Cause cause.Code `json:"-"`
 	// Until is when it will count as stuck if nothing changes.
 	Until time.Time `json:"until,omitzero"`
 	// Remaining is how long that is from now, as kubectl writes it.

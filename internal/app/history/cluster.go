@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Cluster is what tells one cluster from another, as far as the server's rights let it be read.
+// Cluster is what tells one cluster from another, as far as the server's permissions let it be read.
 type Cluster struct {
 	// Context is for messages only: it may be renamed.
 	Context string `json:"context,omitempty"`
@@ -29,16 +29,16 @@ func (c Cluster) String() string {
 	return fmt.Sprintf("context %s at %s", c.Context, c.Server)
 }
 
-// same goes by the surest mark that both have. kube-system lasts as long as its cluster. Another namespace may be made anew
-// and a certificate rotated, so either being equal is enough. An address is the last resort, since clusters reuse those.
+// same compares by the most reliable identifier that both have. kube-system lasts as long as its cluster. Another namespace may be
+// recreated and a certificate rotated, so either being equal is enough. The address is the last resort, because clusters reuse those.
 func (c Cluster) same(other Cluster) bool {
 	comparedNamespace := false
 	for name, uid := range c.Namespaces {
-		if theirs, found := other.Namespaces[name]; found && theirs == uid {
+		theirs, found := other.Namespaces[name]
+		if found && theirs == uid {
 			return true
-		} else if found {
-			comparedNamespace = true
 		}
+		comparedNamespace = comparedNamespace || found
 	}
 	switch {
 	case c.Namespaces[metav1.NamespaceSystem] != "" && other.Namespaces[metav1.NamespaceSystem] != "":
@@ -56,10 +56,11 @@ type OtherClusterError struct {
 }
 
 func (e *OtherClusterError) Error() string {
+	const advice = "give each cluster its own --data folder"
 	if e.Stored.String() == e.Given.String() {
-		return fmt.Sprintf("the history %s belongs to another cluster that was also reached as %s; give each cluster its own --data folder", e.Path, e.Given)
+		return fmt.Sprintf("the history %s belongs to another cluster that was also reached as %s; %s", e.Path, e.Given, advice)
 	}
-	return fmt.Sprintf("the history %s belongs to another cluster (%s), not to %s; give each cluster its own --data folder", e.Path, e.Stored, e.Given)
+	return fmt.Sprintf("the history %s belongs to another cluster (%s), not to %s; %s", e.Path, e.Stored, e.Given, advice)
 }
 
 // Saves is true of a store that has a file.
@@ -73,13 +74,15 @@ func (s *Store) Bind(cluster Cluster) error {
 		if !s.cluster.same(cluster) {
 			return &OtherClusterError{s.file.db.Path(), *s.cluster, cluster}
 		}
-		// What these rights do not show may be shown again by later ones.
+		// Keep the identifiers that the present permissions hide: later permissions may show them again.
 		namespaces := map[string]types.UID{}
 		maps.Copy(namespaces, s.cluster.Namespaces)
 		maps.Copy(namespaces, cluster.Namespaces)
-		cluster.Namespaces, cluster.RootCA = namespaces, cmp.Or(cluster.RootCA, s.cluster.RootCA)
+		cluster.Namespaces = namespaces
+		cluster.RootCA = cmp.Or(cluster.RootCA, s.cluster.RootCA)
 	}
-	s.cluster, s.unsavedCluster = &cluster, true
+	s.cluster = &cluster
+	s.unsavedCluster = true
 	return nil
 }
 
@@ -99,7 +102,7 @@ func (s *Store) loadCluster(meta *bolt.Bucket) error {
 	if value == nil {
 		return nil
 	}
-	cluster, _, err := unseal[Cluster]([]byte(clusterKey), value)
+	cluster, _, err := decode[Cluster]([]byte(clusterKey), value)
 	s.cluster = &cluster
 	return err
 }

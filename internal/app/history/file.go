@@ -28,8 +28,10 @@ const format = "1"
 const clusterKey = "cluster"
 
 var (
-	metaBucket, recordBucket, eventBucket = []byte("whystuck"), []byte("findings"), []byte("events")
-	formatKey                             = []byte("format")
+	metaBucket   = []byte("whystuck")
+	recordBucket = []byte("findings")
+	eventBucket  = []byte("events")
+	formatKey    = []byte("format")
 )
 
 type file struct{ db *bolt.DB }
@@ -37,14 +39,15 @@ type file struct{ db *bolt.DB }
 // lockWait lets a server that is being replaced finish first.
 const lockWait = 3 * time.Second
 
-// otherFormat is a sound file of another version.
+// otherFormat is an intact file of another version.
 type otherFormat string
 
 func (o otherFormat) Error() string {
 	return fmt.Sprintf("has format %q, and this whystuck reads format %q; use the release that wrote it, or another folder", string(o), format)
 }
 
-// Open reads the history in a folder, or begins one. It writes to an existing file only after it has read all of it and found it sound.
+// Open reads the history in a folder, or starts one.
+// It writes to an existing file only after it has read all of it and found it intact.
 func Open(dir string, retention time.Duration) (*Store, error) {
 	path := filepath.Join(dir, FileName)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
@@ -58,19 +61,25 @@ func Open(dir string, retention time.Duration) (*Store, error) {
 		s.file = &file{}
 		s.file.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
 	}
+	if err != nil {
+		return nil, explainOpenError(path, err)
+	}
+	return s, nil
+}
+
+func explainOpenError(path string, err error) error {
 	var other otherFormat
 	var access *fs.PathError
 	switch {
-	case err == nil:
-		return s, nil
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("the history %s is in use by another whystuck; give each its own folder", path)
+		return fmt.Errorf("the history %s is in use by another whystuck; give each its own folder", path)
 	case errors.As(err, &other):
-		return nil, fmt.Errorf("the history %s %w", path, other)
+		return fmt.Errorf("the history %s %w", path, other)
 	case errors.As(err, &access):
-		return nil, fmt.Errorf("cannot open the history: %w", err)
+		return fmt.Errorf("cannot open the history: %w", err)
 	}
-	return nil, fmt.Errorf("the history %s is damaged (%w) and has been left as it is; restore it from a backup, or move it away to begin a new one", path, err)
+	const advice = "restore it from a backup, or move it away to start a new one"
+	return fmt.Errorf("the history %s is damaged (%w) and has been left as it is; %s", path, err, advice)
 }
 
 // create gives the file its name only when it is whole, so that no crash leaves one that looks damaged.
@@ -84,7 +93,7 @@ func create(path string) error {
 	}
 	defer func() { _ = os.Remove(draft.Name()) }()
 	db, err := bolt.Open(draft.Name(), 0o600, nil)
-	if err = errors.Join(err, draft.Close()); err != nil {
+	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
 	err = db.Update(func(tx *bolt.Tx) error {
@@ -95,7 +104,7 @@ func create(path string) error {
 		}
 		return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
 	})
-	if err = errors.Join(err, db.Close()); err != nil {
+	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	// A link never replaces the file of a server that got there first. Some file systems have no links.
@@ -109,14 +118,15 @@ func (s *Store) read(path string) (err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
-	} else if info.Size() == 0 {
+	}
+	if info.Size() == 0 {
 		return errors.New("it is empty")
 	}
 	// bbolt trusts its pages, and meets a bad one with a panic or a read outside its memory map.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
-			err = errors.New("a page makes no sense")
+			err = errors.New("a database page is corrupt")
 		}
 	}()
 	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: lockWait})
@@ -126,7 +136,7 @@ func (s *Store) read(path string) (err error) {
 	defer func() { _ = db.Close() }()
 	return db.View(func(tx *bolt.Tx) error {
 		if tx.Size() > info.Size() {
-			return errors.New("it is cut short")
+			return errors.New("it is truncated")
 		}
 		if err := s.load(tx); err != nil {
 			return err
@@ -141,18 +151,25 @@ func (s *Store) read(path string) (err error) {
 	})
 }
 
+var errNotAHistory = errors.New("it is not a whystuck history")
+
 func (s *Store) load(tx *bolt.Tx) error {
-	meta, records, events := tx.Bucket(metaBucket), tx.Bucket(recordBucket), tx.Bucket(eventBucket)
-	if meta != nil && meta.Get(formatKey) != nil && string(meta.Get(formatKey)) != format {
-		return otherFormat(meta.Get(formatKey))
-	} else if meta == nil || meta.Get(formatKey) == nil || records == nil || events == nil {
-		return errors.New("it lacks the parts of a history")
+	meta := tx.Bucket(metaBucket)
+	if meta == nil || meta.Get(formatKey) == nil {
+		return errNotAHistory
+	}
+	if version := string(meta.Get(formatKey)); version != format {
+		return otherFormat(version)
+	}
+	records, events := tx.Bucket(recordBucket), tx.Bucket(eventBucket)
+	if records == nil || events == nil {
+		return errNotAHistory
 	}
 	if err := s.loadCluster(meta); err != nil {
 		return err
 	}
 	err := records.ForEach(func(key, value []byte) error {
-		r, encoded, err := unseal[Record](key, value)
+		r, encoded, err := decode[Record](key, value)
 		s.records[string(key)] = stored{r.entry(), encoded}
 		return err
 	})
@@ -160,7 +177,7 @@ func (s *Store) load(tx *bolt.Tx) error {
 		return err
 	}
 	return events.ForEach(func(key, value []byte) error {
-		e, _, err := unseal[corev1.Event](key, value)
+		e, _, err := decode[corev1.Event](key, value)
 		s.events[string(key)] = &e
 		return err
 	})
@@ -170,7 +187,7 @@ func checksum(key, encoded []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, encoded)
 }
 
-func unseal[T Record | corev1.Event | Cluster](key, value []byte) (decoded T, encoded []byte, _ error) {
+func decode[T Record | corev1.Event | Cluster](key, value []byte) (decoded T, encoded []byte, _ error) {
 	if len(value) < crc32.Size || binary.BigEndian.Uint32(value) != checksum(key, value[crc32.Size:]) {
 		return decoded, nil, errors.New("an entry fails its checksum")
 	}

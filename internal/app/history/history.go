@@ -1,5 +1,5 @@
-// Package history remembers findings and the events behind them, within bounds,
-// and if it is given a folder across restarts.
+// Package history stores findings and the events behind them, within limits.
+// Given a folder, it keeps them across restarts.
 package history
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
-// Record is a finding with its story. Its JSON form is both that of the API and that of the file.
+// Record is a finding with its timeline. Its JSON form is both that of the API and that of the file.
 type Record struct {
 	Finding finding.Finding `json:"finding"`
 	// Opened is when it was last opened, and Closed is zero while it is open.
@@ -56,7 +56,7 @@ type Entry struct {
 	Closed   time.Time        `json:"closed,omitzero"`
 }
 
-// The bounds of what is kept. Open findings always are.
+// The limits of what is kept. Open findings are always kept.
 const (
 	DefaultRetention = 7 * 24 * time.Hour
 	maxClosed        = 2000
@@ -83,7 +83,7 @@ type Store struct {
 	unsavedCluster bool
 }
 
-// stored is encoded, which takes a fraction of the memory and keeps callers from sharing its slices.
+// stored keeps a record encoded, which takes a fraction of the memory and keeps callers from sharing its slices.
 type stored struct {
 	Entry
 	encoded []byte
@@ -91,7 +91,13 @@ type stored struct {
 
 // InMemory returns a store that saves nothing. It keeps closed findings for that long.
 func InMemory(retention time.Duration) *Store {
-	return &Store{retention: retention, records: map[string]stored{}, events: map[string]*corev1.Event{}, unsavedRecords: map[string]bool{}, unsavedEvents: map[string]bool{}}
+	return &Store{
+		retention:      retention,
+		records:        map[string]stored{},
+		events:         map[string]*corev1.Event{},
+		unsavedRecords: map[string]bool{},
+		unsavedEvents:  map[string]bool{},
+	}
 }
 
 func (r Record) entry() Entry {
@@ -107,7 +113,8 @@ func (s *Store) Put(r Record) error {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.records[r.Finding.ID], s.unsavedRecords[r.Finding.ID] = stored{r.entry(), encoded}, true
+	s.records[r.Finding.ID] = stored{r.entry(), encoded}
+	s.unsavedRecords[r.Finding.ID] = true
 	return nil
 }
 
@@ -116,7 +123,11 @@ func (s *Store) Get(id string) (r Record, found bool) {
 	s.mutex.Lock()
 	record, found := s.records[id]
 	s.mutex.Unlock()
-	return r, found && json.Unmarshal(record.encoded, &r) == nil
+	if !found {
+		return r, false
+	}
+	err := json.Unmarshal(record.encoded, &r)
+	return r, err == nil
 }
 
 // Entries lists the open findings and then the closed ones, the latest first.
@@ -156,7 +167,8 @@ func (s *Store) Remembers(e *corev1.Event) bool {
 func (s *Store) Remember(e *corev1.Event) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.events[eventKey(e)], s.unsavedEvents[eventKey(e)] = e, true
+	s.events[eventKey(e)] = e
+	s.unsavedEvents[eventKey(e)] = true
 }
 
 // Events returns the remembered events, in no order. Callers must not change them.
@@ -170,7 +182,8 @@ func (s *Store) Events() []*corev1.Event {
 func (s *Store) Commit() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.file != nil && (len(s.unsavedRecords)+len(s.unsavedEvents) > 0 || s.unsavedCluster) {
+	changed := len(s.unsavedRecords)+len(s.unsavedEvents) > 0 || s.unsavedCluster
+	if s.file != nil && changed {
 		if err := s.file.save(s); err != nil {
 			return err
 		}

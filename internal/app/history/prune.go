@@ -10,45 +10,56 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// Prune forgets what is out of bounds. Events that are needed have no age limit, and are the last to go when there are too many.
+// Prune deletes what exceeds the limits. Events that are needed have no age limit, and are the last to go when there are too many.
 func (s *Store) Prune(now time.Time, needed func(*corev1.Event) bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.pruneRecords(now)
+	s.pruneEvents(now, needed)
+}
+
+func (s *Store) pruneRecords(now time.Time) {
 	_, closed := s.entries()
 	size := 0
 	for i, entry := range closed {
-		if size += len(s.records[entry.ID].encoded); i >= maxClosed || size > maxClosedBytes || now.Sub(entry.Closed) > s.retention {
+		size += len(s.records[entry.ID].encoded)
+		overLimit := i >= maxClosed || size > maxClosedBytes
+		if overLimit || now.Sub(entry.Closed) > s.retention {
 			delete(s.records, entry.ID)
 			s.unsavedRecords[entry.ID] = true
 		}
 	}
+}
 
+func (s *Store) pruneEvents(now time.Time, isNeeded func(*corev1.Event) bool) {
 	type candidate struct {
 		key  string
 		last time.Time
-		need int
 	}
-	var kept []candidate
-	forget := func(key string) {
-		delete(s.events, key)
-		s.unsavedEvents[key] = true
-	}
+	var needed, recent []candidate
 	for key, e := range s.events {
-		switch last := snapshot.Reconcile(e).Last; {
-		case needed(e):
-			kept = append(kept, candidate{key, last, 1})
-		case now.Sub(last) <= eventLife:
-			kept = append(kept, candidate{key, last, 0})
+		c := candidate{key, snapshot.Reconcile(e).Last}
+		switch {
+		case isNeeded(e):
+			needed = append(needed, c)
+		case now.Sub(c.last) <= eventLife:
+			recent = append(recent, c)
 		default:
-			forget(key)
+			s.deleteEvent(key)
 		}
 	}
-	if len(kept) > maxEvents {
-		slices.SortFunc(kept, func(a, b candidate) int {
-			return cmp.Or(b.need-a.need, b.last.Compare(a.last), cmp.Compare(a.key, b.key))
-		})
-		for _, c := range kept[maxEvents:] {
-			forget(c.key)
-		}
+	if len(needed)+len(recent) <= maxEvents {
+		return
 	}
+	newestFirst := func(a, b candidate) int { return cmp.Or(b.last.Compare(a.last), cmp.Compare(a.key, b.key)) }
+	slices.SortFunc(needed, newestFirst)
+	slices.SortFunc(recent, newestFirst)
+	for _, c := range slices.Concat(needed, recent)[maxEvents:] {
+		s.deleteEvent(c.key)
+	}
+}
+
+func (s *Store) deleteEvent(key string) {
+	delete(s.events, key)
+	s.unsavedEvents[key] = true
 }

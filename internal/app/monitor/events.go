@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,73 +19,89 @@ import (
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
 
-// recollection picks from one view the events that are to outlive their hour.
-type recollection struct {
-	*snapshot.Snapshot
-	store *history.Store
+const (
+	// maxStoredEvents is how many events of one finding are stored, and maxEventMoments how many go into its timeline.
+	maxStoredEvents = 2000
+	maxEventMoments = 12
+	// maxStoredMessage is in characters.
+	maxStoredMessage = 4096
+)
+
+// eventKeeper picks from one view the events that should outlive the hour for which Kubernetes keeps them.
+type eventKeeper struct {
+	// snapshot is nil if the report came without its evidence.
+	snapshot *snapshot.Snapshot
+	store    *history.Store
+	// stores is false if the evidence never changes, so that its events cannot expire.
+	stores bool
 	// needed are the events about the objects of open findings.
 	needed map[finding.Ref]bool
 }
 
-// recollect remembers each step of an eviction with all the events of its pod, which tell where and when that lived.
-func recollect(view watch.View, store *history.Store) *recollection {
-	r := &recollection{view.Snapshot, store, map[finding.Ref]bool{}}
-	for _, e := range view.Disruptions {
-		about := e.InvolvedObject
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, Name: about.Name, UID: about.UID}}
-		if r.remember(e); about.Kind != "Pod" {
+// newEventKeeper stores each step of an eviction, with the events that show where and when its pod ran.
+func newEventKeeper(view watch.View, store *history.Store, stores bool) *eventKeeper {
+	k := &eventKeeper{snapshot: view.Snapshot, store: store, stores: stores, needed: map[finding.Ref]bool{}}
+	for _, disruption := range view.Disruptions {
+		k.keep(disruption)
+		about := disruption.InvolvedObject
+		if about.Kind != "Pod" {
 			continue
 		}
-		for _, other := range r.EventsOf(pod) {
-			if other.Reason == "Scheduled" || other.Reason == "Killing" {
-				r.remember(other.Object)
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, Name: about.Name, UID: about.UID}}
+		for _, e := range k.snapshot.EventsOf(pod) {
+			if e.Reason == "Scheduled" || e.Reason == "Killing" {
+				k.keep(e.Object)
 			}
 		}
 	}
-	return r
+	return k
 }
 
-func (r *recollection) needs(e *corev1.Event) bool { return r.needed[snapshot.RefOf(e)] }
+func (k *eventKeeper) isNeeded(e *corev1.Event) bool { return k.needed[snapshot.RefOf(e)] }
 
-const (
-	// maxRemembered is how many events of one finding are remembered, and maxTold how many of them its timeline is given.
-	maxRemembered, maxTold = 2000, 12
-	longestMessage         = 4096
-)
-
-// behind remembers the events about a finding's objects, and returns the moments for its timeline.
-// Events that are no warnings count too, because they show which warnings have been overtaken.
-func (r *recollection) behind(f finding.Finding) (moments []history.Moment) {
-	if f.Loop != nil {
-		for _, moment := range f.Loop.Timeline {
-			if !moment.At.IsZero() {
-				moments = append(moments, history.Moment{Time: moment.At.UTC(), Kind: history.Disruption, Text: moment.Text})
-			}
-		}
+// keep stores a masked copy of the event.
+func (k *eventKeeper) keep(e *corev1.Event) {
+	if !k.stores || k.store.Remembers(e) {
+		return
 	}
-	if r.Snapshot == nil {
+	masked := e.DeepCopy()
+	masked.Message = phrase.Clip(k.snapshot.EventText(snapshot.Reconcile(e)), maxStoredMessage)
+	masked.Annotations = nil
+	masked.Labels = nil
+	k.store.Remember(masked)
+}
+
+// keepEventsOf stores the events about a finding's objects, and returns the moments for its timeline.
+// It stores Normal events too, because they show which warnings are outdated.
+func (k *eventKeeper) keepEventsOf(f finding.Finding) []history.Moment {
+	moments := loopMoments(f.Loop)
+	if k.snapshot == nil {
 		return moments
 	}
-	seen, said, remembered := map[finding.Ref]bool{}, map[string]bool{}, 0
+	visited := map[finding.Ref]bool{}
+	// Replicas all have the same events, so each reason is shown only for the first object that has it.
+	shownFor := map[string]finding.Ref{}
+	stored := 0
 	for _, ref := range watch.Concerned(f) {
-		object := r.Find(ref)
-		if object == nil || seen[ref] || remembered >= maxRemembered {
+		object := k.snapshot.Find(ref)
+		if object == nil || visited[ref] || stored >= maxStoredEvents {
 			continue
 		}
-		seen[ref] = true
-		for _, e := range slices.Backward(r.EventsOf(object)) {
+		visited[ref] = true
+		for _, e := range slices.Backward(k.snapshot.EventsOf(object)) {
 			if mayQuoteSecret(object, e) {
 				continue
 			}
-			r.needed[snapshot.RefOf(e.Object)] = true
-			r.remember(e.Object)
-			remembered++
-			// Replicas all say the same, so each reason is told of the first that has it.
-			if first, found := said[e.Reason], said[ref.String()+e.Reason]; (first && !found) || len(moments) >= maxTold || e.First.IsZero() {
+			k.needed[snapshot.RefOf(e.Object)] = true
+			k.keep(e.Object)
+			stored++
+
+			first, shown := shownFor[e.Reason]
+			if (shown && first != ref) || len(moments) >= maxEventMoments {
 				continue
 			}
-			if moment, worthIt := r.moment(ref, e, f.Loop == nil); worthIt {
-				said[e.Reason], said[ref.String()+e.Reason] = true, true
+			if moment, ok := k.toMoment(f, ref, e); ok {
+				shownFor[e.Reason] = ref
 				moments = append(moments, moment)
 			}
 		}
@@ -93,29 +110,45 @@ func (r *recollection) behind(f finding.Finding) (moments []history.Moment) {
 	return moments
 }
 
-func (r *recollection) moment(ref finding.Ref, e snapshot.Event, disruptions bool) (history.Moment, bool) {
-	kind := history.Event
-	if _, disrupts := message.Disruption(e.Reason, e.Message); disrupts && disruptions {
-		kind = history.Disruption
-	} else if !e.Warning || disrupts {
+func loopMoments(loop *finding.Loop) (moments []history.Moment) {
+	if loop == nil {
+		return nil
+	}
+	for _, moment := range loop.Timeline {
+		if !moment.At.IsZero() {
+			moments = append(moments, history.Moment{Time: moment.At.UTC(), Kind: history.Disruption, Text: moment.Text})
+		}
+	}
+	return moments
+}
+
+// toMoment is false for an event that does not belong in the finding's timeline.
+func (k *eventKeeper) toMoment(f finding.Finding, about finding.Ref, e snapshot.Event) (history.Moment, bool) {
+	if e.First.IsZero() {
 		return history.Moment{}, false
 	}
-	text := phrase.OneLine(redact.Printable(ref.String() + ": " + e.Reason + ": " + phrase.Clip(r.EventText(e), 700)))
-	return history.Moment{Time: e.First.UTC().Truncate(time.Second), Kind: kind, Text: text}, true
+	kind, belongs := history.Event, e.Warning
+	if _, isDisruption := message.Disruption(e.Reason, e.Message); isDisruption {
+		// A loop has its disruptions in its own timeline.
+		kind, belongs = history.Disruption, f.Loop == nil
+	}
+	if !belongs {
+		return history.Moment{}, false
+	}
+	text := fmt.Sprintf("%s: %s: %s", about, e.Reason, phrase.Clip(k.snapshot.EventText(e), 700))
+	return history.Moment{Time: e.First.UTC().Truncate(time.Second), Kind: kind, Text: phrase.OneLine(redact.Printable(text))}, true
 }
 
-// mayQuoteSecret is true of a failure to start a program whose name has variables in it, since the runtime quotes that with their values.
+// mayQuoteSecret is true for a failure to start a program whose name has variables in it. The runtime quotes it with their values.
 func mayQuoteSecret(object kube.Object, e snapshot.Event) bool {
 	pod, isPod := object.(*corev1.Pod)
-	return isPod && e.Warning && !message.AboutPull(e.Message) && slices.ContainsFunc(kube.Containers(pod), func(c kube.Container) bool {
-		return (e.Container == c.Name || e.Container == "") && e.Reason == "Failed" && strings.Contains(append(slices.Concat(c.Command, c.Args), "")[0], "$(")
-	})
-}
-
-func (r *recollection) remember(e *corev1.Event) {
-	if r.Live && !r.store.Remembers(e) {
-		kept := e.DeepCopy()
-		kept.Message, kept.Annotations, kept.Labels = phrase.Clip(r.EventText(snapshot.Reconcile(e)), longestMessage), nil, nil
-		r.store.Remember(kept)
+	failedToStart := e.Warning && e.Reason == "Failed" && !message.AboutPull(e.Message)
+	if !isPod || !failedToStart {
+		return false
 	}
+	return kube.AnyContainer(pod, func(c kube.Container) bool {
+		argv := slices.Concat(c.Command, c.Args)
+		concerned := e.Container == c.Name || e.Container == ""
+		return concerned && len(argv) > 0 && strings.Contains(argv[0], "$(")
+	})
 }

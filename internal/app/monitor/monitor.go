@@ -1,4 +1,4 @@
-// Package monitor judges a cluster again and again, keeps the story of each
+// Package monitor diagnoses a cluster continuously, keeps the timeline of each
 // finding, and tells its subscribers what has changed.
 package monitor
 
@@ -44,7 +44,7 @@ type Change struct {
 	Finding finding.Finding
 }
 
-// Update is what one judgement or one change of the status has brought.
+// Update is what one diagnosis or one change of the status has brought.
 type Update struct {
 	Changes []Change
 	Status  Status
@@ -60,9 +60,8 @@ type Totals struct {
 // Monitor is safe for concurrent use.
 type Monitor struct {
 	store *history.Store
-	// open is the last state of each open finding. Only the goroutine that judges uses it, and binding.
-	open    map[string]*story
-	binding binding
+	// open is the last state of each open finding. Only the goroutine that diagnoses uses it.
+	open map[string]*openFinding
 
 	// mutex is held from a change of the store until that is saved, so that nothing is shown which a crash could lose.
 	mutex       sync.RWMutex
@@ -75,11 +74,16 @@ type Monitor struct {
 // New returns a monitor with no report yet. It takes up the findings that the store has as open.
 func New(mode Mode, context string, namespaces []string, store *history.Store) *Monitor {
 	namespaces = slices.DeleteFunc(append([]string{}, namespaces...), func(namespace string) bool { return namespace == "" })
-	m := &Monitor{store: store, open: map[string]*story{}, status: Status{Mode: mode, Context: context, Namespaces: namespaces}, subscribers: map[chan Update]bool{}}
+	m := &Monitor{
+		store:       store,
+		open:        map[string]*openFinding{},
+		status:      Status{Mode: mode, Context: context, Namespaces: namespaces},
+		subscribers: map[chan Update]bool{},
+	}
 	open, _ := store.Entries()
 	for _, entry := range open {
 		if record, found := store.Get(entry.ID); found {
-			m.open[entry.ID] = &story{Record: record, outline: outline(record.Finding)}
+			m.open[entry.ID] = newOpenFinding(record)
 		}
 	}
 	return m
@@ -99,7 +103,8 @@ func (m *Monitor) Totals() Totals {
 	return m.totals
 }
 
-// Report returns the latest report, which callers must not change, or nil if there is none yet. A stale one is inconclusive, and says why.
+// Report returns the latest report, which callers must not change, or nil if there is none yet.
+// A stale one is inconclusive, and says why.
 func (m *Monitor) Report() *finding.Report {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
@@ -108,7 +113,8 @@ func (m *Monitor) Report() *finding.Report {
 	}
 	report := *m.report
 	report.Inconclusive = true
-	report.Unchecked = append([]finding.Unchecked{{What: "changes since " + m.status.StaleSince.Format(time.RFC3339), Why: m.status.Why}}, report.Unchecked...)
+	stale := finding.Unchecked{What: "changes since " + m.status.StaleSince.Format(time.RFC3339), Why: m.status.Why}
+	report.Unchecked = append([]finding.Unchecked{stale}, report.Unchecked...)
 	return &report
 }
 
@@ -137,7 +143,8 @@ func (m *Monitor) Closed() []history.Entry {
 // backlog is how many updates a subscriber may be behind.
 const backlog = 64
 
-// Subscribe gives the updates until cancel is called, beginning with the present status. The channel of a subscriber that falls behind is closed.
+// Subscribe gives the updates until cancel is called, beginning with the present status.
+// The channel of a subscriber that falls behind is closed.
 func (m *Monitor) Subscribe() (_ <-chan Update, cancel func()) {
 	updates := make(chan Update, backlog)
 	m.mutex.Lock()
@@ -151,12 +158,13 @@ func (m *Monitor) Subscribe() (_ <-chan Update, cancel func()) {
 	}
 }
 
-// announce tells of the changes and of the status, unless there is no news but the time.
-func (m *Monitor) announce(before Status, changes []Change) {
-	if now := m.status; len(changes) == 0 && now.Ready == before.Ready && now.Why == before.Why && now.HistoryError == before.HistoryError {
-		return
+// publishIfChanged sends the changes and the status to the subscribers, unless only the time has changed.
+func (m *Monitor) publishIfChanged(before Status, changes []Change) {
+	after := m.status
+	sameStatus := after.Ready == before.Ready && after.Why == before.Why && after.HistoryError == before.HistoryError
+	if len(changes) > 0 || !sameStatus {
+		m.publish(changes)
 	}
-	m.publish(changes)
 }
 
 func (m *Monitor) publish(changes []Change) {
@@ -177,7 +185,8 @@ func (m *Monitor) setStale(why string) {
 	} else if !m.status.Stale {
 		m.status.StaleSince = now()
 	}
-	m.status.Stale, m.status.Why = why != "", why
+	m.status.Stale = why != ""
+	m.status.Why = why
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

@@ -19,7 +19,7 @@ import (
 
 func newMonitor() *Monitor { return New(Live, "", nil, history.InMemory(history.DefaultRetention)) }
 
-func TestNoSecretIsRememberedOrTold(t *testing.T) {
+func TestNoSecretIsStoredOrShown(t *testing.T) {
 	const dump = `
 {apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop, creationTimestamp: "2026-01-01T10:00:00Z"},
  spec: {nodeName: a, containers: [{name: app, command: [$(PROGRAM)], env: [{name: DB_PASSWORD, value: canary-literal}]}]},
@@ -43,7 +43,6 @@ func TestNoSecretIsRememberedOrTold(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := newMonitor()
-	s.Live = true
 	m.Show(report, s)
 	record, _ := m.Record(report.Findings[0].ID)
 	for _, kept := range []string{fmt.Sprint(record.Timeline), fmt.Sprint(m.store.Events())} {
@@ -69,7 +68,7 @@ func TestAFindingThatKeepsComingBackHasOneBoundedTimeline(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	if closing := r.Timeline[maxMoments-2]; closing.Text != "It is no longer seen. Not checked: events." {
-		t.Errorf("it should not be called mended: %+v", closing)
+		t.Errorf("it should not be called fixed: %+v", closing)
 	}
 	updates := 0
 	for range slow {
@@ -94,8 +93,10 @@ func TestAHistoryThatCannotBeSavedIsReported(t *testing.T) {
 }
 
 func TestFixesAreKeptOnlyForTheProblemThatTheyWereFoundFor(t *testing.T) {
-	r, f := &ration{}, &finding.Finding{ID: "a1", Pods: []string{"shop/web-1"}}
-	search := func() []finding.Fix { return []finding.Fix{{Summary: "mend " + f.Pods[0], Verified: true}} }
+	r, f := &fixCache{}, &finding.Finding{ID: "a1", Pods: []string{"shop/web-1"}}
+	search := func() []finding.Fix {
+		return []finding.Fix{{Summary: "fix " + f.Pods[0], Verified: true, Simulated: "scheduling"}}
+	}
 	withNoTime := func() []finding.Fix {
 		r.begin(func() bool { return true })
 		r.due, r.spent = nil, time.Hour
@@ -106,9 +107,9 @@ func TestFixesAreKeptOnlyForTheProblemThatTheyWereFoundFor(t *testing.T) {
 	if got := withNoTime(); len(got) != 1 || !got[0].Verified {
 		t.Errorf("it should keep its fix: %+v", got)
 	}
-	r.found[f.ID].at = time.Now().Add(-2 * fixLife)
-	if got := withNoTime(); len(got) != 1 || got[0].Verified {
-		t.Errorf("an old replay proves nothing: %+v", got)
+	r.searches[f.ID].at = time.Now().Add(-2 * maxVerifiedAge)
+	if got := withNoTime(); len(got) != 1 || got[0].Verified || got[0].Simulated != "" {
+		t.Errorf("an old simulation proves nothing: %+v", got)
 	}
 	f.Pods = []string{"shop/web-2"}
 	if got := withNoTime(); len(got) != 0 || !r.behind {
@@ -116,7 +117,7 @@ func TestFixesAreKeptOnlyForTheProblemThatTheyWereFoundFor(t *testing.T) {
 	}
 }
 
-func TestAFindingOutsideANarrowerScopeIsNotCalledMended(t *testing.T) {
+func TestAFindingOutsideANarrowerScopeIsNotCalledFixed(t *testing.T) {
 	store := history.InMemory(history.DefaultRetention)
 	in := func(namespace string) finding.Finding {
 		return finding.Finding{ID: namespace, Affected: []finding.Ref{{Kind: "Deployment", Namespace: namespace, Name: "web"}}}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/whystuck/whystuck/internal/analysis/diagnose"
@@ -22,167 +22,172 @@ import (
 )
 
 const (
-	// gather lets the changes that belong together arrive, since each kind has a watch of its own.
-	gather = 250 * time.Millisecond
-	// A routine judgement takes in the passing of time and the changes that gave no signal. It comes after a rest of
-	// routineRest times what the last one took, within these bounds.
-	routineRest             = 20
-	leastRest, longestRest  = 2 * time.Second, 20 * time.Second
-	longestRestAfterASignal = time.Second
+	// debounce lets changes that belong together arrive, because each kind has its own watch.
+	debounce = 250 * time.Millisecond
+	// A periodic diagnosis picks up the passing of time and the changes that gave no signal.
+	// It comes after idleFactor times what the last one took, but between minIdle and maxIdle.
+	idleFactor = 20
+	minIdle    = 2 * time.Second
+	maxIdle    = 20 * time.Second
+	// maxCooldown limits the pause after a slow diagnosis when a change is waiting.
+	maxCooldown = time.Second
 )
 
-// Watch judges the cluster until ctx ends. It fails only if the saved history is another cluster's.
+// watcher is one run of Watch.
+type watcher struct {
+	*Monitor
+	cluster  *live.Cluster
+	source   *watch.Source
+	question rule.Question
+	fixes    fixCache
+	// signalled is true if a change in the cluster has brought on this diagnosis.
+	signalled bool
+	// identified is false at the start and after an outage, when another cluster may answer at the same address.
+	identified bool
+	// stop ends the run with an error.
+	stop context.CancelCauseFunc
+}
+
+// Watch diagnoses the cluster until ctx ends. It fails only if the saved history belongs to another cluster.
 func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Question) error {
-	ctx, refuse := context.WithCancelCause(ctx)
-	defer refuse(nil)
-	m.binding = binding{cluster: cluster, refuse: refuse}
-	source := watch.Start(ctx, cluster, q.Scope.Namespaces())
-	fixes := &ration{}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	q.Memory = &placement.Memory{}
-	for signalled := false; ctx.Err() == nil; {
-		report, cost := m.judge(ctx, source, q, fixes, signalled)
-		signalled = false
-		ended := time.Now()
-		next := ended.Add(min(max(routineRest*cost, leastRest), longestRest))
-		if report != nil {
-			for _, w := range report.Waiting {
-				next = kube.Oldest(next, w.Until)
-			}
-		}
-		if fixes.behind {
-			next = kube.Oldest(next, ended)
-		}
-		select {
-		case <-ctx.Done():
-		case <-source.Changes():
-			signalled = true
-		case <-time.After(time.Until(next)):
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(gather, min(2*cost, longestRestAfterASignal)-time.Since(ended))):
-		}
-		select {
-		case <-source.Changes():
-			signalled = true
-		default:
-		}
+	w := &watcher{Monitor: m, cluster: cluster, source: watch.Start(ctx, cluster, q.Scope.Namespaces()), question: q, stop: stop}
+	for ctx.Err() == nil {
+		report, cost := w.diagnose(ctx)
+		w.signalled = w.sleep(ctx, report, cost)
 	}
-	if other := (&history.OtherClusterError{}); errors.As(context.Cause(ctx), &other) {
+	if other, ok := errors.AsType[*history.OtherClusterError](context.Cause(ctx)); ok {
 		return other
 	}
 	return nil
 }
 
-// binding keeps a saved history to one cluster.
-type binding struct {
-	cluster *live.Cluster
-	// refuse ends the watching.
-	refuse context.CancelCauseFunc
-	// checked is false at the start and after an outage, when another cluster may answer at the same address.
-	checked bool
-}
+// sleep waits until the next diagnosis is due, and reports whether the cluster has signalled a change. The report may be nil.
+func (w *watcher) sleep(ctx context.Context, report *finding.Report, cost time.Duration) (signalled bool) {
+	began := time.Now()
+	next := began.Add(min(max(idleFactor*cost, minIdle), maxIdle))
+	if report != nil {
+		for _, waiting := range report.Waiting {
+			next = kube.Oldest(next, waiting.Until)
+		}
+	}
+	if w.fixes.behind {
+		next = kube.Oldest(next, began)
+	}
+	select {
+	case <-ctx.Done():
+	case <-w.source.Changes():
+		signalled = true
+	case <-time.After(time.Until(next)):
+	}
 
-// bind is true if what is seen of the cluster may go into the history.
-func (m *Monitor) bind(ctx context.Context, namespaces []string) bool {
-	if m.binding.checked || !m.store.Saves() {
+	cooldown := min(2*cost, maxCooldown) - time.Since(began)
+	select {
+	case <-ctx.Done():
+	case <-time.After(max(debounce, cooldown)):
+	}
+	// The coming diagnosis covers the changes that have arrived meanwhile.
+	select {
+	case <-w.source.Changes():
 		return true
+	default:
+		return signalled
 	}
-	identity, err := m.binding.cluster.Identify(ctx, namespaces)
-	if err != nil {
-		m.stall("cannot tell which cluster this is: " + live.Failure(err))
-		return false
-	}
-	err = m.store.Bind(history.Cluster{Context: m.Status().Context, Server: identity.Server, Namespaces: identity.Namespaces, RootCA: identity.RootCA})
-	if err != nil {
-		m.binding.refuse(err)
-	}
-	m.binding.checked = err == nil
-	return m.binding.checked
 }
 
-// judge makes and shows one report, and returns it with what it cost, waits for the server aside. The report is nil if there could be none.
-func (m *Monitor) judge(ctx context.Context, source *watch.Source, q rule.Question, fixes *ration, signalled bool) (report *finding.Report, cost time.Duration) {
+// diagnose makes and shows one report. The report is nil if there could be none. The cost leaves out waiting for the server.
+func (w *watcher) diagnose(ctx context.Context) (report *finding.Report, cost time.Duration) {
 	defer func() {
 		if failure := recover(); failure != nil {
-			report, cost = nil, longestRest
-			m.stall(fmt.Sprint(diagnose.InternalError, failure))
+			report, cost = nil, maxIdle
+			w.markStale(fmt.Sprint(diagnose.InternalError, failure))
 		}
 	}()
-	options := diagnose.Options{LimitSearch: fixes.fixes, Watching: true}
-	view, err := source.Load(ctx, m.store.Events(), func(s *snapshot.Snapshot) []snapshot.Need {
+	options := diagnose.Options{LimitSearch: w.fixes.fixes, Watching: true}
+	view, err := w.source.Load(ctx, w.store.Events(), func(s *snapshot.Snapshot) []snapshot.Need {
 		began := time.Now()
 		defer func() { cost += time.Since(began) }()
-		return options.Needs(ctx, s, q)
+		return options.Needs(ctx, s, w.question)
 	})
 	if err != nil {
 		return nil, cost
-	} else if view.Snapshot == nil {
-		m.binding.checked = false
-		m.stall(cannotRead(view.Stale))
-		return nil, cost
-	} else if !m.bind(ctx, q.Scope.Namespaces()) {
+	}
+	if view.Snapshot == nil {
+		w.identified = false
+		w.markStale(cannotRead(view.Stale))
 		return nil, cost
 	}
+	if !w.bindHistory(ctx) {
+		return nil, cost
+	}
+
 	began := time.Now()
-	fixes.begin(func() bool { return signalled || len(source.Changes()) > 0 })
-	report, err = options.Run(ctx, view.Snapshot, q)
+	w.fixes.begin(func() bool { return w.signalled || len(w.source.Changes()) > 0 })
+	report, err = options.Run(ctx, view.Snapshot, w.question)
 	if ctx.Err() != nil {
 		return nil, cost
-	} else if err != nil {
-		m.stall(err.Error())
+	}
+	if err != nil {
+		w.markStale(err.Error())
 		return nil, cost
 	}
-	for _, u := range report.Unchecked {
-		if u.Why == diagnose.NoSuchNamespace {
-			view.Stale = append(view.Stale, u)
+	for _, entry := range report.Unchecked {
+		if entry.Why == diagnose.NoSuchNamespace {
+			view.Stale = append(view.Stale, entry)
 		}
 	}
-	m.holdUnseen(report, view.Blind)
-	source.Concern(report.Findings)
-	if len(view.PodsOn("")) == 0 && len(report.Findings) == 0 {
-		q.Memory.Forget()
+	w.keepFindingsIn(view.Blind, report)
+	w.source.Concern(report.Findings)
+	if unscheduled := view.PodsOn(""); len(unscheduled) == 0 && len(report.Findings) == 0 {
+		w.question.Memory.Forget()
 	}
-	m.show(report, view, cost+time.Since(began))
+	w.show(report, view, cost+time.Since(began))
 	return report, cost + time.Since(began)
 }
 
-// stall keeps the last report, and says why there is no newer one.
-func (m *Monitor) stall(why string) {
+// bindHistory keeps a saved history to one cluster. It reports whether what is seen of this cluster may go into the history.
+func (w *watcher) bindHistory(ctx context.Context) bool {
+	if w.identified || !w.store.Saves() {
+		return true
+	}
+	identity, err := w.cluster.Identify(ctx, w.question.Scope.Namespaces())
+	if err != nil {
+		w.markStale("cannot tell which cluster this is: " + live.Failure(err))
+		return false
+	}
+	cluster := history.Cluster{Context: w.Status().Context, Server: identity.Server, Namespaces: identity.Namespaces, RootCA: identity.RootCA}
+	if err := w.store.Bind(cluster); err != nil {
+		w.stop(err)
+		return false
+	}
+	w.identified = true
+	return true
+}
+
+// markStale keeps the last report, and says why there is no newer one.
+func (m *Monitor) markStale(why string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	before := m.status
 	m.setStale(phrase.OneLine(redact.Text(why)))
-	m.announce(before, nil)
+	m.publishIfChanged(before, nil)
 }
 
-func cannotRead(stale []finding.Unchecked) string {
-	if len(stale) == 0 {
-		return ""
-	}
-	var what []string
-	for _, u := range stale {
-		what = append(what, u.What)
-	}
-	return redact.Text(fmt.Sprintf("cannot read %s: %s", phrase.List(what, 3), stale[0].Why))
-}
-
-// holdUnseen keeps the findings of the namespaces that cannot be read as they were, since nothing shows that they are over.
-func (m *Monitor) holdUnseen(report *finding.Report, blind []string) {
-	if len(blind) == 0 {
+// keepFindingsIn keeps the findings in namespaces that cannot be read as they were, because nothing shows that they are over.
+func (m *Monitor) keepFindingsIn(unreadable []string, report *finding.Report) {
+	if len(unreadable) == 0 {
 		return
 	}
-	unseen := func(f finding.Finding) bool {
-		return !slices.ContainsFunc(f.Affected, func(ref finding.Ref) bool { return !slices.Contains(blind, ref.Namespace) })
-	}
-	report.Findings = slices.DeleteFunc(report.Findings, unseen)
-	var held []finding.Finding
-	for id, s := range m.open {
-		touched := slices.ContainsFunc(s.Finding.Affected, func(ref finding.Ref) bool { return slices.Contains(blind, ref.Namespace) })
-		if touched && !slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.ID == id }) {
-			held = append(held, s.Finding)
+	isUnreadable := func(ref finding.Ref) bool { return slices.Contains(unreadable, ref.Namespace) }
+	isReadable := func(ref finding.Ref) bool { return !isUnreadable(ref) }
+	report.Findings = slices.DeleteFunc(report.Findings, func(f finding.Finding) bool { return !slices.ContainsFunc(f.Affected, isReadable) })
+	for _, id := range slices.Sorted(maps.Keys(m.open)) {
+		last := m.open[id].Finding
+		reported := slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.ID == id })
+		if !reported && slices.ContainsFunc(last.Affected, isUnreadable) {
+			report.Findings = append(report.Findings, last)
 		}
 	}
-	slices.SortFunc(held, func(a, b finding.Finding) int { return strings.Compare(a.ID, b.ID) })
-	report.Findings = append(report.Findings, held...)
 }

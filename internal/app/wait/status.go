@@ -2,6 +2,7 @@ package wait
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,64 +12,107 @@ import (
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // progress is how far one rollout has got.
 type progress struct {
 	finding.Rollout
-	// observed is true once its controller has seen its latest spec, and failed if that has given up on it.
-	observed, failed bool
+	// observed is true once its controller has seen its latest spec.
+	observed bool
+	// failed is true if its controller has given up on it.
+	failed bool
 }
+
+func (p progress) underWay() bool { return p.observed && !p.Done }
 
 // progressOf goes by the same fields as kubectl rollout status.
 func progressOf(object kube.Object) progress {
-	p := progress{Rollout: finding.Rollout{Subject: snapshot.RefOf(object)}, observed: true}
-	w, _ := kube.WorkloadOf(object)
-	count := func(generation int64, wanted, updated, ready, old int32) {
-		p.observed = generation >= object.GetGeneration()
-		p.Done = p.observed && updated >= wanted && ready >= w.Desired && old <= 0
-		if p.Status = fmt.Sprintf("%d of %d up to date, %d ready", min(updated, w.Desired), w.Desired, ready); old > 0 {
-			p.Status += fmt.Sprintf(", %d old still there", old)
-		}
-	}
+	var p progress
 	switch o := object.(type) {
-	case *appsv1.Deployment:
-		count(o.Status.ObservedGeneration, w.Desired, o.Status.UpdatedReplicas, o.Status.AvailableReplicas, o.Status.Replicas-o.Status.UpdatedReplicas)
-		for _, c := range o.Status.Conditions {
-			if c.Reason == "ProgressDeadlineExceeded" && p.observed && !p.Done {
-				p.failed, p.Status = true, p.Status+"; it is past its progress deadline"
-			}
-		}
-		if o.Spec.Paused && p.observed && !p.Done {
-			p.Status += "; it is paused"
-		}
-	case *appsv1.StatefulSet:
-		wanted := w.Desired
-		if update := o.Spec.UpdateStrategy; update.Type == appsv1.OnDeleteStatefulSetStrategyType {
-			wanted = 0
-		} else if update.RollingUpdate != nil {
-			wanted -= ptr.Deref(update.RollingUpdate.Partition, 0)
-		}
-		count(o.Status.ObservedGeneration, wanted, o.Status.UpdatedReplicas, o.Status.ReadyReplicas, o.Status.Replicas-w.Desired)
-	case *appsv1.DaemonSet:
-		wanted := w.Desired
-		if o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-			wanted = 0
-		}
-		count(o.Status.ObservedGeneration, wanted, o.Status.UpdatedNumberScheduled, o.Status.NumberAvailable, 0)
-	case *appsv1.ReplicaSet:
-		count(o.Status.ObservedGeneration, w.Desired, w.Existing, o.Status.AvailableReplicas, 0)
-	case *corev1.ReplicationController:
-		count(o.Status.ObservedGeneration, w.Desired, w.Existing, o.Status.AvailableReplicas, 0)
-	case *batchv1.Job:
-		outcome := kube.JobOutcome(o).Type
-		p.Done, p.failed = outcome == batchv1.JobComplete, outcome == batchv1.JobFailed
-		p.Status = fmt.Sprintf("%d of %d completed, %d active, %d failed", o.Status.Succeeded, ptr.Deref(o.Spec.Completions, 1), o.Status.Active, o.Status.Failed)
 	case *corev1.Pod:
-		p.Done, p.failed, p.Status = kube.PodReady(o) || o.Status.Phase == corev1.PodSucceeded, o.Status.Phase == corev1.PodFailed, string(o.Status.Phase)
+		p = podProgress(o)
+	case *batchv1.Job:
+		p = jobProgress(o)
+	case *appsv1.Deployment:
+		p = deploymentProgress(o)
+	default:
+		p = replicaProgress(object)
 	}
+	p.Subject = snapshot.RefOf(object)
+	return p
+}
+
+func podProgress(pod *corev1.Pod) progress {
+	p := progress{observed: true, failed: pod.Status.Phase == corev1.PodFailed}
+	p.Done = kube.PodReady(pod) || pod.Status.Phase == corev1.PodSucceeded
+	p.Status = string(pod.Status.Phase)
+	return p
+}
+
+func jobProgress(job *batchv1.Job) progress {
+	outcome := kube.JobOutcome(job).Type
+	p := progress{observed: true, failed: outcome == batchv1.JobFailed}
+	p.Done = outcome == batchv1.JobComplete
+	p.Status = fmt.Sprintf("%d of %d completed, %d active, %d failed",
+		job.Status.Succeeded, ptr.Deref(job.Spec.Completions, 1), job.Status.Active, job.Status.Failed)
+	return p
+}
+
+func deploymentProgress(deployment *appsv1.Deployment) progress {
+	p := replicaProgress(deployment)
+	if !p.underWay() {
+		return p
+	}
+	pastDeadline := func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }
+	if slices.ContainsFunc(deployment.Status.Conditions, pastDeadline) {
+		p.failed = true
+		p.Status += "; it is past its progress deadline"
+	}
+	if deployment.Spec.Paused {
+		p.Status += "; it is paused"
+	}
+	return p
+}
+
+// replicaCounts are what a controller's status says about its pods.
+type replicaCounts struct {
+	observedGeneration  int64
+	updated, ready, old int32
+}
+
+func countsOf(w kube.Workload) replicaCounts {
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		s := o.Status
+		return replicaCounts{s.ObservedGeneration, s.UpdatedReplicas, s.AvailableReplicas, s.Replicas - s.UpdatedReplicas}
+	case *appsv1.StatefulSet:
+		s := o.Status
+		return replicaCounts{s.ObservedGeneration, s.UpdatedReplicas, s.ReadyReplicas, s.Replicas - w.Desired}
+	case *appsv1.DaemonSet:
+		return replicaCounts{o.Status.ObservedGeneration, o.Status.UpdatedNumberScheduled, o.Status.NumberAvailable, 0}
+	case *appsv1.ReplicaSet:
+		return replicaCounts{o.Status.ObservedGeneration, w.Existing, o.Status.AvailableReplicas, 0}
+	case *corev1.ReplicationController:
+		return replicaCounts{o.Status.ObservedGeneration, w.Existing, o.Status.AvailableReplicas, 0}
+	}
+	return replicaCounts{}
+}
+
+func replicaProgress(object kube.Object) progress {
+	w, _ := kube.WorkloadOf(object)
+	counts := countsOf(w)
+	p := progress{observed: counts.observedGeneration >= object.GetGeneration()}
 	if !p.observed {
 		p.Status = "its controller has not seen the change yet"
+		return p
+	}
+	strategy := w.Rollout()
+	allUpdated := strategy.OnDelete || counts.updated >= w.Desired-strategy.Partition
+	p.Done = allUpdated && counts.ready >= w.Desired && counts.old <= 0
+	p.Status = fmt.Sprintf("%d of %d up to date, %d ready", min(counts.updated, w.Desired), w.Desired, counts.ready)
+	if counts.old > 0 {
+		p.Status += fmt.Sprintf(", %s left", phrase.Count(counts.old, "old pod"))
 	}
 	return p
 }

@@ -1,4 +1,4 @@
-package check
+package predict_test
 
 import (
 	"fmt"
@@ -41,7 +41,7 @@ func checkManifests(t testing.TB, cluster *snapshot.Snapshot, manifests ...strin
 	if err != nil {
 		t.Fatal(err)
 	}
-	report, err := Run(t.Context(), Request{Documents: documents, Cluster: cluster, Question: question})
+	report, err := check.Run(t.Context(), check.Request{Documents: documents, Cluster: cluster, Question: question})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -228,5 +228,99 @@ func BenchmarkCheck(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestNoFalseAllClear(t *testing.T) {
+	web := func(spec string) string { return workload("Deployment", "web", 1, spec+", "+containers("1")) }
+	const (
+		limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: house, namespace: shop, uid: l}, " +
+			"spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 10Gi}}]}}"
+		gpuClaim = "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu, namespace: shop}, " +
+			"spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu}}]}}}"
+	)
+	pvcSpec := func(size string) string { return "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: " + size + "}}}" }
+	db := func(size string) string {
+		return strings.Replace(workload("StatefulSet", "db", 1, containers("1")), "replicas: 1",
+			"replicas: 1, volumeClaimTemplates: [{metadata: {name: data}, "+pvcSpec(size)+"}]", 1)
+	}
+	a := node("a", 4)
+	for name, test := range map[string]struct {
+		cluster      []string
+		manifest     string
+		want         string
+		unchecked    string
+		inconclusive bool
+	}{
+		"a dump has no nodes":         {cluster: []string{limits}, manifest: web("hostname: a"), unchecked: "nodes", inconclusive: true},
+		"and there is nothing to run": {cluster: []string{limits}, manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}"},
+		"there is no cluster":         {manifest: web("hostname: a"), unchecked: "the cluster's nodes"},
+
+		"a dump has no ConfigMaps": {cluster: []string{a}, manifest: web("volumes: [{name: c, configMap: {name: c}}]"), unchecked: "configmaps in shop"},
+		"a dump has no Secrets":    {cluster: []string{a}, manifest: web("volumes: [{name: c, secret: {secretName: c}}]"), unchecked: "secrets in shop"},
+		"a class is not in a dump": {cluster: []string{a}, manifest: web("priorityClassName: urgent"), unchecked: "priorityclasses"},
+		"a priority has no class":  {cluster: []string{a}, manifest: web("priority: 1000"), unchecked: "priorityclasses"},
+
+		"a PVC template is within the LimitRange": {cluster: []string{a, limits}, manifest: db("10Gi")},
+		"a PVC template exceeds the LimitRange":   {cluster: []string{a, limits}, manifest: db("100Gi"), want: "LimitRangeViolation db"},
+		"a PVC exceeds the LimitRange": {cluster: []string{a, limits}, want: "LimitRangeViolation data",
+			manifest: "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " + pvcSpec("100Gi") + "}"},
+
+		"a ResourceClaim exists": {cluster: []string{a, gpuClaim}, manifest: web("resourceClaims: [{name: c, resourceClaimName: gpu}]")},
+		"a ResourceClaim is missing": {cluster: []string{a, gpuClaim}, want: "DeviceUnavailable web",
+			manifest: web("resourceClaims: [{name: c, resourceClaimName: tpu}]")},
+		"a dump has no ResourceClaimTemplates": {cluster: []string{a}, unchecked: "resourceclaimtemplates in shop",
+			manifest: web("resourceClaims: [{name: c, resourceClaimTemplateName: gpu}]")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report := checkManifests(t, dumpOf(t, test.cluster...), test.manifest)
+			if got := outline(report); got != test.want || report.Inconclusive != test.inconclusive {
+				t.Errorf("got %q, inconclusive %t; want %q, %t", got, report.Inconclusive, test.want, test.inconclusive)
+			}
+			if !strings.Contains(fmt.Sprint(report.Unchecked), "{"+test.unchecked) && !strings.Contains(fmt.Sprint(report.Unchecked), " "+test.unchecked) {
+				t.Errorf("want %q to be unchecked, got %v", test.unchecked, report.Unchecked)
+			}
+		})
+	}
+}
+
+func TestSharedPVCsAndHooks(t *testing.T) {
+	pvc := func(mode string) string {
+		return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [" + mode + "], resources: {requests: {storage: 1Gi}}}}"
+	}
+	const (
+		mounts    = "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}], "
+		onA       = "nodeSelector: {kubernetes.io/hostname: a}, "
+		besideWeb = "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}, "
+	)
+	mounting := func(name string, replicas int, spec string) string {
+		return workload("Deployment", name, replicas, mounts+spec+containers("1"))
+	}
+	job := func(name, hook, spec string) string {
+		return fmt.Sprintf("{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {helm.sh/hook: '%s'}}, spec: {%s}}",
+			name, hook, podTemplate(name, "restartPolicy: Never, "+spec+containers("1")))
+	}
+	rwo := pvc("ReadWriteOnce")
+	for name, test := range map[string]struct {
+		input []string
+		want  cause.Code
+	}{
+		"one pod":                     {[]string{rwo, mounting("web", 1, "")}, ""},
+		"two replicas":                {[]string{rwo, mounting("web", 2, "")}, cause.VolumeMultiAttach},
+		"two replicas on one node":    {[]string{rwo, mounting("web", 2, onA)}, ""},
+		"two workloads":               {[]string{rwo, mounting("web", 1, ""), mounting("api", 1, "")}, cause.VolumeMultiAttach},
+		"one follows the other":       {[]string{rwo, mounting("web", 1, ""), mounting("api", 1, besideWeb)}, ""},
+		"two Jobs take turns":         {[]string{rwo, job("a", "", mounts), job("b", "", mounts)}, ""},
+		"ReadWriteOncePod":            {[]string{pvc("ReadWriteOncePod"), mounting("web", 2, onA)}, cause.ClaimInUse},
+		"an early hook needs the PVC": {[]string{rwo, job("a", "pre-install", mounts)}, cause.ClaimMissing},
+		"a late hook needs the PVC":   {[]string{rwo, job("a", "post-install", mounts)}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report := checkManifests(t, nil, test.input...)
+			if got, _, _ := strings.Cut(outline(report), " "); got != string(test.want) || len(report.Findings) > 1 {
+				t.Errorf("got %q, want %q", outline(report), test.want)
+			}
+		})
 	}
 }

@@ -1,4 +1,4 @@
-package check
+package predict_test
 
 import (
 	"fmt"
@@ -49,7 +49,7 @@ func TestDrain(t *testing.T) {
 		"a DaemonSet's pod is held, but left": {ready, []string{runningPod("p", "a", ownedBy("apps/v1", "DaemonSet", "d")+", "+finalizer+overdue, "")}, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			report, err := Drain{Nodes: []string{"a"}, Cluster: dumpOf(t, append(test.objects, test.node, node("b", 4))...), Question: question}.Run(t.Context())
+			report, err := check.Drain{Nodes: []string{"a"}, Cluster: dumpOf(t, append(test.objects, test.node, node("b", 4))...), Question: question}.Run(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -58,5 +58,33 @@ func TestDrain(t *testing.T) {
 				t.Errorf("want %q saying %q, got %+v and %+v", test.cause, test.says, report.Findings, report.Drain)
 			}
 		})
+	}
+}
+
+func TestADrainWithNowhereElseToGo(t *testing.T) {
+	drain := func(objects []string, nodes ...string) *finding.Report {
+		t.Helper()
+		report, err := check.Drain{Nodes: nodes, Cluster: dumpOf(t, objects...), Question: question}.Run(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return report
+	}
+
+	report := drain(append(running("web", "a"), node("a", 4), node("b", 4)), "a", "b")
+	if outline(report) != "NoNodes web" || strings.Contains(fmt.Sprint(report.Findings), "cordon") {
+		t.Fatalf("the drain's own cordons are not the problem: %+v", report.Findings)
+	}
+	if first := report.Findings[0].Fixes[0].Summary; !strings.Contains(first, "add a node") {
+		t.Errorf("the first fix is %q", first)
+	}
+
+	tolerant := runningPod("p", "a", ownedBy("example.test/v1", "Widget", "w"), "tolerations: [{operator: Exists}]")
+	report = drain([]string{tolerant, node("a", 4)}, "a")
+	if len(report.Findings) != 1 || report.Findings[0].Severity != finding.Warning || !strings.Contains(report.Findings[0].Summary, "would go to a") {
+		t.Errorf("want a warning about the pod that returns, got %+v", report.Findings)
+	}
+	if !report.Drain.Finishes || report.Drain.Pods[0].Fate != finding.Stays {
+		t.Errorf("the drain finishes, and moves nothing: %+v", report.Drain)
 	}
 }

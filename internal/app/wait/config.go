@@ -14,11 +14,11 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// issuing is how long a missing Secret or ConfigMap is given to appear when nothing shows what will make it.
-const issuing = time.Minute
+// configGrace is how long a missing Secret or ConfigMap is given to appear when nothing shows what will create it.
+const configGrace = time.Minute
 
-// mayYetAppear is true if the finding is about a Secret or a ConfigMap that a controller or a Job may be about to make.
-func (w *waiter) mayYetAppear(ctx context.Context, s *snapshot.Snapshot, f finding.Finding, age time.Duration) bool {
+// configMayAppear reports whether the finding is about a Secret or a ConfigMap that a controller or a Job may be about to create.
+func (w *waiter) configMayAppear(ctx context.Context, s *snapshot.Snapshot, f finding.Finding, age time.Duration) bool {
 	missing := missingConfig(s, f)
 	if len(missing) == 0 {
 		return false
@@ -26,14 +26,14 @@ func (w *waiter) mayYetAppear(ctx context.Context, s *snapshot.Snapshot, f findi
 	looksMistyped := slices.ContainsFunc(f.Fixes, func(fix finding.Fix) bool { return slices.Contains(fix.Actions, finding.CorrectName) })
 	for _, ref := range missing {
 		if producer, found := w.producerOf(ctx, s, ref); found {
-			w.tell(ref, fmt.Sprintf("waiting for %s to make %s", producer, ref))
+			w.report(ref, fmt.Sprintf("waiting for %s to create %s", producer, ref))
 			return true
 		}
 	}
-	return age < issuing && !looksMistyped
+	return age < configGrace && !looksMistyped
 }
 
-// missingConfig returns the Secrets and ConfigMaps for whose lack, or the lack of a key, the finding's pods are stuck.
+// missingConfig returns the Secrets and ConfigMaps that the finding's pods are stuck on, because they or one of their keys are missing.
 func missingConfig(s *snapshot.Snapshot, f finding.Finding) (missing []finding.Ref) {
 	if f.Cause == cause.ConfigMissing {
 		return []finding.Ref{f.Culprit}
@@ -59,9 +59,9 @@ func (w *waiter) producerOf(ctx context.Context, s *snapshot.Snapshot, ref findi
 	if ref.Name == "" {
 		return finding.Ref{}, false
 	}
+	isRunning := func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
 	for _, job := range s.Jobs.In(ref.Namespace) {
-		isRunning := slices.ContainsFunc(s.PodsOf(snapshot.RefOf(job)), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
-		if isRunning && commandsName(job.Spec.Template.Spec.Containers, ref.Name) {
+		if slices.ContainsFunc(s.PodsOf(snapshot.RefOf(job)), isRunning) && commandsMention(job.Spec.Template.Spec.Containers, ref.Name) {
 			return snapshot.RefOf(job), true
 		}
 	}
@@ -71,7 +71,7 @@ func (w *waiter) producerOf(ctx context.Context, s *snapshot.Snapshot, ref findi
 	return w.Cluster.ProducerOf(ctx, ref.Namespace, ref.Name)
 }
 
-func commandsName(containers []corev1.Container, name string) bool {
+func commandsMention(containers []corev1.Container, name string) bool {
 	return slices.ContainsFunc(containers, func(c corev1.Container) bool {
 		return strings.Contains(strings.Join(slices.Concat(c.Command, c.Args), " "), name)
 	})
