@@ -42,7 +42,7 @@ func drainScenes() []drainScene {
 		{name: "all fit elsewhere", objects: []string{deployment("web", 2, ""), statefulSet("db", 1, "", ""), daemonSet("agent", ""), job("once", "")}, others: b, fates: "moves moves moves moves"},
 		{name: "a budget lets them go one by one", objects: []string{deployment("web", 2, ""), budget("web", "maxUnavailable: 1")}, others: b, fates: "moves moves"},
 		{name: "a budget protects the only replica", objects: []string{deployment("web", 1, ""), budget("web", "minAvailable: 1")}, others: b,
-			fates: "stays", causes: "EvictionBlocked", says: "has 1 replica, so no eviction can ever be allowed"},
+			fates: "stays", causes: "EvictionBlocked", says: "has 1 replica, so it can never allow an eviction"},
 		{name: "two budgets overlap", objects: []string{deployment("web", 2, ""), budget("web", "maxUnavailable: 2"), budget("all", "maxUnavailable: 2")}, others: b,
 			fates: "stays stays", causes: "EvictionBlocked", says: "more than one"},
 		{name: "an unready replica spends the budget", objects: []string{deployment("web", 2, ""), budget("web", "minAvailable: 2")}, others: b, prepare: unready,
@@ -82,7 +82,7 @@ func drainScenes() []drainScene {
 			})
 		}, fates: "stays", causes: "EvictionBlocked", says: "ValidatingAdmissionPolicy"},
 		{name: "a pod asks not to be disrupted", objects: []string{deployment("web", 1, "")}, others: b, prepare: func(s *stage) { s.sh("k annotate pods --all karpenter.sh/do-not-disrupt=true") },
-			fates: "moves", causes: "EvictionBlocked", says: "kubectl drain evicts it all the same"},
+			fates: "moves", causes: "EvictionBlocked", says: "kubectl drain evicts it anyway"},
 	}
 }
 

@@ -58,7 +58,7 @@ func TestCheckAgreesWithAServerSideDryRun(t *testing.T) {
 		"the input's CRD lacks the version":    {input: []string{widgetDefinition(size), strings.Replace(widget(""), "/v1", "/v2", 1)}, says: "serves v1"},
 		"a custom resource is valid":           {before: []string{widgetDefinition(size)}, input: []string{widget("size: 1")}},
 		"a custom resource breaks its schema":  {before: []string{widgetDefinition(size)}, input: []string{widgetDefinition(size), widget("size: 9")}, says: "spec.size"},
-		"a custom resource gains a typo":       {before: []string{widgetDefinition(size + ", word: {type: string}"), widget("word: canary-old")}, input: []string{widget("word: canary-new, sise: 1")}, says: "no field spec.sise"},
+		"a custom resource gains a typo":       {before: []string{widgetDefinition(size + ", word: {type: string}"), widget("word: canary-old")}, input: []string{widget("word: canary-new, sise: 1")}, says: "not know the field spec.sise"},
 		"the input's CRD gains the field":      {before: []string{widgetDefinition(size)}, input: []string{widgetDefinition(size + ", word: {type: string}"), widget("word: a")}, kubectlErrs: true},
 		"a value fails its format":             {before: []string{widgetDefinition("word: {type: string, format: date}")}, input: []string{widget("word: canary-value")}, says: "spec.word"},
 		"the input brings the namespace":       {input: []string{newNamespace, inNewNamespace(nodePortService("a", 31006))}, kubectlErrs: true},

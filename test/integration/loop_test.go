@@ -110,7 +110,7 @@ func TestALoopOfWebhookAndRoller(t *testing.T) {
 		t.Errorf("want 5 confirmed turns of 4 steps, to be broken at the last, got %s %+v", f.Confidence, f.Loop)
 	}
 
-	f = s.expect(want{is: "EvictionLoop StatefulSet $NS/broker", says: []string{"Nothing in the evidence names the sender", "Deployment $NS/descheduler", "Deployment $NS/node-rebalancer", "mover.example.test", "pods/eviction"}})
+	f = s.expect(want{is: "EvictionLoop StatefulSet $NS/broker", says: []string{"Nothing that was read names the sender", "Deployment $NS/descheduler", "Deployment $NS/node-rebalancer", "mover.example.test", "pods/eviction"}})
 	if told := fmt.Sprint(f); f.Confidence == finding.Confirmed || strings.Contains(told, "consolidator") || strings.Contains(told, "shop") {
 		t.Errorf("without the audit log it can only list those that may evict: %s", told)
 	}
@@ -129,7 +129,7 @@ func TestOtherLoops(t *testing.T) {
 		evictor := s.actor("tidy")
 		s.set(scene{nodes: []string{"node-a"}, before: []string{deployment("web", 1, "")}})
 		s.turns(4, "web", func(pod string) { s.must(s.evict(evictor, pod)) })
-		s.expect(want{"EvictionLoop Deployment $NS/web", "ServiceAccount $NS/tidy", []string{"keeps evicting its pods: 4 times", "no other node fits it"}}, "--audit-log", s.AuditLog())
+		s.expect(want{"EvictionLoop Deployment $NS/web", "ServiceAccount $NS/tidy", []string{"keeps evicting its pods: 4 times", "it fits no other node"}}, "--audit-log", s.AuditLog())
 		dump := s.sh("kubectl get -A -o yaml " + everything)
 		_, err := s.check(run(t.Context(), dump, "-f", "-", "-f", s.AuditLog(), "-n", s.namespace, "-o", "json"), want{is: "EvictionLoop Deployment $NS/web", culprit: "ServiceAccount $NS/tidy"})
 		s.must(err)

@@ -104,7 +104,7 @@ func TestCheckForeseesTheSameFromASnapshot(t *testing.T) {
 		}
 		return b
 	}
-	if r := same(0, s.manifests(running...), "-f", "-"); !strings.Contains(fmt.Sprint(r.Unchecked), "taken to be unchanged") {
+	if r := same(0, s.manifests(running...), "-f", "-"); !strings.Contains(fmt.Sprint(r.Unchecked), "assumed to be unchanged") {
 		t.Errorf("it does not say what it assumed: %v", r.Unchecked)
 	}
 	same(1, s.manifests(deployment("web", 1, fmt.Sprintf(settings, "1600m"))), "-f", "-")

@@ -110,7 +110,7 @@ func TestWaitOutlastsTheIssuingOfASecret(t *testing.T) {
 	}
 	s.demand(s.waitFor(nothing, "pod/api", "--timeout=20s"), 1, "ConfigMissing", "The time is up")
 	s.demand(s.waitFor(nothing, "pod/api"), 1, "ConfigMissing", "Waiting longer will not help")
-	s.demand(s.waitFor(nothing, "pod/web", "--timeout=5s"), 1, "waiting for Certificate $NS/web to make Secret $NS/web-tls", "The time is up")
+	s.demand(s.waitFor(nothing, "pod/web", "--timeout=5s"), 1, "waiting for Certificate $NS/web to create Secret $NS/web-tls", "The time is up")
 	s.sh(`k patch certificate web --type merge -p '{"status":{"conditions":[{"type":"Issuing","status":"False","reason":"Failed"}]}}'`)
 	s.demand(s.waitFor(nothing, "pod/web"), 1, "Waiting longer will not help")
 	s.apply("v1 Secret web-tls:")

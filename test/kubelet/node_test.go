@@ -61,5 +61,5 @@ func stuckTeardown(s *stage) {
 		echo '{"cniVersion":"1.0.0","code":11,"msg":"the address store is locked"}'; exit 1;; esac`)
 	s.sh("kn scale deployment/web --replicas=0")
 	s.expect([]string{"--delete-wait=5s"}, want{cause: cause.TerminationStuck, subject: "Deployment stuck-teardown/web", culprit: "Node " + soundNode, pods: 1,
-		says: []string{"cannot tear it down", "the address store is locked"}})
+		says: []string{"cannot stop it", "the address store is locked"}})
 }

@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/app/check"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
 	"github.com/whystuck/whystuck/internal/source/files"
@@ -239,7 +241,9 @@ func TestNoFalseAllClear(t *testing.T) {
 		gpuClaim = "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu, namespace: shop}, " +
 			"spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu}}]}}}"
 	)
-	pvcSpec := func(size string) string { return "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: " + size + "}}}" }
+	pvcSpec := func(size string) string {
+		return "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: " + size + "}}}"
+	}
 	db := func(size string) string {
 		return strings.Replace(workload("StatefulSet", "db", 1, containers("1")), "replicas: 1",
 			"replicas: 1, volumeClaimTemplates: [{metadata: {name: data}, "+pvcSpec(size)+"}]", 1)

@@ -1,18 +1,32 @@
 package check
 
 import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/source/files"
+	"github.com/whystuck/whystuck/internal/source/live"
+	"github.com/whystuck/whystuck/internal/source/manifest"
 )
 
 // fakeAdmission gives one answer for every object, and one for every pod.
 type fakeAdmission struct{ object, pod error }
 
-func (f fakeAdmission) TryApply(context.Context, live.Manifest) (live.Applied, error) { return live.Applied{}, f.object }
+func (f fakeAdmission) TryApply(context.Context, live.Manifest) (live.Applied, error) {
+	return live.Applied{}, f.object
+}
 
-func (f fakeAdmission) TryPod(_ context.Context, pod *corev1.Pod) (*corev1.Pod, error) { return pod, f.pod }
+func (f fakeAdmission) TryPod(_ context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	return pod, f.pod
+}
 
 var (
 	denied     = &live.Refusal{Code: 400, Message: `admission webhook "policy.example.test" denied the request: no latest tags`}
@@ -46,8 +60,8 @@ func TestDryRunAnswers(t *testing.T) {
 		"the server is overloaded":  {admission: fakeAdmission{object: overloaded}, unchecked: overloaded.Message, inconclusive: true},
 		"the server times out":      {admission: fakeAdmission{object: live.ErrTimedOut}, unchecked: live.ErrTimedOut.Error(), inconclusive: true},
 
-		"a webhook denies its pod":       {admission: fakeAdmission{pod: denied}, cause: cause.AdmissionDenied, says: "no latest tags"},
-		"the user may not create pods":   {admission: fakeAdmission{pod: forbidden}, unchecked: "forbidden"},
+		"a webhook denies its pod":        {admission: fakeAdmission{pod: denied}, cause: cause.AdmissionDenied, says: "no latest tags"},
+		"the user may not create pods":    {admission: fakeAdmission{pod: forbidden}, unchecked: "forbidden"},
 		"its pod exceeds a quota for now": {admission: fakeAdmission{pod: overQuota}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -98,7 +98,7 @@ func TestCheckOffline(t *testing.T) {
 		{"replicas follow each other", once + server("web", 3, "", required), "", ""},
 		{"a file share is not attached", sharedClaim("ReadWriteOnce", "nfs-client") + server("web", 2, "", mounts), "", ""},
 		{"ReadWriteMany is for sharing", sharedClaim("ReadWriteMany", "disk") + server("web", 2, "", mounts), "", ""},
-		{"ReadWriteOncePod is not", sharedClaim("ReadWriteOncePod", "disk") + server("web", 2, "", required), "ClaimInUse 3", "its own claim"},
+		{"ReadWriteOncePod is not", sharedClaim("ReadWriteOncePod", "disk") + server("web", 2, "", required), "ClaimInUse 3", "its own PVC"},
 
 		{"a quota in the input is too small", "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 2}}}\n" + server("web", 3, "", ""), "QuotaExceeded 3", "pods from 2 to 3"},
 		{"a namespace in the input is restricted", "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}\n" + server("web", 1, "", ""),

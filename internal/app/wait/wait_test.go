@@ -1,9 +1,19 @@
 package wait
 
 import (
-	corev1 "k8s.io/api/core/v1"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
 
-	. "github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
+	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/scope"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 func TestProgressOf(t *testing.T) {
@@ -29,8 +39,8 @@ func TestProgressOf(t *testing.T) {
 		{"Pod", "status: {phase: Succeeded}", done, "Succeeded"},
 		{"Pod", "status: {phase: Failed}", failed, "Failed"},
 	} {
-		ref := finding.Ref{Kind: test.kind, Namespace: Namespace, Name: "web"}
-		p := progressOf(Case{Given: []Part{Object(test.kind+" web", test.fields)}}.Snapshot().Find(ref))
+		ref := finding.Ref{Kind: test.kind, Namespace: ruletest.Namespace, Name: "web"}
+		p := progressOf(ruletest.Case{Given: []ruletest.Part{ruletest.Object(test.kind+" web", test.fields)}}.Snapshot().Find(ref))
 		if p.Subject != ref || p.Done != (test.want == done) || p.failed != (test.want == failed) || p.Status != test.status {
 			t.Errorf("%s {%s}: got %+v, want %s with %q", test.kind, test.fields, p, test.want, test.status)
 		}
@@ -38,11 +48,11 @@ func TestProgressOf(t *testing.T) {
 }
 
 func TestIsLasting(t *testing.T) {
-	workloads := []finding.Ref{{Kind: "Deployment", Namespace: Namespace, Name: "web"}}
+	workloads := []finding.Ref{{Kind: "Deployment", Namespace: ruletest.Namespace, Name: "web"}}
 	for name, test := range map[string]struct {
 		finding finding.Finding
 		age     time.Duration
-		given   []Part
+		given   []ruletest.Part
 		want    bool
 	}{
 		"a failed Job, at once":        {finding: finding.Finding{Cause: cause.JobFailed}, want: true},
@@ -53,12 +63,12 @@ func TestIsLasting(t *testing.T) {
 		"a warning":                    {finding: finding.Finding{Cause: cause.CrashLoop, Severity: finding.Warning}, age: time.Hour},
 		"a guess":                      {finding: finding.Finding{Cause: cause.CrashLoop, Confidence: finding.Possible}, age: time.Hour},
 		"a cause that may pass":        {finding: finding.Finding{Cause: cause.Unexplained}, age: time.Hour},
-		"no node is large enough":      {finding: shortOfCPU, age: time.Minute, given: []Part{Node("a"), requesting("3")}, want: true},
-		"a stopping pod frees the CPU": {finding: shortOfCPU, age: time.Minute, given: []Part{
-			Node("a"), requesting("2"), Pod("old", "1h").Container("resources: {requests: {cpu: 2}}").On("a").Ready().Deleted("5s", 30),
+		"no node is large enough":      {finding: shortOfCPU, age: time.Minute, given: []ruletest.Part{ruletest.Node("a"), requesting("3")}, want: true},
+		"a stopping pod frees the CPU": {finding: shortOfCPU, age: time.Minute, given: []ruletest.Part{
+			ruletest.Node("a"), requesting("2"), ruletest.Pod("old", "1h").Container("resources: {requests: {cpu: 2}}").On("a").Ready().Deleted("5s", 30),
 		}},
 	} {
-		s := Case{Given: append(test.given, Object("Namespace shop", ""), Object("ServiceAccount default", ""))}.Snapshot()
+		s := ruletest.Case{Given: append(test.given, ruletest.Object("Namespace shop", ""), ruletest.Object("ServiceAccount default", ""))}.Snapshot()
 		if got := isLasting(t.Context(), s, test.finding, test.age, workloads); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
@@ -67,29 +77,31 @@ func TestIsLasting(t *testing.T) {
 
 var shortOfCPU = finding.Finding{Cause: cause.InsufficientResources, Stage: cause.Scheduling}
 
-func requesting(cpu string) Part {
-	return Object("Deployment web", "spec: {replicas: 1, template: {spec: {containers: [{name: app, resources: {requests: {cpu: "+cpu+"}}}]}}}")
+func requesting(cpu string) ruletest.Part {
+	return ruletest.Object("Deployment web", "spec: {replicas: 1, template: {spec: {containers: [{name: app, resources: {requests: {cpu: "+cpu+"}}}]}}}")
 }
 
 func TestAssess(t *testing.T) {
-	web := func(status string) Part { return Object("ReplicaSet web", "status: {replicas: 1, "+status+"}") }
-	pod := func() *Builder { return Pod("web-x", "5m").Of("ReplicaSet web").On("a") }
+	web := func(status string) ruletest.Part {
+		return ruletest.Object("ReplicaSet web", "status: {replicas: 1, "+status+"}")
+	}
+	pod := func() *ruletest.Builder { return ruletest.Pod("web-x", "5m").Of("ReplicaSet web").On("a") }
 	for name, test := range map[string]struct {
-		given       []Part
+		given       []ruletest.Part
 		target      string
 		done, stuck bool
 		line, err   string
 	}{
-		"it is ready": {given: []Part{web("readyReplicas: 1, availableReplicas: 1"), pod().Ready()}, target: "rs/web",
+		"it is ready": {given: []ruletest.Part{web("readyReplicas: 1, availableReplicas: 1"), pod().Ready()}, target: "rs/web",
 			done: true, line: "ReplicaSet shop/web: 1 of 1 up to date, 1 ready"},
-		"its image is invalid": {given: []Part{web(""), pod().State("state: {waiting: {reason: InvalidImageName}}")}, target: "rs/web",
+		"its image is invalid": {given: []ruletest.Part{web(""), pod().State("state: {waiting: {reason: InvalidImageName}}")}, target: "rs/web",
 			stuck: true, line: "ReplicaSet shop/web: 1 of 1 up to date, 0 ready (ImageNotFound)"},
-		"a Job completed and was deleted": {given: []Part{jobEvent("Completed")}, target: "job/once",
+		"a Job completed and was deleted": {given: []ruletest.Part{jobEvent("Completed")}, target: "job/once",
 			done: true, line: "Job shop/once: it completed, and has been deleted"},
-		"a Job failed and was deleted": {given: []Part{jobEvent("BackoffLimitExceeded")}, target: "job/once",
+		"a Job failed and was deleted": {given: []ruletest.Part{jobEvent("BackoffLimitExceeded")}, target: "job/once",
 			stuck: true, line: "Job shop/once: it failed (BackoffLimitExceeded), and has been deleted"},
 		"a Job never existed": {target: "job/once", err: "once"},
-		"a CronJob":           {given: []Part{Object("CronJob nightly", "spec: {schedule: '@yearly'}")}, target: "cronjob/nightly", err: "name one of its Jobs"},
+		"a CronJob":           {given: []ruletest.Part{ruletest.Object("CronJob nightly", "spec: {schedule: '@yearly'}")}, target: "cronjob/nightly", err: "name one of its Jobs"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			targets, err := scope.ParseTargets([]string{test.target})
@@ -98,8 +110,8 @@ func TestAssess(t *testing.T) {
 			}
 			var lines []string
 			w := newWaiter(Request{Progress: func(line string) { lines = append(lines, line) }})
-			q := rule.Question{Scope: scope.Scope{Namespace: Namespace, Targets: targets}, Now: Now, Thresholds: rule.DefaultThresholds()}
-			s := withDeletedJob(Case{Given: append(test.given, Node("a"))}.Snapshot())
+			q := rule.Question{Scope: scope.Scope{Namespace: ruletest.Namespace, Targets: targets}, Now: ruletest.Now, Thresholds: rule.DefaultThresholds()}
+			s := withDeletedJob(ruletest.Case{Given: append(test.given, ruletest.Node("a"))}.Snapshot())
 
 			p, err := w.assess(t.Context(), s, q)
 			if test.err != "" {
@@ -121,28 +133,30 @@ func TestAssess(t *testing.T) {
 	}
 }
 
-func jobEvent(reason string) Part { return Object("Job once", "").Once("1s", reason, "") }
+func jobEvent(reason string) ruletest.Part {
+	return ruletest.Object("Job once", "").Once("1s", reason, "")
+}
 
 // withDeletedJob removes Job once, and leaves its events.
 func withDeletedJob(s *snapshot.Snapshot) *snapshot.Snapshot {
-	if job := s.Jobs.Get(Namespace, "once"); job != nil {
+	if job := s.Jobs.Get(ruletest.Namespace, "once"); job != nil {
 		return s.With(snapshot.Overlay{Remove: []kube.Object{job}})
 	}
 	return s
 }
 
 func TestConfigMayAppear(t *testing.T) {
-	missing := finding.Finding{Cause: cause.ConfigMissing, Culprit: finding.Ref{Kind: "ConfigMap", Namespace: Namespace, Name: "settings"}}
+	missing := finding.Finding{Cause: cause.ConfigMissing, Culprit: finding.Ref{Kind: "ConfigMap", Namespace: ruletest.Namespace, Name: "settings"}}
 	mistyped := missing
 	mistyped.Fixes = []finding.Fix{{Actions: []finding.Action{finding.CorrectName}}}
-	producer := []Part{
-		Object("Job setup", "spec: {template: {spec: {containers: [{name: app, args: [create, configmap, settings]}]}}}"),
-		Pod("setup-x", "1m").Of("Job setup").On("a").Ready(),
+	producer := []ruletest.Part{
+		ruletest.Object("Job setup", "spec: {template: {spec: {containers: [{name: app, args: [create, configmap, settings]}]}}}"),
+		ruletest.Pod("setup-x", "1m").Of("Job setup").On("a").Ready(),
 	}
 	for name, test := range map[string]struct {
 		finding finding.Finding
 		age     time.Duration
-		given   []Part
+		given   []ruletest.Part
 		want    bool
 	}{
 		"it has just gone missing":  {finding: missing, age: 20 * time.Second, want: true},
@@ -151,7 +165,7 @@ func TestConfigMayAppear(t *testing.T) {
 		"a running Job mentions it": {finding: missing, age: time.Hour, given: producer, want: true},
 		"another cause":             {finding: finding.Finding{Cause: cause.CrashLoop}},
 	} {
-		s := Case{Given: test.given}.Snapshot()
+		s := ruletest.Case{Given: test.given}.Snapshot()
 		if got := newWaiter(Request{}).configMayAppear(t.Context(), s, test.finding, test.age); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
