@@ -5,6 +5,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/validate"
 )
 
@@ -109,12 +110,27 @@ func (c *prediction) skipMissingFromDump(needs []snapshot.Need) {
 	if c.offline || c.canDryRun || c.before.Saved != nil {
 		return
 	}
-	setsPriority := slices.ContainsFunc(c.workloads, func(ref finding.Ref) bool { return c.PodOf(ref).Spec.Priority != nil })
-	for _, need := range needs {
-		// A dump has no trace of an empty list. These kinds are often empty, and then rarely matter.
-		routine := slices.Contains(snapshot.WorkloadKinds, need.Kind) || (need == snapshot.List(snapshot.PriorityClasses, "") && !setsPriority)
-		knownEmpty := need.Namespace != "" && c.isNewNamespace(need.Namespace)
-		if !need.Optional && !routine && !knownEmpty {
+	required := slices.DeleteFunc(slices.Clone(needs), func(need snapshot.Need) bool { return need.Optional })
+	setsPriority := false
+	for _, ref := range c.workloads {
+		pod := c.PodOf(ref)
+		setsPriority = setsPriority || pod.Spec.Priority != nil
+		// These are optional for the rules, because a real pod has events about them.
+		for _, config := range kube.ConfigReferences(pod) {
+			if !c.Has(config.Ref()) && config.Published() == nil {
+				required = append(required, snapshot.NeedConfig(config))
+			}
+		}
+	}
+	for _, need := range required {
+		switch {
+		case slices.Contains(snapshot.WorkloadKinds, need.Kind):
+			// A dump has no trace of an empty list. These lists are often empty, and then rarely matter.
+		case need == snapshot.List(snapshot.PriorityClasses, "") && !setsPriority:
+		case need.Namespace != "" && c.isNewNamespace(need.Namespace):
+		case need.Namespace != "" && need.Name == "" && c.before.HasAny(need.Kind):
+			// The kind is in the dump, with too few objects to show that they are a whole list.
+		default:
 			c.skipIfPending(need)
 		}
 	}

@@ -238,7 +238,7 @@ func TestNoFalseAllClear(t *testing.T) {
 	const (
 		limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: house, namespace: shop, uid: l}, " +
 			"spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 10Gi}}]}}"
-		gpuClaim = "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu, namespace: shop}, " +
+		gpuClaim = "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu, namespace: shop, uid: g}, " +
 			"spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu}}]}}}"
 	)
 	pvcSpec := func(size string) string {
@@ -247,6 +247,9 @@ func TestNoFalseAllClear(t *testing.T) {
 	db := func(size string) string {
 		return strings.Replace(workload("StatefulSet", "db", 1, containers("1")), "replicas: 1",
 			"replicas: 1, volumeClaimTemplates: [{metadata: {name: data}, "+pvcSpec(size)+"}]", 1)
+	}
+	envFrom := func(field string) string {
+		return workload("Deployment", "web", 1, "containers: [{name: app, image: app, envFrom: [{"+field+": {name: c}}]}]")
 	}
 	a := node("a", 4)
 	for name, test := range map[string]struct {
@@ -260,8 +263,8 @@ func TestNoFalseAllClear(t *testing.T) {
 		"and there is nothing to run": {cluster: []string{limits}, manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}"},
 		"there is no cluster":         {manifest: web("hostname: a"), unchecked: "the cluster's nodes"},
 
-		"a dump has no ConfigMaps": {cluster: []string{a}, manifest: web("volumes: [{name: c, configMap: {name: c}}]"), unchecked: "configmaps in shop"},
-		"a dump has no Secrets":    {cluster: []string{a}, manifest: web("volumes: [{name: c, secret: {secretName: c}}]"), unchecked: "secrets in shop"},
+		"a dump has no ConfigMaps": {cluster: []string{a}, manifest: envFrom("configMapRef"), unchecked: "configmaps in shop"},
+		"a dump has no Secrets":    {cluster: []string{a}, manifest: envFrom("secretRef"), unchecked: "secrets in shop"},
 		"a class is not in a dump": {cluster: []string{a}, manifest: web("priorityClassName: urgent"), unchecked: "priorityclasses"},
 		"a priority has no class":  {cluster: []string{a}, manifest: web("priority: 1000"), unchecked: "priorityclasses"},
 
@@ -281,7 +284,7 @@ func TestNoFalseAllClear(t *testing.T) {
 			if got := outline(report); got != test.want || report.Inconclusive != test.inconclusive {
 				t.Errorf("got %q, inconclusive %t; want %q, %t", got, report.Inconclusive, test.want, test.inconclusive)
 			}
-			if !strings.Contains(fmt.Sprint(report.Unchecked), "{"+test.unchecked) && !strings.Contains(fmt.Sprint(report.Unchecked), " "+test.unchecked) {
+			if !strings.Contains(fmt.Sprint(report.Unchecked), test.unchecked) {
 				t.Errorf("want %q to be unchecked, got %v", test.unchecked, report.Unchecked)
 			}
 		})

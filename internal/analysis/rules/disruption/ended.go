@@ -70,8 +70,8 @@ func diagnoseEnded(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	case job == nil:
 		v.LastResort = !p.Named(pod)
 		ownerIsShort := ownerKnown && owner.Ready < owner.Desired
-		// If the pod's owners are only inferred, it takes a ready sibling to show that the workload still runs.
-		mayStillRun := p.Observed(pod, snapshot.Metadata) || slices.ContainsFunc(p.Siblings(pod), kube.PodReady)
+		// If even the pod's own status is only inferred, it takes a ready sibling to show that the workload still runs.
+		mayStillRun := p.Observed(pod, snapshot.Status) || slices.ContainsFunc(p.Siblings(pod), kube.PodReady)
 		if !ownerIsShort && mayStillRun {
 			v.Severity = finding.Warning
 		}
