@@ -122,7 +122,9 @@ func (t *table) read(text string, fact *Fact) int {
 
 // find returns the fact of the first row that matches.
 func (t *table) find(text string) (Fact, bool) {
-	return t.find(text)
+	var fact Fact
+	found := t.read(text, &fact) >= 0
+	return fact, found
 }
 
 // factOf is find for a caller that takes an empty Fact for no match.
