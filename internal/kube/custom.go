@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sync"
 
 	"github.com/whystuck/whystuck/internal/text/redact"
 )
@@ -130,7 +128,9 @@ func take[T any](fields map[string]json.RawMessage, name string) T {
 }
 
 func readConditions(elements []json.RawMessage) (conditions Conditions) {
-	for _, text := range elements[:min(len(elements), maxConditions)] {
+	elements = elements[:min(len(elements), maxConditions)]
+	conditions = slices.Grow(conditions, len(elements))
+	for _, text := range elements {
 		var read struct {
 			metav1.Condition
 			// Some controllers write times that metav1.Time refuses, which would cost the fields that follow.
@@ -168,11 +168,10 @@ var healthFields = []string{"health", "parents", "state"}
 
 // keptFields returns as many of the fields as fit in maxOthersBytes, the smallest first.
 func keptFields(fields map[string]json.RawMessage) json.RawMessage {
-	const largestParsed = 16 * maxOthersBytes
 	safe := map[string]json.RawMessage{}
 	for name, text := range fields {
 		var value any
-		if len(text) > largestParsed || json.Unmarshal(text, &value) != nil || mayHoldSecret(name, value) {
+		if isTooLarge(name, text) || json.Unmarshal(text, &value) != nil || mayHoldSecret(name, value) {
 			continue
 		}
 		dropSecrets(value)
@@ -196,17 +195,31 @@ func keptFields(fields map[string]json.RawMessage) json.RawMessage {
 	return text
 }
 
-// configurationField matches the names under which controllers copy a spec, settings or a program's results into a status.
-var configurationField = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:specs?|templates?|manifests?|config|configuration|values?|param(?:eter)?s|env|variables|` +
-		`args|arguments|command|script|data|annotations|inputs|outputs|results|atProvider|comparedTo|lastApplied)$|^sources?$`)
-})
+// isTooLarge spares the parsing of a field that would not be kept.
+func isTooLarge(name string, text []byte) bool {
+	most := maxOthersBytes
+	if slices.Contains(healthFields, name) {
+		most *= 16
+	}
+	// The answer must not depend on the indentation.
+	size := len(text) - bytes.Count(text, []byte(" ")) - bytes.Count(text, []byte("\n"))
+	return size > most
+}
+
+// configurationSuffixes end the names under which controllers copy a spec, settings or a program's results into a status.
+var configurationSuffixes = []string{
+	"spec", "specs", "template", "templates", "manifest", "manifests", "config", "configuration", "value", "values",
+	"params", "parameters", "env", "variables", "args", "arguments", "command", "script", "data", "annotations",
+	"inputs", "outputs", "results", "atprovider", "comparedto", "lastapplied",
+}
 
 func mayHoldSecret(name string, value any) bool {
 	if _, isFlag := value.(bool); isFlag {
 		return false
 	}
-	return configurationField().MatchString(name) || redact.SecretName(name)
+	lower := strings.ToLower(name)
+	endsName := func(suffix string) bool { return strings.HasSuffix(lower, suffix) }
+	return lower == "source" || lower == "sources" || slices.ContainsFunc(configurationSuffixes, endsName) || redact.SecretName(name)
 }
 
 func dropSecrets(value any) {
