@@ -129,8 +129,8 @@ func explainStalledPDB(p *rule.Pass, v *rule.Verdict, lead string, pdb *policyv1
 		v.AddDetail("with maxUnavailable or a percentage, every pod that it selects needs a controller with a scale subresource. " +
 			"Its counts of healthy pods are from before the failure")
 		v.Cite(pdb, "DisruptionAllowed is False, SyncFailed: %s", phrase.Quote(failure))
-		v.AddFix(finding.Safe, "narrow the selector of PodDisruptionBudget %q, or change the labels of the pods that it should not select, such as a Job's",
-			pdb.Name).
+		v.AddFix(finding.Safe, "narrow the selector of PodDisruptionBudget %q, "+
+			"or change the labels of the pods that it should not select, such as a Job's", pdb.Name).
 			WithCommands(p.Kubectl.Command(pdb.Namespace, "get", "pods", "--show-labels", "-l", metav1.FormatLabelSelector(pdb.Spec.Selector)))
 		v.AddFix(finding.Safe, "set its minAvailable to a whole number, which needs no scale subresource")
 		return
@@ -138,7 +138,8 @@ func explainStalledPDB(p *rule.Pass, v *rule.Verdict, lead string, pdb *policyv1
 	v.LimitConfidence(finding.Likely)
 	v.SetSummary("%s: the status of PodDisruptionBudget %q is out of date, and the eviction API refuses until it is updated", lead, pdb.Name)
 	v.AddDetail("the update normally takes a moment. If it takes longer, the disruption controller is not running, or fails on this object")
-	v.Cite(pdb, "generation %d, observedGeneration %d, disruptionsAllowed %d", pdb.Generation, pdb.Status.ObservedGeneration, pdb.Status.DisruptionsAllowed)
+	v.Cite(pdb, "generation %d, observedGeneration %d, disruptionsAllowed %d",
+		pdb.Generation, pdb.Status.ObservedGeneration, pdb.Status.DisruptionsAllowed)
 	v.AddFix(finding.Safe, "read its events, and check that kube-controller-manager is running").WithCommands(p.Kubectl.On("describe", v.Culprit))
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/fix/search"
-	"github.com/whystuck/whystuck/internal/simulate/placement"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // sharedPVC is a PVC that only one node, or one pod, can use at a time, and that several pods mount.
@@ -61,8 +61,8 @@ func (c *prediction) futurePVCs() (pvcs []*corev1.PersistentVolumeClaim) {
 }
 
 func (c *prediction) findConflicts(pvc *corev1.PersistentVolumeClaim, candidates []finding.Ref) sharedPVC {
-	singleNode, certain := placement.Exclusive(c.after, c.asBound(pvc))
-	shared := sharedPVC{pvc: pvc, certain: certain, singlePod: slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod)}
+	singleNode, certain := c.after.StorageOf(c.asBound(pvc)).Exclusive()
+	shared := sharedPVC{pvc: pvc, certain: certain, singlePod: kube.SinglePod(pvc)}
 	if !singleNode && !shared.singlePod {
 		return shared
 	}
@@ -91,7 +91,7 @@ func (c *prediction) findConflicts(pvc *corev1.PersistentVolumeClaim, candidates
 // asBound returns a copy of the PVC with the StorageClass and the PV that it would get.
 func (c *prediction) asBound(pvc *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	pvc = pvc.DeepCopy()
-	if class := placement.DefaultClass(c.after); class != nil && pvc.Spec.StorageClassName == nil {
+	if class := c.after.DefaultStorageClass(); class != nil && pvc.Spec.StorageClassName == nil {
 		pvc.Spec.StorageClassName = &class.Name
 	}
 	if pvc.Spec.VolumeName != "" {

@@ -21,7 +21,8 @@ var Blocked = rule.Rule[*Evictions]{
 }
 
 // WebhookDenialAdvice is the first thing to do about a webhook that denies an eviction.
-const WebhookDenialAdvice = "read the webhook's message. If an operator moves the pod instead, check that the operator is running and the node is cordoned"
+const WebhookDenialAdvice = "read the webhook's message. " +
+	"If an operator moves the pod instead, check that the operator is running and the node is cordoned"
 
 const askOwnersAdvice = "ask the pod's owners whether it can be moved now, or wait until its work is done"
 

@@ -217,7 +217,7 @@ func toleratesDrain(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) bool {
 func nodeBoundVolume(p *rule.Pass, pod *corev1.Pod, node *corev1.Node) (*corev1.PersistentVolume, string) {
 	for _, use := range kube.PVCsOf(pod) {
 		pv := p.PVOf(pod.Namespace, use.PVC)
-		if pv != nil && placement.Location(pv) != "" && placement.Reachable(pv, node) {
+		if pv != nil && placement.Location(pv) != "" && kube.PVReachable(pv, node) {
 			return pv, use.PVC
 		}
 	}
