@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 )
 
@@ -22,7 +23,7 @@ func TestLessEvidenceNeverMakesAFindingSurerOrDifferent(t *testing.T) {
 		}
 		before := c.findings(t, c.files)
 		for _, v := range variants {
-			for _, fault := range faults(before, c.findings(t, v.files)) {
+			for _, fault := range faults(before, c.findings(t, v.files), v.lacksEvent()) {
 				t.Errorf("without %s: %s", v.change, fault)
 			}
 		}
@@ -30,12 +31,15 @@ func TestLessEvidenceNeverMakesAFindingSurerOrDifferent(t *testing.T) {
 }
 
 // faults compares the findings about each subject. One may be lost, become less sure, or appear where there was none.
-func faults(before, after []finding.Finding) (faults []string) {
+func faults(before, after []finding.Finding, lacksEvent bool) (faults []string) {
 	for _, now := range after {
 		if was, found := surest(before, now); found {
 			if now.Confidence.Rank() > was.Confidence.Rank() {
 				faults = append(faults, fmt.Sprintf("%s of %s rises from %s to %s", now.Cause, now.Subject, was.Confidence, now.Confidence))
 			}
+			continue
+		}
+		if mayTakeThePlaceOfAnother(now, lacksEvent) {
 			continue
 		}
 		for _, was := range before {
@@ -48,6 +52,23 @@ func faults(before, after []finding.Finding) (faults []string) {
 	}
 	return faults
 }
+
+// symptoms are the causes that say only what is plainly seen, and that were just as true before.
+// A container that is killed by its probe is in a crash loop, whether or not the evidence says why.
+var symptoms = []cause.Code{
+	cause.CrashLoop, cause.JobFailed, cause.ClaimUnbound, cause.VolumeAttach, cause.InvalidManifest, cause.Unexplained,
+}
+
+var quotedEvent = regexp.MustCompile(`^[A-Z]\w+(?: ×\d+)?(?:, \S+ ago|, just now)?: `)
+
+// mayTakeThePlaceOfAnother has the two exceptions to the property. One is a symptom. The other is a cause that
+// another event names: a list with the later failure removed is a true picture of the time when the earlier one held.
+func mayTakeThePlaceOfAnother(f finding.Finding, lacksEvent bool) bool {
+	quotesEvent := slices.ContainsFunc(f.Evidence, func(e finding.Evidence) bool { return quotedEvent.MatchString(e.Text) })
+	return slices.Contains(symptoms, f.Cause) || (lacksEvent && quotesEvent)
+}
+
+func (v variant) lacksEvent() bool { return strings.HasPrefix(v.change, "Event ") }
 
 // surest returns the surest of the findings that have the subject and the cause of another.
 func surest(findings []finding.Finding, like finding.Finding) (best finding.Finding, found bool) {
@@ -111,17 +132,24 @@ func lessOfText(text string) map[string]string {
 	lines := strings.SplitAfter(text, "\n")
 	rest := map[string]string{}
 	for i, line := range lines {
-		end := i + 1
+		end, part := i+1, "Event"
 		if commandLine.MatchString(line) {
+			part = "command"
 			for end < len(lines) && !commandLine.MatchString(lines[end]) && !strings.HasPrefix(lines[end], "```") {
 				end++
 			}
-		} else if !eventLine.MatchString(line) {
+		} else if !eventLine.MatchString(line) || isLastEvent(lines, i) {
 			continue
 		}
 		if len(rest) < maxParts {
-			rest[fmt.Sprintf("lines %d-%d", i+1, end)] = strings.Join(slices.Concat(lines[:i], lines[end:]), "")
+			rest[fmt.Sprintf("%s at line %d", part, i+1)] = strings.Join(slices.Concat(lines[:i], lines[end:]), "")
 		}
 	}
 	return rest
+}
+
+// isLastEvent is true of the last of several events. Without it the list is not less evidence, but that of an earlier time.
+func isLastEvent(lines []string, i int) bool {
+	isEvent := func(i int) bool { return i >= 0 && i < len(lines) && eventLine.MatchString(lines[i]) }
+	return isEvent(i-1) && !isEvent(i+1)
 }

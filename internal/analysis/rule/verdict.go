@@ -60,6 +60,8 @@ type Verdict struct {
 	pass *Pass
 	// hidden are texts that hold a secret, each followed by what to show instead.
 	hidden []string
+	// citesCurrentEvent is true if the evidence has a message that is recent or undated.
+	citesCurrentEvent bool
 }
 
 // Verdict starts a confirmed verdict.
@@ -87,7 +89,7 @@ func (v *Verdict) Hide(text, standIn string) {
 
 // Finish finishes a verdict about a subject, which is nil if that no longer exists.
 func (v *Verdict) Finish(subject kube.Object) {
-	_, isPod := subject.(*corev1.Pod)
+	pod, isPod := subject.(*corev1.Pod)
 	ageUnknown := isPod && !v.pass.Shows(subject, snapshot.Age)
 	if ageUnknown && v.Grace > 0 && !v.Due() {
 		v.Since = time.Time{}
@@ -95,6 +97,12 @@ func (v *Verdict) Finish(subject kube.Object) {
 	if v.Grace > 0 && v.Since.IsZero() {
 		v.LimitConfidence(finding.Possible)
 		v.AddDetail("the evidence does not show when this began; if that was less than %s ago, it may still resolve by itself", phrase.Duration(v.Grace))
+	}
+	// A state that is only inferred confirms nothing, unless a message that still holds names the cause.
+	// A pod that has ended stays so, however old the message.
+	messageHolds := v.citesCurrentEvent || (isPod && kube.PodFinished(pod))
+	if v.pass.Knowledge(subject, snapshot.Phase) == snapshot.Inferred && !messageHolds {
+		v.LimitConfidence(finding.Likely)
 	}
 	v.hideSecrets()
 }
@@ -164,6 +172,7 @@ func (v *Verdict) cite(evidence finding.Evidence) {
 
 // CiteEvent adds an event to the evidence.
 func (v *Verdict) CiteEvent(e snapshot.Event) {
+	v.citesCurrentEvent = v.citesCurrentEvent || v.pass.Current(e)
 	// A rule may quote a part of the message, in which a credential has lost its label.
 	for _, credential := range redact.Credentials(e.Message) {
 		v.Hide(credential, redact.Mask)

@@ -56,7 +56,7 @@ func (in *inference) kubeletSigns() kubeletSigns {
 	isNotReady := func(r message.Reason) bool { return r.Key == corev1.TaintNodeNotReady }
 	for _, e := range in.evidence.AllEvents("") {
 		about := e.Object.InvolvedObject
-		pod := in.find("Pod", about.Namespace, about.Name)
+		pod := in.find("Pod", cmp.Or(about.Namespace, e.Object.Namespace), about.Name)
 		if about.Kind != "Pod" || pod == nil {
 			continue
 		}

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -245,13 +244,6 @@ func (b *Builder) Reject(object *metav1.PartialObjectMetadata, template *corev1.
 	}
 }
 
-// Covers is true if a list of the kind has been recorded for the namespace.
-func (b *Builder) Covers(kind Kind, namespace string) bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.shelves[kind].Known(namespace)
-}
-
 // HasManifests is true if any pod or workload lacks its status or its namespace, and so says little on its own.
 func (b *Builder) HasManifests() bool {
 	b.mutex.Lock()
@@ -262,32 +254,6 @@ func (b *Builder) HasManifests() bool {
 		}
 	}
 	return false
-}
-
-// Drain takes copies of the objects of the built-in kinds back out, in order, for a source that has more to say about them.
-func (b *Builder) Drain() iter.Seq2[kube.Object, Provenance] {
-	s := b.Build()
-	for _, r := range resources {
-		b.Retain(r.Kind, func(kube.Object) bool { return false })
-	}
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	b.newest = time.Time{}
-	maps.DeleteFunc(b.provenance, func(object kube.Object, _ Provenance) bool { return ResourceOf(object) != nil })
-	return func(yield func(kube.Object, Provenance) bool) {
-		for object := range s.Objects() {
-			if ResourceOf(object) != nil && !yield(Copy(object), s.provenance[object]) {
-				return
-			}
-		}
-	}
-}
-
-// HasCustom is true if that custom resource has been added.
-func (b *Builder) HasCustom(ref finding.Ref) bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.custom[ref] != nil
 }
 
 // TakenAt records when evidence was gathered. The latest time counts.

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"path"
@@ -34,26 +33,17 @@ func (s *Snapshot) WithInferences(inferred Inferences) *Snapshot {
 	next.provenance = maps.Clone(s.provenance)
 	maps.Copy(next.provenance, inferred.Objects)
 
-	changes := map[*Resource]map[key]kube.Object{}
-	change := func(object, becomes kube.Object) {
-		resource := cmp.Or(ResourceOf(object), AddOnOf(object))
-		if changes[resource] == nil {
-			changes[resource] = map[key]kube.Object{}
-		}
-		changes[resource][keyOf(object)] = becomes
-	}
+	changes := tableChanges{}
 	for _, object := range inferred.Gone {
-		change(object, nil)
+		changes.note(typedResourceOf(object), object, nil)
 	}
 	for object := range inferred.Objects {
-		change(object, object)
+		changes.note(typedResourceOf(object), object, object)
 		if AddOnOf(object) != nil {
 			next.custom[RefOf(object)] = object
 		}
 	}
-	for resource, changed := range changes {
-		resource.table(&next).change(changed)
-	}
+	changes.applyTo(&next)
 	next.index = newIndex(&next)
 	next.masks = newMasks(&next, s.masks.secrets)
 
@@ -69,9 +59,6 @@ func (s *Snapshot) Logs() iter.Seq[Log] { return maps.Values(s.logs) }
 
 // EventObjects yields every event as the API has it.
 func (s *Snapshot) EventObjects() iter.Seq[*corev1.Event] { return slices.Values(s.events.All()) }
-
-// OnDemand is true if the objects were fetched as the rules asked for them. What is not there was then not asked for.
-func (s *Snapshot) OnDemand() bool { return len(s.failures) > 0 }
 
 // SetController gives an object an owner that is known only by its kind and name.
 func SetController(object kube.Object, kind, name string) {

@@ -35,7 +35,7 @@ const (
 	Taints
 	// Allocatable is what a node has allocatable.
 	Allocatable
-	// StorageClassName is a claim's storage class.
+	// StorageClassName is that of a PVC or a PersistentVolume.
 	StorageClassName
 	// PodIP is a pod's address.
 	PodIP
@@ -74,9 +74,9 @@ const (
 	Observed
 )
 
-// Provenance says where an object came from and what its source could not show.
+// Provenance says how well each part of an object is known. The zero value means that all of it is observed.
 type Provenance struct {
-	// Origin is a file and line, where that tells more than the object's name.
+	// Origin is a file and line to cite, where that tells more than the object's name. No decision may depend on it.
 	Origin string
 	// Unknown fields are empty in the object although they may be set in the cluster.
 	Unknown Field
@@ -121,9 +121,9 @@ func (s *Snapshot) Partial() iter.Seq[kube.Object] {
 	}
 }
 
-// Shows is true if the source of the object showed all of those fields.
+// Shows is true if all of those fields of the object are observed or inferred.
 func (s *Snapshot) Shows(object kube.Object, fields Field) bool {
-	return len(s.provenance) == 0 || s.provenance[object].Unknown&fields == 0
+	return s.provenance[object].Shows(fields)
 }
 
 // Knowledge says how well the least known of those fields is known.

@@ -23,9 +23,12 @@ const (
 	maxPipedZip = 512 << 20
 )
 
+// unpackFunc reads a packed file. Original is what in buffers, and may allow random access.
+type unpackFunc func(e entry, in *bufio.Reader, original io.Reader) error
+
 // unpacker returns the function that opens a file which begins so, or nil if it is not packed.
-func (l *loader) unpacker(head []byte) func(e entry, in *bufio.Reader, original io.Reader) error {
-	var unpack func(entry, *bufio.Reader, io.Reader) error
+func (l *loader) unpacker(head []byte) unpackFunc {
+	var unpack unpackFunc
 	switch {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		unpack = l.gunzip
@@ -34,11 +37,11 @@ func (l *loader) unpacker(head []byte) func(e entry, in *bufio.Reader, original 
 	case len(head) > 262 && string(head[257:262]) == "ustar":
 		unpack = l.untar
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
-		return l.foreign("xz")
+		return l.unsupportedCompression("xz")
 	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
-		return l.foreign("zstd")
+		return l.unsupportedCompression("zstd")
 	case len(head) > 10 && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY":
-		return l.foreign("bzip2")
+		return l.unsupportedCompression("bzip2")
 	default:
 		return nil
 	}
@@ -46,7 +49,8 @@ func (l *loader) unpacker(head []byte) func(e entry, in *bufio.Reader, original 
 		if l.Plain {
 			return errors.New("it is packed; unpack it first")
 		}
-		if e.depth++; e.depth > maxDepth {
+		e.depth++
+		if e.depth > maxDepth {
 			return fmt.Errorf("it is packed more than %d levels deep", maxDepth)
 		}
 		return unpack(e, in, original)
@@ -55,8 +59,8 @@ func (l *loader) unpacker(head []byte) func(e entry, in *bufio.Reader, original 
 
 var packedEvidence = regexp.MustCompile(`\.(?:json|ya?ml|txt|tar)\.\w+$`)
 
-// foreign refuses a compression that is not read. Old logs and packages in a folder are passed over.
-func (l *loader) foreign(compression string) func(entry, *bufio.Reader, io.Reader) error {
+// unsupportedCompression refuses a compression that is not read. Old logs and packages in a folder are passed over.
+func (l *loader) unsupportedCompression(compression string) unpackFunc {
 	return func(e entry, _ *bufio.Reader, _ io.Reader) error {
 		if e.named || packedEvidence.MatchString(e.path) {
 			return fmt.Errorf("it is packed with %s; unpack it first", compression)
@@ -72,8 +76,11 @@ func (l *loader) gunzip(e entry, in *bufio.Reader, _ io.Reader) error {
 	}
 	e.path = strings.TrimSuffix(e.path, ".gz")
 	before := l.recognised
-	if err := l.read(e, plain); err != nil || l.builder.IsDamaged() || l.recognised == before {
+	if err := l.read(e, plain); err != nil {
 		return err
+	}
+	if l.builder.IsDamaged() || l.recognised == before {
+		return nil
 	}
 	// The checksum comes last, and a tar is done before that.
 	_, err = io.Copy(io.Discard, l.reading(e, plain))
@@ -93,7 +100,8 @@ func (l *loader) untar(e entry, in *bufio.Reader, _ io.Reader) error {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
 		}
 		if member, wanted := e.inside(header.Name); wanted && header.Typeflag == tar.TypeReg {
@@ -113,7 +121,8 @@ func (l *loader) unzip(e entry, in *bufio.Reader, original io.Reader) error {
 	archive, err := zip.NewReader(at, size)
 	if errors.Is(err, zip.ErrFormat) {
 		return errors.New("the zip is damaged or cut short")
-	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+	}
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return err
 	}
 	if e.depth == 1 {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"io"
 	"path"
@@ -53,42 +54,60 @@ func resourceOf(file string) *snapshot.Resource {
 	return cmp.Or(snapshot.ResourceCalled(name), snapshot.ResourceCalled(strings.TrimSuffix(name, "s")))
 }
 
-// promising is true if the file's name says that it is a dump, so that evidence is lost if it cannot be read.
-func (e entry) promising() bool {
+// isNamedLikeDump is true if the file's name says that it is a dump, so that evidence is lost if it cannot be read.
+func (e entry) isNamedLikeDump() bool {
 	m := listFile.FindStringSubmatch(e.path)
-	return m != nil && !strings.HasSuffix(e.path, "-errors.json") && (e.named || snapshot.Kind(m[1]+m[2]).Resource() != nil)
+	if m == nil || strings.HasSuffix(e.path, "-errors.json") {
+		return false
+	}
+	return e.named || snapshot.Kind(m[1]+m[2]).Resource() != nil
 }
 
-// bundled is true, and has read the file, if it is one whose meaning comes from its place in a bundle.
-func (l *loader) bundled(e entry, in *bufio.Reader) bool {
+// isExpected is true of a file that must not be passed over in silence.
+func (e entry) isExpected() bool { return e.named || e.isNamedLikeDump() }
+
+// readBundleFile is true, and has read the file, if it is one whose meaning comes from its place in a bundle.
+func (l *loader) readBundleFile(e entry, in *bufio.Reader) bool {
 	m := mustGatherLog.FindStringSubmatch(e.path)
 	if m == nil {
 		m = troubleshootLog.FindStringSubmatch(e.path)
 	}
 	switch {
 	case m != nil:
-		log := snapshot.Log{Namespace: m[1], Pod: m[2], Container: m[3], Previous: m[4] == "previous"}
-		eachLine(in, log.Append)
-		for i, line := range log.Lines {
-			log.Lines[i] = logTime.ReplaceAllString(line, "")
-		}
-		l.builder.AddLog(log)
+		l.readLog(snapshot.Log{Namespace: m[1], Pod: m[2], Container: m[3], Previous: m[4] == "previous"}, in)
 	case path.Base(e.path) == "timestamp" && !e.named:
-		// must-gather writes Go's own form of the times at which it began and ended. The
-		// first is the safe one: nothing can look older than it was when it was read.
-		first, _ := in.ReadString('\n')
-		text, _, _ := strings.Cut(strings.TrimSpace(first), " m=")
-		if taken, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", text); err == nil {
-			l.builder.TakenAt(taken)
-		}
+		l.readTimestamp(in)
 	case strings.HasSuffix(e.path, "cluster-resources/pods-errors.json"):
-		if text, _ := io.ReadAll(io.LimitReader(in, 4096)); len(strings.Trim(string(text), "{}[] \nnul")) > 0 {
-			l.builder.Damaged(e.name, "the bundle's collector could not list all pods: "+phrase.Quote(string(text)))
-		}
+		l.readPodErrors(e, in)
 	default:
 		return false
 	}
 	return true
+}
+
+func (l *loader) readLog(log snapshot.Log, in *bufio.Reader) {
+	eachLine(in, log.Append)
+	for i, line := range log.Lines {
+		log.Lines[i] = logTime.ReplaceAllString(line, "")
+	}
+	l.builder.AddLog(log)
+}
+
+// readTimestamp reads the times at which must-gather began and ended, which it writes in Go's own form.
+// The first is the safe one: nothing can then look older than it was when it was read.
+func (l *loader) readTimestamp(in *bufio.Reader) {
+	first, _ := in.ReadString('\n')
+	text, _, _ := strings.Cut(strings.TrimSpace(first), " m=")
+	if taken, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", text); err == nil {
+		l.builder.TakenAt(taken)
+	}
+}
+
+func (l *loader) readPodErrors(e entry, in io.Reader) {
+	text, _ := io.ReadAll(io.LimitReader(in, 4096))
+	if len(bytes.TrimSpace(text)) > 0 && !noElements.Match(text) {
+		l.builder.Damaged(e.name, "the bundle's collector could not list all pods: "+phrase.Quote(string(text)))
+	}
 }
 
 // eachLine calls take for every line. Of a very long line it gives only the start.

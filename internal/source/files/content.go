@@ -21,8 +21,8 @@ const (
 	maxText = 64 << 20
 	// maxLines is the most lines that one such text may have.
 	maxLines = 1_000_000
-	// handled is the size up to which a file that begins like a dump may have been edited or pasted by hand.
-	handled = 2 << 20
+	// maxHandEdited is the size up to which a file that begins like a dump may have been edited or pasted by hand.
+	maxHandEdited = 2 << 20
 )
 
 var (
@@ -39,38 +39,56 @@ type text struct {
 	content string
 }
 
-// content hands a plain file to the reader of dumps or to that of pasted text.
+// content hands a plain file to the reader for its form.
 func (l *loader) content(e entry, in *bufio.Reader) error {
-	head, err := io.ReadAll(io.LimitReader(in, handled))
-	whole := err == nil && len(head) < handled
-	if whole {
+	head, err := io.ReadAll(io.LimitReader(in, maxHandEdited))
+	isSmall := err == nil && len(head) < maxHandEdited
+	if isSmall {
 		head = withoutStrayLines(head)
-	} else if start := dumpStart(head); start > 0 {
-		l.text(entry{name: e.name}, bytes.NewReader(head[:start]))
-		head = append(bytes.Repeat([]byte("\n"), bytes.Count(head[:start], []byte("\n"))), head[start:]...)
+	} else {
+		head = l.readTextAboveDump(e, head)
 	}
-	rest := io.MultiReader(bytes.NewReader(head), in)
+	var tail io.Reader = in
 	if err != nil {
-		rest = io.MultiReader(bytes.NewReader(head), failing{err})
+		tail = failing{err}
 	}
-	switch binary := bytes.IndexByte(head[:min(len(head), bufferSize)], 0) >= 0; {
+	all := io.MultiReader(bytes.NewReader(head), tail)
+
+	isBinary := bytes.IndexByte(head[:min(len(head), bufferSize)], 0) >= 0
+	switch {
 	case err == nil && len(bytes.TrimSpace(head)) == 0:
 		l.skip(e, "it is empty")
-	case binary && e.named:
+	case isBinary && e.named:
 		l.builder.Damaged(e.name, "it is a binary file")
-	case binary:
+	case isBinary:
 		l.skip(e, "it is a binary file")
 	case !e.named && noElements.Match(head):
 	case saved.Recognises(head):
-		l.readSaved(e, rest)
-	case audit.Recognises(head) && (!whole || dump.Pure(head)):
-		l.audit(e, rest)
-	case !dump.Recognises(head) || (whole && !l.machineMade(e, head)):
-		l.text(e, rest)
-	case e.named || e.promising() || bytes.Contains(head, []byte("metadata")) || bytes.Contains(head, []byte("apiVersion")) || bytes.HasPrefix(head, []byte("====")):
-		return l.dump(e, rest)
+		l.readSaved(e, all)
+	case audit.Recognises(head) && (!isSmall || dump.Pure(head)):
+		l.audit(e, all)
+	case !dump.Recognises(head), isSmall && !l.isUneditedDump(e, head):
+		l.text(e, all)
+	case e.isExpected() || mayHoldObjects(head):
+		return l.dump(e, all)
 	}
 	return l.ctx.Err()
+}
+
+// readTextAboveDump reads what precedes the dump in a large file, and returns the head with those lines blank.
+func (l *loader) readTextAboveDump(e entry, head []byte) []byte {
+	start := dumpStart(head)
+	if start == 0 {
+		return head
+	}
+	l.text(entry{name: e.name}, bytes.NewReader(head[:start]))
+	newline := []byte("\n")
+	return append(bytes.Repeat(newline, bytes.Count(head[:start], newline)), head[start:]...)
+}
+
+// mayHoldObjects tells a dump from the other JSON and YAML in a folder.
+func mayHoldObjects(head []byte) bool {
+	return bytes.Contains(head, []byte("metadata")) || bytes.Contains(head, []byte("apiVersion")) || bytes.HasPrefix(head, []byte("===="))
 }
 
 func (l *loader) audit(e entry, in io.Reader) {
@@ -86,15 +104,15 @@ type failing struct{ err error }
 func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 func (l *loader) skip(e entry, why string) {
-	if e.promising() {
+	if e.isNamedLikeDump() {
 		l.builder.Damaged(e.name, why)
 	} else if e.named {
 		l.builder.Unreadable(e.name, why)
 	}
 }
 
-// machineMade is false of a small file that begins like a dump and has other text in it, or is only a fragment.
-func (l *loader) machineMade(e entry, content []byte) bool {
+// isUneditedDump is false of a small file that begins like a dump and has other text in it, or is only a fragment.
+func (l *loader) isUneditedDump(e entry, content []byte) bool {
 	if !dump.Pure(content) {
 		return false
 	}
@@ -112,7 +130,8 @@ func (l *loader) machineMade(e entry, content []byte) bool {
 	}
 	_, recognised := new(paste.Reader).Read(l.ctx, "", string(content))
 	// As text, a whole list that some tool has mangled gives only a part of what it holds.
-	if recognised && len(faults) > 0 && strings.Contains(faults[0].Why, "cannot be read") && listEnd.Match(content) {
+	isMangled := len(faults) > 0 && strings.Contains(faults[0].Why, "cannot be read")
+	if recognised && isMangled && listEnd.Match(content) {
 		l.builder.Damaged(e.name+faults[0].What, faults[0].Why)
 	}
 	return !recognised
@@ -122,7 +141,8 @@ func (l *loader) dump(e entry, in io.Reader) error {
 	file := dump.File{Name: e.name, Namespace: namespaceOf(e.path), Resource: resourceOf(e.path), Named: e.named}
 	result, err := l.dumps.Read(l.ctx, file, bufio.NewReaderSize(in, bufferSize))
 	if result.Count > 0 {
-		l.recognised, l.dumped = l.recognised+1, e.name
+		l.recognised++
+		l.dumped = e.name
 		l.trace(paste.Span{File: e.name, As: "API objects"})
 	} else if !l.builder.IsDamaged() {
 		l.skip(e, "it holds no Kubernetes objects")
@@ -153,7 +173,7 @@ func (l *loader) trace(spans ...paste.Span) {
 }
 
 func (l *loader) text(e entry, in io.Reader) {
-	wanted := e.named || e.promising()
+	wanted := e.isExpected()
 	if !wanted && (l.dumps.Bundle() || l.deferredSize > maxText) {
 		return
 	}
@@ -162,11 +182,12 @@ func (l *loader) text(e entry, in io.Reader) {
 	case err != nil:
 		l.builder.Damaged(e.name, reason(err))
 	case len(content) > maxText && wanted:
-		l.builder.Damaged(e.name, fmt.Sprintf("it is neither JSON nor YAML, and more than the %d MiB of text that are read", maxText>>20))
+		l.builder.Damaged(e.name, fmt.Sprintf("it is not JSON or YAML, and is larger than the limit of %d MiB for text", maxText>>20))
 	case wanted:
 		l.paste(text{e, string(content)})
 	default:
-		l.deferred, l.deferredSize = append(l.deferred, text{e, string(content)}), l.deferredSize+len(content)
+		l.deferred = append(l.deferred, text{e, string(content)})
+		l.deferredSize += len(content)
 	}
 }
 
@@ -174,27 +195,36 @@ func (l *loader) paste(t text) {
 	// Lines may also be ended by a carriage return alone, or by an escape or markup.
 	count := func(ending string) int { return strings.Count(t.content, ending) }
 	if max(count("\n"), count("\r"))+count(`\n`)+count("<br") > maxLines {
-		l.builder.Damaged(t.name, fmt.Sprintf("it is neither JSON nor YAML, and more than the %d lines of text that are read", maxLines))
+		l.builder.Damaged(t.name, fmt.Sprintf("it is not JSON or YAML, and is longer than the limit of %d lines for text", maxLines))
 		return
 	}
 	spans, recognised := l.pastes.Read(l.ctx, t.name, t.content)
-	found := func(mark *regexp.Regexp) int { return len(mark.FindAllStringIndex(t.content, -1)) }
-	// kubectl prints a list's kind after its items.
-	if strings.Contains(t.content, "items") && (found(listStart) > found(listEnd) || found(typedStart) > found(typedEnd)) {
+	if hasUnfinishedList(t.content) {
 		l.builder.Damaged(t.name, dump.ErrCutShort.Error())
 	}
-	if l.trace(spans...); recognised {
+	l.trace(spans...)
+	if recognised {
 		l.recognised++
 	} else if !l.pastes.HasLog(t.name) {
 		l.skip(t.entry, "nothing in it is output of kubectl or of a cluster's components")
 	}
 }
 
+// hasUnfinishedList is true if more lists begin than end. kubectl prints a list's kind after its items.
+func hasUnfinishedList(content string) bool {
+	if !strings.Contains(content, "items") {
+		return false
+	}
+	count := func(mark *regexp.Regexp) int { return len(mark.FindAllStringIndex(content, -1)) }
+	return count(listStart) > count(listEnd) || count(typedStart) > count(typedEnd)
+}
+
 func (l *loader) readDeferred() {
 	switch {
 	case l.dumps.Bundle():
 	case l.deferredSize > maxText:
-		l.builder.Damaged(l.deferred[len(l.deferred)-1].name, fmt.Sprintf("it and the files before it have more than the %d MiB of text that are read", maxText>>20))
+		last := l.deferred[len(l.deferred)-1]
+		l.builder.Damaged(last.name, fmt.Sprintf("it and the files before it are larger than the limit of %d MiB for text", maxText>>20))
 	default:
 		for _, t := range l.deferred {
 			l.paste(t)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/source/paste"
 )
@@ -56,7 +57,7 @@ type loader struct {
 	// saved is a file of `whystuck snapshot`, and dumped the name of a dump.
 	saved  *snapshot.Snapshot
 	dumped string
-	budget
+	limits
 }
 
 // entry is one file, on disk or in an archive.
@@ -71,36 +72,45 @@ type entry struct {
 
 // Load reads the paths into one snapshot.
 func Load(ctx context.Context, paths []string, options Options) (*snapshot.Snapshot, error) {
-	ctx, refuse := context.WithCancelCause(ctx)
-	defer refuse(nil)
-	watchMemory(ctx, refuse, cmp.Or(options.Memory, maxMemory))
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	builder := snapshot.NewBuilder()
-	l := &loader{Options: options, ctx: ctx, builder: builder, dumps: dump.NewReader(builder), budget: budget{refuse: refuse}}
+	l := &loader{Options: options, ctx: ctx, builder: builder, dumps: dump.NewReader(builder), limits: limits{cancel: cancel}}
+	l.watchMemory(cmp.Or(options.Memory, maxMemory))
 	l.pastes.Dump = l.dumpInText
 	for _, path := range paths {
 		if err := l.path(path); err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(l.stopped(), err)
 		}
 	}
-	l.dumps.Finish()
-	l.readDeferred()
-	if options.Paste.Now.IsZero() {
-		options.Paste.Now = l.pastes.Audit.Newest
-	}
-	l.pastes.Finish(ctx, builder, options.Paste)
-	builder.TakenAt(l.pastes.Audit.Newest)
-	for event, origin := range l.pastes.Audit.Events {
-		builder.Add(event, snapshot.Provenance{Origin: origin})
-	}
+	l.finish()
 	if ctx.Err() != nil {
 		return nil, l.stopped()
 	}
 	s := builder.Build()
-	if l.saved != nil {
+	switch {
+	case l.saved != nil:
 		return l.withSaved(s)
-	} else if l.recognised > 0 {
-		return s, nil
+	case l.recognised == 0:
+		return nil, nothingRecognised(s, paths)
 	}
+	return s, nil
+}
+
+// finish does what has to wait until all files have been seen.
+func (l *loader) finish() {
+	l.dumps.Finish()
+	l.readDeferred()
+	auditLog := &l.pastes.Audit
+	l.Paste.Now = kube.FirstKnown(l.Paste.Now, auditLog.Newest)
+	l.pastes.Finish(l.ctx, l.builder, l.Paste)
+	l.builder.TakenAt(auditLog.Newest)
+	for event, origin := range auditLog.Events {
+		l.builder.Add(event, snapshot.Provenance{Origin: origin})
+	}
+}
+
+func nothingRecognised(s *snapshot.Snapshot, paths []string) error {
 	var reasons []string
 	for _, u := range s.Unreadable {
 		reasons = append(reasons, u.What+": "+u.Why)
@@ -108,7 +118,7 @@ func Load(ctx context.Context, paths []string, options Options) (*snapshot.Snaps
 	if len(reasons) == 0 {
 		reasons = []string{strings.Join(paths, ", ") + ": no file there holds anything from Kubernetes"}
 	}
-	return nil, fmt.Errorf("%s\n%s", strings.Join(reasons, "\n"), whatToGive)
+	return fmt.Errorf("%s\n%s", strings.Join(reasons, "\n"), whatToGive)
 }
 
 const whatToGive = `Paste or save the output of any of these, or give a cluster-info dump or a support bundle:
@@ -167,7 +177,8 @@ func (l *loader) file(path string, named bool) error {
 	f, err := os.Open(path)
 	if err != nil && named {
 		return CannotRead(path, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		l.builder.Damaged(path, reason(err))
 		return nil
 	}
@@ -194,7 +205,8 @@ func (l *loader) read(e entry, r io.Reader) error {
 		}
 		return l.ctx.Err()
 	}
-	if in = AsUTF8(in); l.bundled(e, in) {
+	in = AsUTF8(in)
+	if l.readBundleFile(e, in) {
 		return l.ctx.Err()
 	}
 	return l.content(e, in)

@@ -42,8 +42,8 @@ func TestInputPastALimitIsRefusedWithTheReason(t *testing.T) {
 	for reason, in := range map[string]io.Reader{
 		"an object is larger than 64 MiB":    forever(`{"kind": "Pod", "a": "`, wide),
 		"a line is longer than 64 MiB":       forever("apiVersion: v1\nkind: ", wide),
-		"more than the 64 MiB of text":       forever("", "hello "+wide),
-		"more than the 1000000 lines":        strings.NewReader("hello" + strings.Repeat("\n", 2_000_000)),
+		"the limit of 64 MiB for text":       forever("", "hello "+wide),
+		"the limit of 1000000 lines":         strings.NewReader("hello" + strings.Repeat("\n", 2_000_000)),
 		"more than 500000 values":            strings.NewReader(`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 1<<20) + `{}]}}`),
 		"YAML aliases expand":                strings.NewReader(podYAML + "a: &a " + wide + "\nb: [" + strings.Repeat("*a, ", 2000) + "]\n"),
 		"in its exponent":                    strings.NewReader(strings.Replace(podJSON, `"fromTheFuture": 1`, `"overhead": {"cpu": "1e-999999999"}`, 1)),

@@ -16,12 +16,13 @@ import (
 // readSaved reads a file of `whystuck snapshot`. Any fault in it ends the load.
 func (l *loader) readSaved(e entry, in io.Reader) {
 	if l.saved != nil {
-		l.refuse(refusal(e.name + ": it is a second snapshot; give one at a time"))
+		l.abort("%s: it is a second snapshot; give one at a time", e.name)
 		return
 	}
 	var err error
-	if l.saved, err = saved.Read(l.ctx, in); err != nil {
-		l.refuse(refusal(CannotRead(e.name, err).Error()))
+	l.saved, err = saved.Read(l.ctx, in)
+	if err != nil {
+		l.abort("%w", CannotRead(e.name, err))
 	}
 	l.trace(paste.Span{File: e.name, As: "a snapshot"})
 }
@@ -36,8 +37,10 @@ func (l *loader) withSaved(others *snapshot.Snapshot) (*snapshot.Snapshot, error
 	}
 	evictions := Evictions(others)
 	s := l.saved.With(evictions)
-	if s.Unreadable = slices.Concat(s.Unreadable, others.Unreadable); l.recognised > 0 && len(evictions.Put) == 0 {
-		s.Unreadable = append(s.Unreadable, finding.Unchecked{What: "the other files", Why: "beside a snapshot only evictions are read, and they have none"})
+	s.Unreadable = slices.Concat(s.Unreadable, others.Unreadable)
+	if l.recognised > 0 && len(evictions.Put) == 0 {
+		const why = "beside a snapshot only evictions are read, and they have none"
+		s.Unreadable = append(s.Unreadable, finding.Unchecked{What: "the other files", Why: why})
 	}
 	return s, nil
 }
@@ -47,7 +50,8 @@ func Evictions(s *snapshot.Snapshot) snapshot.Overlay {
 	o := snapshot.Overlay{Origins: map[kube.Object]string{}}
 	for _, event := range s.AllEvents("") {
 		if event.Reason == message.Audit || event.Reason == message.Eviction {
-			o.Put, o.Origins[event.Object] = append(o.Put, event.Object), s.SourceOfEvent(event)
+			o.Put = append(o.Put, event.Object)
+			o.Origins[event.Object] = s.SourceOfEvent(event)
 		}
 	}
 	return o

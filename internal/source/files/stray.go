@@ -9,7 +9,8 @@ import (
 
 var (
 	// stray is what lands in a dump's file beside the dump: kubectl's standard error, or a Markdown fence.
-	stray = regexp.MustCompile("(?m)^(?:Warning: .*|[IWE]\\d{4} \\d\\d:\\d\\d:\\d\\d\\.\\d+ +\\d+ (?:memcache|request|warnings|gcp|azure)\\.go:\\d+\\] .*|```\\w*[ \\r]*)$")
+	stray = regexp.MustCompile("(?m)^(?:Warning: .*|" +
+		"[IWE]\\d{4} \\d\\d:\\d\\d:\\d\\d\\.\\d+ +\\d+ (?:memcache|request|warnings|gcp|azure)\\.go:\\d+\\] .*|```\\w*[ \\r]*)$")
 	// firstLine is a line with which kubectl begins JSON, YAML or KYAML.
 	firstLine = regexp.MustCompile(`(?m)^(?:apiVersion: |\{|\[\s*$)`)
 )

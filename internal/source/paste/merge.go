@@ -18,6 +18,7 @@ import (
 func (j *joiner) merge(r *record, later *parsedObject) {
 	j.makeChangeable(&r.parsedObject)
 	j.makeChangeable(later)
+	shareReplicaCounts(&r.parsedObject, later)
 	earlier := r.object
 	r.copiedAt = r.copiedAt.and(windowFromTwoViews(earlier, later.object))
 
@@ -49,6 +50,26 @@ func (j *joiner) merge(r *record, later *parsedObject) {
 	r.usedBy = append(r.usedBy, later.usedBy...)
 	r.environment = append(r.environment, later.environment...)
 	r.nodePods = cmp.Or(later.nodePods, r.nodePods)
+}
+
+// shareReplicaCounts gives a stalled Deployment that only `kubectl rollout status` tells of the counts that the other view shows.
+// A later view of a finished rollout shares none, since it shows that the stall is over.
+func shareReplicaCounts(earlier, later *parsedObject) {
+	from, into := earlier, later
+	if earlier.form == nameOnly {
+		from, into = later, earlier
+	}
+	counted, isDeployment := from.object.(*appsv1.Deployment)
+	if !isDeployment || into.form != nameOnly || !from.shows(snapshot.Status) {
+		return
+	}
+	stalled := into.object.(*appsv1.Deployment)
+	if !isUnhealthy(stalled) || (from == later && isRolledOut(counted)) {
+		return
+	}
+	conditions := stalled.Status.Conditions
+	stalled.Spec.Replicas, stalled.Status = counted.Spec.Replicas, counted.Status
+	stalled.Status.Conditions = conditions
 }
 
 func (r *record) isFullerThan(later *parsedObject) bool {
@@ -188,8 +209,11 @@ func keepLastingStatus(object, earlier kube.Object) {
 	}
 }
 
+func isRolledOut(d *appsv1.Deployment) bool {
+	return min(d.Status.ReadyReplicas, d.Status.UpdatedReplicas) >= ptr.Deref(d.Spec.Replicas, 1)
+}
+
 func hasProgressed(d *appsv1.Deployment, was appsv1.DeploymentStatus) bool {
-	isComplete := min(d.Status.ReadyReplicas, d.Status.UpdatedReplicas) >= ptr.Deref(d.Spec.Replicas, 1)
-	hasFinished := isComplete && d.Status.ReadyReplicas > was.ReadyReplicas
+	hasFinished := isRolledOut(d) && d.Status.ReadyReplicas > was.ReadyReplicas
 	return hasFinished || d.Status.UpdatedReplicas != was.UpdatedReplicas
 }

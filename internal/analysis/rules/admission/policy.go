@@ -111,7 +111,7 @@ func (c *checker) bindingMayDeny(name string) bool {
 
 // mayBeOutOfDate reports whether the controller has not tried for a while. A denial cannot be simulated, so only a retry would tell.
 func (c *checker) mayBeOutOfDate() bool {
-	if c.failure.predicted || !c.hasActiveController() || !c.Shows(c.workload.Object, snapshot.Status) {
+	if c.failure.predicted || !c.hasActiveController() {
 		return false
 	}
 	event := c.failure.event

@@ -18,30 +18,32 @@ const (
 	maxMemory = 4 << 30
 )
 
-// budget ends a load that has gone past a limit on all its files together.
-type budget struct {
-	refuse                   context.CancelCauseFunc
+// limits end a load that has gone past a limit on all its files together.
+type limits struct {
+	cancel                   context.CancelCauseFunc
 	packedSize, unpackedSize int64
 	members                  int
 }
 
-// refusal is why a load was ended.
-type refusal string
+// loadError is why a load was ended, as opposed to cancelled by its caller.
+type loadError struct{ error }
 
-func (r refusal) Error() string { return string(r) }
+// abort ends the load.
+func (l *limits) abort(format string, args ...any) { l.cancel(loadError{fmt.Errorf(format, args...)}) }
 
 // stopped returns why the load has ended early, or nil.
 func (l *loader) stopped() error {
-	if r := refusal(""); errors.As(context.Cause(l.ctx), &r) {
-		return r
+	if aborted, ok := errors.AsType[loadError](context.Cause(l.ctx)); ok {
+		return aborted
 	}
 	return l.ctx.Err()
 }
 
 // member counts one member of an archive, and is false if there is no going on.
 func (l *loader) member(archive entry) bool {
-	if l.members++; l.members > maxMembers {
-		l.refuse(refusal(fmt.Sprintf("%s: it holds more than %d files; unpack those that matter", archive.name, maxMembers)))
+	l.members++
+	if l.members > maxMembers {
+		l.abort("%s: it holds more than %d files; unpack those that matter", archive.name, maxMembers)
 	}
 	return l.ctx.Err() == nil
 }
@@ -62,14 +64,17 @@ func (m metered) Read(p []byte) (int, error) {
 	n, err := m.in.Read(p)
 	if m.file.depth == 0 {
 		m.packedSize += int64(n)
-	} else if m.unpackedSize += int64(n); m.unpackedSize > freeExpansion+maxExpansion*m.packedSize {
-		m.refuse(refusal(fmt.Sprintf("%s: it unpacks to more than %d times its size; if that is as it should be, unpack it first", m.file.name, maxExpansion)))
+		return n, err
+	}
+	m.unpackedSize += int64(n)
+	if m.unpackedSize > freeExpansion+maxExpansion*m.packedSize {
+		m.abort("%s: it unpacks to more than %d times its size; if that is expected, unpack it first", m.file.name, maxExpansion)
 	}
 	return n, err
 }
 
 // watchMemory ends a load once the heap has grown by more than the limit.
-func watchMemory(ctx context.Context, refuse context.CancelCauseFunc, limit uint64) {
+func (l *loader) watchMemory(limit uint64) {
 	live := func() uint64 {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)
@@ -79,11 +84,11 @@ func watchMemory(ctx context.Context, refuse context.CancelCauseFunc, limit uint
 	go func() {
 		for live() <= most {
 			select {
-			case <-ctx.Done():
+			case <-l.ctx.Done():
 				return
 			case <-time.After(50 * time.Millisecond):
 			}
 		}
-		refuse(refusal(fmt.Sprintf("the input takes more than %d MiB of memory; give fewer files or namespaces at a time", limit>>20)))
+		l.abort("the input takes more than %d MiB of memory; give fewer files or namespaces at a time", limit>>20)
 	}()
 }
