@@ -71,3 +71,11 @@ func (u Unit) Long(amount int64) string {
 	}
 	return u.Number(amount) + " " + string(u.name)
 }
+
+// ResourceTitle names a resource in a sentence: "CPU", "memory", "nvidia.com/gpu".
+func ResourceTitle(name corev1.ResourceName) string {
+	if name == corev1.ResourceCPU {
+		return "CPU"
+	}
+	return string(name)
+}

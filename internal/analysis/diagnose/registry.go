@@ -10,6 +10,8 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rules/container"
 	"github.com/whystuck/whystuck/internal/analysis/rules/disruption"
 	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/queue"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/storage"
 	"github.com/whystuck/whystuck/internal/analysis/rules/startup"
 	"github.com/whystuck/whystuck/internal/analysis/rules/unexplained"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
@@ -26,15 +28,15 @@ var registry = []registration{
 	pods(podRules...),
 	workloads(
 		disruption.GaveUp,
-		scheduling.HeldJob,
+		queue.HeldJob,
 		admission.Refused,
 		unexplained.Idle,
 		unexplained.PastDeadline,
 		unexplained.Workload,
 	),
-	kind(scheduling.UnusedPVC),
-	kind(scheduling.Unadmitted),
-	kind(scheduling.Unqueued, scheduling.Podless),
+	kind(storage.UnusedPVC),
+	kind(queue.Unadmitted),
+	kind(queue.Unqueued, queue.Podless),
 	nodes(startup.LoneNode),
 	deleted(disruption.Held),
 	rejected(admission.Refused),

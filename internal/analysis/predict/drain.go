@@ -12,7 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/diagnose"
 	"github.com/whystuck/whystuck/internal/analysis/rule"
-	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
@@ -120,7 +120,7 @@ func (d Drain) Needs() (needs []snapshot.Need) {
 			needs = append(needs, replacementNeeds(d.Cluster, pod)...)
 		}
 	}
-	return append(needs, scheduling.SupplyNeeds()...)
+	return append(needs, autoscaling.Needs()...)
 }
 
 func replacementNeeds(s *snapshot.Snapshot, pod *corev1.Pod) (needs []snapshot.Need) {

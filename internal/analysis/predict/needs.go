@@ -3,7 +3,7 @@ package predict
 import (
 	"slices"
 
-	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix/search"
@@ -28,7 +28,7 @@ func (plan *Plan) Needs() []snapshot.Need {
 		needs = append(needs, plan.workloadNeeds(ref)...)
 	}
 	if len(plan.workloads) > 0 && len(plan.before.Nodes.All()) > 0 {
-		needs = append(needs, scheduling.SupplyNeeds()...)
+		needs = append(needs, autoscaling.Needs()...)
 	}
 	return needs
 }
@@ -56,7 +56,7 @@ func (plan *Plan) workloadNeeds(workload finding.Ref) []snapshot.Need {
 // NeedsOfAnyPlan lists the evidence that any manifests for a namespace, or for all if it is empty, may need.
 // That leaves out the keys of Secrets, because it would mean reading every Secret.
 func NeedsOfAnyPlan(s *snapshot.Snapshot, namespace string) []snapshot.Need {
-	needs := slices.Concat(snapshot.Lists(namespace), scheduling.SupplyNeeds(), []snapshot.Need{snapshot.List(snapshot.Pods, "")})
+	needs := slices.Concat(snapshot.Lists(namespace), autoscaling.Needs(), []snapshot.Need{snapshot.List(snapshot.Pods, "")})
 	// Where listing namespaces is forbidden, reading one may not be.
 	if _, tried := s.Attempt(snapshot.List(snapshot.Namespaces, "")); tried && namespace != "" {
 		needs = append(needs, snapshot.One(snapshot.Namespaces, "", namespace))

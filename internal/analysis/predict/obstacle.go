@@ -13,6 +13,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rules/admission"
 	"github.com/whystuck/whystuck/internal/analysis/rules/config"
 	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/analysis/rules/startup"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
@@ -156,7 +157,7 @@ func (c *prediction) addDoubts(p *rule.Pass, d correlate.Diagnosis, o *rollout.O
 	case d.Cause == cause.SchedulerAbsent:
 		d.LimitConfidence(finding.Likely)
 		d.SetSummary("it asks for scheduler %q, which has not scheduled any pod in this cluster", o.Pod.Spec.SchedulerName)
-	case o.Unplaced && o.Workload.Kind != "DaemonSet" && scheduling.NodesMayCome(p, o.Portrait, d.Cause):
+	case o.Unplaced && o.Workload.Kind != "DaemonSet" && autoscaling.NodesMayCome(p, o.Portrait, d.Cause):
 		downgrade(d, "the cluster has an autoscaler, which may add a node for it")
 	}
 }

@@ -1,6 +1,8 @@
 package addon
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -71,6 +73,15 @@ func (c *NodeClaim) Settled() bool {
 	return c.Conditions().True("Initialized") || c.Conditions().True("Ready")
 }
 
+// LaunchError is the cloud's answer to a launch that failed. Karpenter leaves the condition Unknown, since it tries again.
+func (c *NodeClaim) LaunchError() string {
+	launched := c.Conditions().Get("Launched")
+	if launched.Status == metav1.ConditionTrue || launched.Reason == "AwaitingReconciliation" {
+		return ""
+	}
+	return launched.Message
+}
+
 // Machine is one node that Cluster API makes.
 type Machine struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -102,6 +113,14 @@ func (m *Machine) Conditions() Conditions { return m.Status.Conditions }
 
 // Settled is true once it has had a node.
 func (m *Machine) Settled() bool { return m.Status.NodeRef.Name != "" || m.Status.Phase == "Running" }
+
+// Failure is the message of a failure that Cluster API does not retry, in any version of its API.
+func (m *Machine) Failure() string {
+	return cmp.Or(m.Status.FailureMessage, m.Status.Deprecated.V1beta1.FailureMessage)
+}
+
+// Failed is true if Cluster API has given up on it.
+func (m *Machine) Failed() bool { return m.Status.Phase == "Failed" || m.Failure() != "" }
 
 // The ConfigMap in which cluster-autoscaler reports, and the key that it writes.
 const (

@@ -51,6 +51,15 @@ func (w *Workload) Settled() bool {
 	return w.Conditions().True("Admitted") || w.Conditions().True("Finished")
 }
 
+// Active is false if a user or Kueue has deactivated it.
+func (w *Workload) Active() bool { return w.Spec.Active == nil || *w.Spec.Active }
+
+// QuotaReserved returns the condition that says whether it has its quota. Old releases have only Admitted,
+// and a partial object may show a condition without its type.
+func (w *Workload) QuotaReserved() metav1.Condition {
+	return w.Conditions().Get("QuotaReserved", "Admitted", "")
+}
+
 // OnHold is true if its owner needs no pods at present, as a StatefulSet with no replicas does. Kueue then does not queue it.
 func (w *Workload) OnHold() bool {
 	reserved := w.Conditions().Get("QuotaReserved")
@@ -69,6 +78,11 @@ type LocalQueue struct {
 
 // DeepCopyObject returns a copy.
 func (q *LocalQueue) DeepCopyObject() runtime.Object { return clone(q) }
+
+// Stopped is true if its stopPolicy keeps it from admitting Workloads.
+func (q *LocalQueue) Stopped() bool { return stops(q.Spec.StopPolicy) }
+
+func stops(policy string) bool { return policy != "" && policy != "None" }
 
 // ClusterQueue holds Kueue's quota.
 type ClusterQueue struct {
@@ -89,16 +103,49 @@ type ClusterQueue struct {
 
 // Flavor is the quota of one sort of node, or what is taken of it.
 type Flavor struct {
-	Name      string `json:"name"`
-	Resources []struct {
-		Name         corev1.ResourceName `json:"name"`
-		NominalQuota resource.Quantity   `json:"nominalQuota,omitzero"`
-		Total        resource.Quantity   `json:"total,omitzero"`
-	} `json:"resources,omitempty"`
+	Name      string           `json:"name"`
+	Resources []FlavorResource `json:"resources,omitempty"`
+}
+
+// FlavorResource is a flavor's quota of one resource, or what is taken of it.
+type FlavorResource struct {
+	Name         corev1.ResourceName `json:"name"`
+	NominalQuota resource.Quantity   `json:"nominalQuota,omitzero"`
+	Total        resource.Quantity   `json:"total,omitzero"`
 }
 
 // DeepCopyObject returns a copy.
 func (q *ClusterQueue) DeepCopyObject() runtime.Object { return clone(q) }
+
+// Stopped is true if its stopPolicy keeps it from admitting Workloads.
+func (q *ClusterQueue) Stopped() bool { return stops(q.Spec.StopPolicy) }
+
+// Quota returns the nominal quota of a resource in a flavor.
+func (q *ClusterQueue) Quota(flavor string, name corev1.ResourceName) (resource.Quantity, bool) {
+	for _, group := range q.Spec.ResourceGroups {
+		if r, found := findResource(group.Flavors, flavor, name); found {
+			return r.NominalQuota, true
+		}
+	}
+	return resource.Quantity{}, false
+}
+
+// Reserved returns how much of that quota Workloads have taken.
+func (q *ClusterQueue) Reserved(flavor string, name corev1.ResourceName) (resource.Quantity, bool) {
+	r, found := findResource(q.Status.FlavorsReservation, flavor, name)
+	return r.Total, found
+}
+
+func findResource(flavors []Flavor, flavor string, name corev1.ResourceName) (FlavorResource, bool) {
+	for _, f := range flavors {
+		for _, r := range f.Resources {
+			if f.Name == flavor && r.Name == name {
+				return r, true
+			}
+		}
+	}
+	return FlavorResource{}, false
+}
 
 // PodGroup is a gang of pods that Volcano starts together.
 type PodGroup struct {
@@ -142,3 +189,13 @@ type Queue struct {
 
 // DeepCopyObject returns a copy.
 func (q *Queue) DeepCopyObject() runtime.Object { return clone(q) }
+
+// Capability returns the most of a resource that the queue's groups may use, and whether there is such a cap.
+func (q *Queue) Capability(name corev1.ResourceName) (most resource.Quantity, capped bool) {
+	most, capped = q.Spec.Capability[name]
+	if name == corev1.ResourceCPU || name == corev1.ResourceMemory {
+		// Zero means no cap for these two, and none at all of any other resource.
+		return most, !most.IsZero()
+	}
+	return most, capped
+}

@@ -159,7 +159,7 @@ func (t *trial) affinities(node *corev1.Node, status *fwk.Status) (blockers []Bl
 			holders[holder] = true
 			blockers = append(blockers, Blocker{
 				Cause: cause.PodAntiAffinityConflict, Key: "anti-affinity " + p.unmet,
-				Detail: "anti-affinity to " + t.podName(holder), Holder: holder, Term: p.term,
+				Detail: "anti-affinity to " + PodName(holder, t.pod.Namespace), Holder: holder, Term: p.term,
 			})
 		}
 	}
@@ -168,7 +168,7 @@ func (t *trial) affinities(node *corev1.Node, status *fwk.Status) (blockers []Bl
 		if o, found := t.neighbours.objecting[[2]string{key, value}]; labelled && found && !holders[o.pod] {
 			blockers = append(blockers, Blocker{
 				Cause: cause.PodAntiAffinityConflict, Sign: message.OthersAntiAffinity, Key: "their anti-affinity " + key,
-				Detail: "anti-affinity of " + t.podName(o.pod), Holder: o.pod, Term: o.term,
+				Detail: "anti-affinity of " + PodName(o.pod, t.pod.Namespace), Holder: o.pod, Term: o.term,
 			})
 		}
 	}

@@ -2,14 +2,12 @@ package placement
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
@@ -79,77 +77,6 @@ func (t *trial) taintBlocker(taint *corev1.Taint) Blocker {
 	return blocker
 }
 
-// NodeRequirement is one thing that a pod asks of a node's labels or name.
-type NodeRequirement struct {
-	corev1.NodeSelectorRequirement
-	// Field is true if it is about the node's name.
-	Field bool
-	// Selector is true if it comes from nodeSelector and not from node affinity.
-	Selector bool
-}
-
-// NodeRequirements returns the pod's alternatives: a node must meet all the demands of one of them.
-func NodeRequirements(pod *corev1.Pod) [][]NodeRequirement {
-	var selector []NodeRequirement
-	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
-		requirement := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeSelector[key]}}
-		selector = append(selector, NodeRequirement{NodeSelectorRequirement: requirement, Selector: true})
-	}
-	var alternatives [][]NodeRequirement
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			alternatives = append(alternatives, append(slices.Clone(selector), NodeRequirementsOf(term)...))
-		}
-	}
-	if len(alternatives) == 0 {
-		return [][]NodeRequirement{selector}
-	}
-	return alternatives
-}
-
-// NodeRequirementsOf splits a term of a node selector.
-func NodeRequirementsOf(term corev1.NodeSelectorTerm) (demands []NodeRequirement) {
-	for _, requirement := range term.MatchExpressions {
-		demands = append(demands, NodeRequirement{NodeSelectorRequirement: requirement})
-	}
-	for _, requirement := range term.MatchFields {
-		demands = append(demands, NodeRequirement{NodeSelectorRequirement: requirement, Field: true})
-	}
-	return demands
-}
-
-// MetBy is true if the node meets the demand.
-func (d NodeRequirement) MetBy(node *corev1.Node) bool {
-	if !d.Field && d.Operator == corev1.NodeSelectorOpIn {
-		value, has := node.Labels[d.Key]
-		return has && slices.Contains(d.Values, value)
-	}
-	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{d.NodeSelectorRequirement}}
-	if d.Field {
-		term.MatchExpressions, term.MatchFields = nil, term.MatchExpressions
-	}
-	met, _ := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}).Match(node)
-	return met
-}
-
-// String writes the demand as a label selector would.
-func (d NodeRequirement) String() string {
-	values := strings.Join(d.Values, ", ")
-	switch {
-	case d.Operator == corev1.NodeSelectorOpIn && len(d.Values) == 1:
-		return d.Key + "=" + values
-	case d.Operator == corev1.NodeSelectorOpExists:
-		return d.Key
-	case d.Operator == corev1.NodeSelectorOpDoesNotExist:
-		return "!" + d.Key
-	case d.Operator == corev1.NodeSelectorOpGt:
-		return d.Key + ">" + values
-	case d.Operator == corev1.NodeSelectorOpLt:
-		return d.Key + "<" + values
-	}
-	return fmt.Sprintf("%s %s (%s)", d.Key, strings.ToLower(string(d.Operator)), values)
-}
-
 // selectors names what the node lacks for the alternative that it comes closest to.
 func (t *trial) selectors(node *corev1.Node) (closest []Blocker) {
 	if t.demands == nil {
@@ -191,20 +118,12 @@ func (t *trial) ports(info fwk.NodeInfo) (blockers []Blocker) {
 				if want.Protocol != "" && want.Protocol != corev1.ProtocolTCP {
 					key += "/" + string(want.Protocol)
 				}
-				blockers = append(blockers, Blocker{Cause: cause.HostPortConflict, Key: key, Detail: key + " held by " + t.podName(neighbour.GetPod()), Holder: neighbour.GetPod(), Port: want.HostPort})
+				blockers = append(blockers, Blocker{Cause: cause.HostPortConflict, Key: key, Detail: key + " held by " + PodName(neighbour.GetPod(), t.pod.Namespace), Holder: neighbour.GetPod(), Port: want.HostPort})
 				break
 			}
 		}
 	}
 	return blockers
-}
-
-// podName leaves out the namespace of a pod that shares the judged pod's.
-func (t *trial) podName(pod *corev1.Pod) string {
-	if pod.Namespace == t.pod.Namespace {
-		return pod.Name
-	}
-	return pod.Namespace + "/" + pod.Name
 }
 
 func (t *trial) shortages(info fwk.NodeInfo, status *fwk.Status) (blockers []Blocker) {
@@ -233,23 +152,4 @@ func (t *trial) shortages(info fwk.NodeInfo, status *fwk.Status) (blockers []Blo
 	}
 	slices.SortFunc(blockers, func(a, b Blocker) int { return strings.Compare(a.Key, b.Key) })
 	return blockers
-}
-
-// Factual is true of the keys of labels that state a fact about the machine, which labelling would not make true.
-func Factual(key string) bool {
-	domain, _, _ := strings.Cut(key, "/")
-	return strings.HasSuffix(domain, "kubernetes.io") && domain != "node-role.kubernetes.io"
-}
-
-// Eligible returns, in order, the nodes that the pod asks for and whose taints it tolerates, whatever runs there.
-func Eligible(s *snapshot.Snapshot, pod *corev1.Pod) (names []string) {
-	selector := nodeaffinity.GetRequiredNodeAffinity(pod)
-	for _, node := range s.Nodes.All() {
-		selected, _ := selector.Match(node)
-		_, kept := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }, false)
-		if selected && !kept && (pod.Spec.NodeName == "" || pod.Spec.NodeName == node.Name) {
-			names = append(names, node.Name)
-		}
-	}
-	return names
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -91,6 +92,32 @@ func (s Shortage) Short() int64 { return s.Requested - (s.Allocatable - s.Used) 
 // TooBig is true if the pod would not fit even on the empty node.
 func (s Shortage) TooBig() bool { return s.Requested > s.Allocatable }
 
+// Unit is that in which the pod's request is written.
+func (s Shortage) Unit() kube.Unit { return kube.UnitOf(s.Resource, s.Requested) }
+
+// Any is true if a blocker matches.
+func (n Node) Any(matches func(Blocker) bool) bool { return slices.ContainsFunc(n.Blockers, matches) }
+
+// BlockedBy is true if the node has a blocker of that cause.
+func (n Node) BlockedBy(code cause.Code) bool {
+	for i := range n.Blockers {
+		if n.Blockers[i].Cause == code {
+			return true
+		}
+	}
+	return false
+}
+
+// Shortage is nil unless the node has too little of that resource.
+func (n Node) Shortage(name corev1.ResourceName) *Shortage {
+	for i := range n.Blockers {
+		if s := n.Blockers[i].Shortage; s != nil && s.Resource == name {
+			return s
+		}
+	}
+	return nil
+}
+
 // Fits is true if nothing blocks the node.
 func (n Node) Fits() bool { return len(n.Blockers) == 0 }
 
@@ -105,6 +132,16 @@ func (n Node) Blocker(code cause.Code) (Blocker, bool) {
 // OnlyBlockedBy is true if the node has blockers, and all are of that cause.
 func (n Node) OnlyBlockedBy(code cause.Code) bool {
 	return !n.Fits() && !slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return b.Cause != code })
+}
+
+// Count counts the nodes that match.
+func (r *Result) Count(matches func(Node) bool) (count int) {
+	for _, n := range r.Nodes {
+		if matches(n) {
+			count++
+		}
+	}
+	return count
 }
 
 // Where returns the nodes that match, nearest first.
@@ -143,4 +180,12 @@ func Names(nodes []Node) []string {
 		names[i] = n.Name
 	}
 	return names
+}
+
+// PodName leaves out the namespace of a pod that is in this one.
+func PodName(pod *corev1.Pod, namespace string) string {
+	if pod.Namespace == namespace {
+		return pod.Name
+	}
+	return pod.Namespace + "/" + pod.Name
 }

@@ -1,12 +1,14 @@
 package scheduling
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
@@ -16,110 +18,117 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// outage blames the nodes that are down, if the pod would fit on one of them. That the others are full, or in the wrong zone, follows from that.
-func (q *inquiry) outage() *rule.Verdict {
-	down := q.DownNodes()
-	if len(down.Nodes) == 0 || q.word.says(cause.QueueWait) || !q.fitsNowhereElse(down) {
+// diagnoseOutage blames the nodes that are down, if the pod would fit on one of them.
+// That the others are full, or in the wrong zone, follows from the outage.
+func (d *diagnosis) diagnoseOutage() *rule.Verdict {
+	down := d.DownNodes()
+	if len(down.Nodes) == 0 || d.Message.Says(cause.QueueWait) || !d.fitsNoWorkingNode(down) {
 		return nil
 	}
-	takers, untested := q.wouldTake(down)
-	if len(takers) == 0 || (len(untested) > 0 && !q.wordAllowsOutage()) {
+	fitting, fullyTested := d.fittingDownNodes(down)
+	if len(fitting) == 0 || (!fullyTested && !d.messageAllowsOutage()) {
 		return nil
 	}
 	if !down.Widespread() {
-		down = q.OutageOf(takers)
+		down = d.OutageOf(fitting)
 	}
-	v := q.start(cause.NodeUnavailable)
-	q.explainOutage(v, down, takers[0])
-	if len(untested) > 0 || !q.allNodes() {
+	v := d.Start(cause.NodeUnavailable)
+	d.blameOutage(v, down, fitting[0])
+	d.adviseOnOutage(v, down, fitting[0])
+	if !fullyTested || !d.AllNodesKnown() {
 		v.LimitConfidence(finding.Likely)
 	}
 	return v
 }
 
-// wordAllowsOutage is true if the scheduler names unavailable nodes, or gives no reasons at all.
-func (q *inquiry) wordAllowsOutage() bool {
-	return q.word.says(cause.NodeUnavailable) || !slices.ContainsFunc(q.word.Reasons, func(r message.Reason) bool { return r.Cause != "" })
+// messageAllowsOutage is true if the scheduler names unavailable nodes, or gives no known reason at all.
+func (d *diagnosis) messageAllowsOutage() bool {
+	return d.Message.Says(cause.NodeUnavailable) || !d.Message.Any(func(r message.Reason) bool { return r.Cause != "" })
 }
 
-// fitsNowhereElse is true if the nodes that are up do not take the pod.
-func (q *inquiry) fitsNowhereElse(down rule.Outage) bool {
-	// In a mass failure many pods wait for any room that comes free, so a gap on some node does not prove the scheduler wrong.
-	if (down.Widespread() || backlogOf(q.Pass).mass) && !q.word.silent() && q.wordAllowsOutage() {
+func (d *diagnosis) fitsNoWorkingNode(down rule.Outage) bool {
+	// In a mass failure many pods compete for whatever comes free, so a gap on some node does not prove the scheduler wrong.
+	massFailure := down.Widespread() || backlogOf(d.Pass).massFailure
+	if massFailure && !d.Message.GivesNoReason() && d.messageAllowsOutage() {
 		return true
 	}
-	if q.result == nil {
-		// The nodes have not been tested, so the scheduler's refusal stands.
-		return q.brief && q.word.text != ""
+	if d.Result == nil {
+		// The nodes have not been tested, so the scheduler's message stands.
+		return d.skipsNodes && d.Message.Text != ""
 	}
-	if len(q.unseen) > 0 {
-		return q.word.says(cause.NodeUnavailable) && !q.outdatedAndFits()
+	fits := d.AnyNode(placement.Node.Fits)
+	if d.FullyTested() {
+		return !fits
 	}
-	return !slices.ContainsFunc(q.result.Nodes, placement.Node.Fits)
+	messageIsStale := fits && d.retestedEveryReason()
+	return d.Message.Says(cause.NodeUnavailable) && !messageIsStale
 }
 
-func (q *inquiry) outdatedAndFits() bool {
-	return q.outdated() && slices.ContainsFunc(q.result.Nodes, placement.Node.Fits)
-}
-
-// wouldTake returns the nodes that would take the pod if they came back. Of a widespread outage, one is enough.
-func (q *inquiry) wouldTake(down rule.Outage) (takers []*corev1.Node, untested []string) {
-	// A pod that was waiting before the outage had no room on those nodes then, and the pods that had it will want it back.
-	created := q.pod.CreationTimestamp.Time
+// fittingDownNodes returns the nodes on which the pod would fit if they came back. Of a widespread outage, it returns only one.
+func (d *diagnosis) fittingDownNodes(down rule.Outage) (nodes []*corev1.Node, fullyTested bool) {
+	// A pod that was waiting before the outage did not fit on those nodes then, and the pods that were there will want their place back.
+	created := d.Pod.CreationTimestamp.Time
 	waitedBefore := !created.IsZero() && created.Before(down.Since)
-	type sweeping bool
-	revival := rule.Memo(q.Pass, sweeping(!waitedBefore), func() (revival *placement.Revival) {
-		if cluster, err := q.Placement(); err == nil {
-			revival, _ = cluster.Revive(down.Nodes, !waitedBefore)
-		}
-		return revival
-	})
+	revival := revive(d.Pass, down, !waitedBefore)
 	if revival == nil {
-		return nil, nil
+		return nil, false
 	}
 	enough := len(down.Nodes)
 	if down.Widespread() {
 		enough = 1
 	}
-	type question struct {
+	type key struct {
 		replicas     finding.Ref
 		waitedBefore bool
 	}
 	type answer struct{ names, untested []string }
-	a := rule.Memo(q.Pass, question{replicasOf(q.pod), waitedBefore}, func() (a answer) {
-		a.names, a.untested = revival.Fitting(q.pod, q.replaced(), enough)
+	a := rule.Memo(d.Pass, key{replicasOf(d.Pod), waitedBefore}, func() (a answer) {
+		a.names, a.untested = revival.Fitting(d.Pod, d.replacedSiblings(), enough)
 		return a
 	})
 	for _, name := range a.names {
-		takers = append(takers, q.Nodes.Get("", name))
+		nodes = append(nodes, d.Nodes.Get("", name))
 	}
-	return takers, a.untested
+	return nodes, len(a.untested) == 0
 }
 
-// replaced returns the pod's siblings that their controller no longer counts on, if they are on a node that is down.
-func (q *inquiry) replaced() []*corev1.Pod {
-	siblings := slices.DeleteFunc(slices.Clone(q.Siblings(q.pod)), kube.PodFinished)
-	staying := slices.DeleteFunc(slices.Clone(siblings), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+// revive returns the cluster with the nodes back, or nil if it cannot be simulated.
+func revive(p *rule.Pass, down rule.Outage, dropTerminating bool) *placement.Revival {
+	type key bool
+	return rule.Memo(p, key(dropTerminating), func() *placement.Revival {
+		cluster, err := p.Placement()
+		if err != nil {
+			return nil
+		}
+		revival, _ := cluster.Revive(down.Nodes, dropTerminating)
+		return revival
+	})
+}
+
+// replacedSiblings returns the pod's siblings that their controller no longer counts on, if they are on a node that is down.
+func (d *diagnosis) replacedSiblings() []*corev1.Pod {
+	siblings := slices.DeleteFunc(slices.Clone(d.Siblings(d.Pod)), kube.PodFinished)
+	terminating := slices.DeleteFunc(slices.Clone(siblings), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
 	// A dump is not taken at one instant, and may show both a pod that is not yet Terminating and its replacement.
-	if w, known := kube.WorkloadOf(q.Snapshot.Lineage(q.pod).Workload().Object); known && w.Ref.Kind == "Deployment" && len(staying) > int(w.Desired) {
+	w, known := kube.WorkloadOf(d.Snapshot.Lineage(d.Pod).Workload().Object)
+	if known && w.Ref.Kind == "Deployment" && len(siblings)-len(terminating) > int(w.Desired) {
 		return siblings
 	}
-	return slices.DeleteFunc(siblings, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+	return terminating
 }
 
-func (q *inquiry) explainOutage(v *rule.Verdict, down rule.Outage, taker *corev1.Node) {
-	count := len(down.Nodes)
-	v.SetSummary("%s", phrase.Capital(down.Title+", which would take it, "+phrase.Plural(count, "is ", "are ")+down.State))
+func (d *diagnosis) blameOutage(v *rule.Verdict, down rule.Outage, example *corev1.Node) {
+	v.SetSummary("the pod would fit on %s, but %s %s", down.Title, phrase.Plural(len(down.Nodes), "that node is", "those nodes are"), down.State)
 	switch {
-	case count == 1:
-		v.SetSharedCulprit(snapshot.RefOf(taker))
+	case len(down.Nodes) == 1:
+		v.SetSharedCulprit(snapshot.RefOf(example))
 		v.PartOf = []finding.Ref{v.Culprit}
 	case down.Widespread():
 		v.SetSharedCulprit(rule.ManyNodes)
 		v.Behind = []finding.Ref{rule.ManyNodes}
 		v.SetSummary("%s are %s, and the other nodes cannot take their place", down.Title, down.State)
 		v.AddDetail("they are %s", down.Names)
-		v.AddDetail("pod %s would fit on %s if that came back", q.pod.Name, taker.Name)
+		v.AddDetail("pod %s would fit on %s if that node came back", d.Pod.Name, example.Name)
 	default:
 		v.SetSharedCulprit(rule.ManyNodes)
 		v.Variant = strings.Join(kube.Names(down.Nodes), " ")
@@ -127,29 +136,47 @@ func (q *inquiry) explainOutage(v *rule.Verdict, down rule.Outage, taker *corev1
 			v.Behind = append(v.Behind, snapshot.RefOf(node))
 		}
 	}
-	taint := corev1.TaintNodeNotReady
-	if rule.Unreachable(taker) {
-		taint = corev1.TaintNodeUnreachable
-	}
-	v.AddDetail("Kubernetes keeps pods away with the taint %s; tolerating it would only hide the fault", taint)
-	remedy := phrase.Or(q.conditions(v, taker), "check the machine, its kubelet and its network")
-	v.AddFix(finding.Safe, "bring %s back, or replace %s: %s", down.Title, phrase.Plural(count, "it", "them"), remedy)
-	if count > 1 {
-		v.ToConfirm(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
-		v.AddFix(finding.Safe, "until then, add nodes elsewhere for the pods that no volume, selector or spread constraint ties to these")
-	}
 }
 
-// adviseOnUnreachable puts first the nodes that the scheduler calls unreachable, where the evidence cannot tell whether the pod would fit on them.
-func (q *inquiry) adviseOnUnreachable(v *rule.Verdict) {
-	i := slices.IndexFunc(q.word.Reasons, func(r message.Reason) bool { return r.Key == corev1.TaintNodeUnreachable })
-	if i < 0 || v.Cause == cause.NodeUnavailable || !nodeMayMend(v.Cause) || (q.result != nil && len(q.unseen) == 0) || q.brief {
+func (d *diagnosis) adviseOnOutage(v *rule.Verdict, down rule.Outage, example *corev1.Node) {
+	taint := corev1.TaintNodeNotReady
+	if rule.Unreachable(example) {
+		taint = corev1.TaintNodeUnreachable
+	}
+	warnAgainstTolerating(v, taint)
+	remedy := cmp.Or(citeNodeConditions(d.State, v, example).Remedy, "check the machine, its kubelet and its network")
+	if len(down.Nodes) > 1 {
+		v.ToConfirm(d.listZonesCommand())
+		v.AddFix(finding.Safe, "until then, add nodes elsewhere for the pods that no volume, nodeSelector or spread constraint ties to these")
+	}
+	d.addContext(v)
+	// Bringing the nodes back comes before anything that an autoscaler needs.
+	v.AddFix(finding.Safe, "bring %s back, or replace %s: %s", down.Title, phrase.Plural(len(down.Nodes), "it", "them"), remedy)
+	moveLastFixFirst(v)
+}
+
+// adviseOnUnreachableNodes is for nodes that the scheduler calls unreachable, where the evidence cannot tell whether the pod fits there.
+func (d *diagnosis) adviseOnUnreachableNodes(v *rule.Verdict) {
+	if v.Cause == cause.NodeUnavailable || !autoscaling.SomeNodeHelps(v.Cause) {
 		return
 	}
-	count := max(1, q.word.Reasons[i].Count)
-	own := v.Fixes
-	v.Fixes = nil
-	v.AddFix(finding.Safe, "bring back or replace the %s, if the pod would fit there", phrase.Plural(count, "unreachable node", phrase.Count(count, "unreachable node"))).
-		WithCommands(q.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone))
-	v.Fixes = append(v.Fixes, own...)
+	i := slices.IndexFunc(d.Message.Reasons, func(r message.Reason) bool { return r.Key == corev1.TaintNodeUnreachable })
+	if i < 0 || d.FullyTested() || d.skipsNodes {
+		return
+	}
+	nodes := "unreachable node"
+	if count := d.Message.Reasons[i].Count; count > 1 {
+		nodes = phrase.Count(count, nodes)
+	}
+	v.AddFix(finding.Safe, "bring back or replace the %s, if the pod would fit there", nodes).WithCommands(d.listZonesCommand())
+	moveLastFixFirst(v)
+}
+
+func (d *diagnosis) listZonesCommand() string {
+	return d.Kubectl.Command("", "get", "nodes", "-L", corev1.LabelTopologyZone)
+}
+
+func moveLastFixFirst(v *rule.Verdict) {
+	last := len(v.Fixes) - 1
+	v.Fixes = slices.Concat(v.Fixes[last:], v.Fixes[:last])
 }

@@ -34,7 +34,7 @@ func TestTheSchedulersNewerWordings(t *testing.T) {
 	said := func(text string) []Part { return []Part{Pod("web", "5m").Refused("0/2 nodes are available: " + text)} }
 	Run(t, []Case{
 		{Name: "a feature is not declared", Given: said("2 node(s) didn't match Pod's required features."), Unread: blind, Want: []string{"NodeSelectorMismatch"}, Says: []string{"does not declare"}, Omits: []string{"selector"}},
-		{Name: "what was done to a claim is no reason", Given: said("2 Insufficient cpu. deletion of ResourceClaim completed"), Unread: blind, Want: short},
+		{Name: "what was done to a claim is no reason", Given: said("2 Insufficient cpu. deletion of ResourceClaim completed"), Unread: blind, Want: []string{"InsufficientResources Pod shop/web"}},
 		{Name: "allocating takes too long", Given: said("2 timed out trying to allocate devices."), Unread: blind, Want: []string{"DeviceUnavailable"}},
 	})
 }

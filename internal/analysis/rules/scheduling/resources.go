@@ -11,254 +11,291 @@ import (
 	corehelpers "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/pending"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-func (q *inquiry) resources(v *rule.Verdict) {
-	if q.blocker.Shortage == nil {
-		q.resourcesByMessage(v)
-		return
-	}
-	s, nearest := *q.blocker.Shortage, q.blocked[0]
-	amount := func(units int64) string { return kube.Quantity(s.Resource, units) }
-	var largest, free int64
-	for _, n := range q.blocked {
-		if other := shortage(n, s.Resource); other != nil {
-			largest, free = max(largest, other.Allocatable), free+other.Free()
-		} else {
-			largest = max(largest, kube.Units(s.Resource, n.Status.Allocatable[s.Resource]))
-		}
-	}
-	needs := fmt.Sprintf("%s %s", amount(s.Requested), s.Resource)
-	among := "node"
-	if len(q.blocked) < len(q.result.Nodes) {
-		among = "node that it may use"
-	}
-	switch {
-	case largest == 0:
-		v.SetSummary("it needs %s, and no %s has any", needs, among)
-		q.absentResource(v, s.Resource)
-		return
-	case largest < s.Requested:
-		v.SetSummary("it needs %s, which is too big for any %s: the largest has %s even when empty", needs, among, amount(largest))
-		q.unitSlip(v, s.Resource, s.Requested, largest)
-	case free >= s.Requested:
-		v.SetSummary("it needs %s, and the free room is fragmented: %s is free across %s, but only %s on the roomiest", needs, amount(free), phrase.Count(len(q.blocked), "node"), amount(s.Free()))
-	default:
-		v.SetSummary("it needs %s, and every %s is full: the roomiest has %s free", needs, among, amount(s.Free()))
-	}
-	q.measure(v)
-	for _, b := range nearest.Blockers {
-		if b.Cause == cause.InsufficientResources && b.Shortage != nil {
-			q.arithmetic(v, nearest, *b.Shortage)
-		}
-	}
-	if s.Free() > 0 && !corehelpers.IsExtendedResourceName(s.Resource) {
-		v.AddFix(finding.Restarts, "lower the %s request of %s to %s in all, if it can do with that", s.Resource, q.author, amount(s.Free())).WithAction(finding.SetResources)
-	}
-	if !s.TooBig() {
-		v.AddFix(finding.Restarts, "free %s %s on %s by moving or shrinking other pods", amount(s.Short()), s.Resource, nearest.Name)
-	}
-	if q.tied() {
-		v.AddFix(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
-	} else {
-		v.AddFix(finding.Safe, "add a node with at least %s allocatable beyond its DaemonSets", needs).WithAction(finding.AddNode)
-	}
-}
-
 // measuredNodes is how many of the nearest nodes have their shortages given as numbers.
 const measuredNodes = 5
 
-// measure gives no numbers if the nodes' other pods were not seen, since the room would seem free.
-func (q *inquiry) measure(v *rule.Verdict) {
-	if slices.Contains(q.unseen, placement.UnseenPods) {
+func explainResources(s *pending.State, v *rule.Verdict) {
+	if s.Blocker.Shortage == nil {
+		explainResourcesFromMessage(s, v)
 		return
 	}
-	for _, n := range q.blocked[:min(measuredNodes, len(q.blocked))] {
+	short := *s.Blocker.Shortage
+	name, unit := short.Resource, short.Unit()
+	request := unit.Long(short.Requested)
+	candidate := "node"
+	if len(s.Blocked) < len(s.Result.Nodes) {
+		candidate = "eligible node"
+	}
+	largest, free := largestAndFree(s.Blocked, name)
+	switch {
+	case largest == 0:
+		v.SetSummary("the pod requests %s, but no %s has any", request, candidate)
+		citeListedResource(s, v, name)
+		adviseOnAbsentResource(s, v, name)
+		return
+	case largest < short.Requested:
+		v.SetSummary("the pod requests %s, which is too big for any %s: the largest has %s allocatable", request, candidate, unit.Short(largest))
+		suggestSmallerUnit(v, name, short.Requested, largest)
+	case free >= short.Requested:
+		v.SetSummary("the pod requests %s, but the free %s is fragmented: %s have %s free in total, and at most %s on one node",
+			request, kube.ResourceTitle(name), phrase.Count(len(s.Blocked), "node"), unit.Short(free), unit.Short(short.Free()))
+	case short.Free() == 0:
+		v.SetSummary("the pod requests %s, but every %s is full", request, candidate)
+	default:
+		v.SetSummary("the pod requests %s, but every %s is too full: none has more than %s free", request, candidate, unit.Short(short.Free()))
+	}
+	measure(s, v)
+	nearest := s.Blocked[0]
+	for _, b := range nearest.Blockers {
+		if b.Cause == cause.InsufficientResources && b.Shortage != nil {
+			explainShortage(s, v, nearest, *b.Shortage)
+		}
+	}
+	adviseOnShortage(s, v, nearest, short)
+}
+
+// largestAndFree returns the most that one of the nodes has allocatable, and what those that are short have free in total.
+func largestAndFree(nodes []placement.Node, name corev1.ResourceName) (largest, free int64) {
+	for _, n := range nodes {
+		if short := n.Shortage(name); short != nil {
+			largest = max(largest, short.Allocatable)
+			free += short.Free()
+		} else {
+			largest = max(largest, kube.Units(name, n.Status.Allocatable[name]))
+		}
+	}
+	return largest, free
+}
+
+// measure gives no numbers if the nodes' other pods are not known, since the nodes would then seem empty.
+func measure(s *pending.State, v *rule.Verdict) {
+	if slices.Contains(s.Untested, placement.UnseenPods) {
+		return
+	}
+	for _, n := range s.Blocked[:min(measuredNodes, len(s.Blocked))] {
 		for _, b := range n.Blockers {
-			if s := b.Shortage; s != nil {
-				v.Measure(snapshot.RefOf(n.Node), s.Resource, s.Requested, s.Used, s.Allocatable)
+			if short := b.Shortage; short != nil {
+				v.Measure(snapshot.RefOf(n.Node), short.Resource, short.Requested, short.Used, short.Allocatable)
 			}
 		}
 	}
 }
 
-func shortage(n placement.Node, name corev1.ResourceName) *placement.Shortage {
-	for _, b := range n.Blockers {
-		if b.Shortage != nil && b.Shortage.Resource == name {
-			return b.Shortage
-		}
-	}
-	return nil
-}
-
-func (q *inquiry) arithmetic(v *rule.Verdict, n placement.Node, s placement.Shortage) {
-	amount := func(units int64) string { return kube.Quantity(s.Resource, units) }
-	v.AddDetail("it requests %s %s%s. Node %s has %s allocatable and %s requested, so it is %s short",
-		amount(s.Requested), s.Resource, q.breakdown(s.Resource), n.Name, amount(s.Allocatable), amount(s.Used), amount(s.Short()))
-	if holders := q.holders(n, s.Resource); holders != "" && !s.TooBig() {
-		v.AddDetail("its %s is held by %s", s.Resource, holders)
+func explainShortage(s *pending.State, v *rule.Verdict, n placement.Node, short placement.Shortage) {
+	unit := short.Unit()
+	v.AddDetail("it requests %s%s. Node %s has %s allocatable and %s already requested, so it is short by %s",
+		unit.Long(short.Requested), requestBreakdown(s.Pod, short.Resource),
+		n.Name, unit.Short(short.Allocatable), unit.Short(short.Used), unit.Short(short.Short()))
+	if users := largestUsers(s, n, short.Resource, unit); users != "" && !short.TooBig() {
+		v.AddDetail("the node's %s is requested by %s", kube.ResourceTitle(short.Resource), users)
 	}
 }
 
-// breakdown says what makes up the pod's request: " (app 500m + proxy 100m)".
-func (q *inquiry) breakdown(name corev1.ResourceName) string {
-	units := func(list corev1.ResourceList) int64 { return kube.Units(name, list[name]) }
-	if own := q.pod.Spec.Resources; own != nil && units(own.Requests) > 0 {
+func adviseOnShortage(s *pending.State, v *rule.Verdict, n placement.Node, short placement.Shortage) {
+	name, unit := short.Resource, short.Unit()
+	if short.Free() > 0 && !corehelpers.IsExtendedResourceName(name) {
+		v.AddFix(finding.Restarts, "lower the total %s request of %s to %s, if the app can run with less",
+			kube.ResourceTitle(name), s.Owner, kube.Quantity(name, short.Free())).WithAction(finding.SetResources)
+	}
+	if !short.TooBig() {
+		v.AddFix(finding.Restarts, "free %s on %s by moving other pods or lowering their requests", unit.Long(short.Short()), n.Name)
+	}
+	if s.Pinned() {
+		advisePriority(s, v)
+		return
+	}
+	v.AddFix(finding.Safe, "add a node with at least %s allocatable, on top of what its DaemonSet pods request", unit.Long(short.Requested)).
+		WithAction(finding.AddNode)
+}
+
+func advisePriority(s *pending.State, v *rule.Verdict) {
+	v.AddFix(finding.Restarts, "give %s a priorityClassName high enough to preempt other pods on its node", s.Owner)
+}
+
+// requestBreakdown says what makes up the pod's request: " (app 500m + proxy 100m)".
+func requestBreakdown(pod *corev1.Pod, name corev1.ResourceName) string {
+	amount := func(list corev1.ResourceList) int64 { return kube.Units(name, list[name]) }
+	if own := pod.Spec.Resources; own != nil && amount(own.Requests) > 0 {
 		return " (set for the pod as a whole)"
 	}
 	var parts []string
-	var running int64
-	var largestInit kube.Container
-	for _, c := range kube.Containers(q.pod) {
-		switch request := units(c.Resources.Requests); {
-		case request == 0:
-		case !c.Init:
+	var lastName, initTitle string
+	var running, largestInit int64
+	for _, c := range kube.Containers(pod) {
+		request := amount(c.Resources.Requests)
+		if c.Init && request > largestInit {
+			largestInit, initTitle = request, c.Title()
+		}
+		if !c.Init && request != 0 {
 			running += request
+			lastName = c.Name
+			// Each part is quoted as its author wrote it.
 			parts = append(parts, c.Name+" "+kube.Quantity(name, request))
-		case largestInit.Container == nil || request > units(largestInit.Resources.Requests):
-			largestInit = c
 		}
 	}
-	overhead := units(q.pod.Spec.Overhead)
-	if largestInit.Container != nil && units(kube.Requests(q.pod)) > running+overhead {
-		return fmt.Sprintf(" (%s needs %s, more than the containers that follow it)", largestInit.Title(), kube.Quantity(name, units(largestInit.Resources.Requests)))
-	}
-	if overhead > 0 {
+	overhead := amount(pod.Spec.Overhead)
+	switch {
+	case largestInit > 0 && amount(kube.Requests(pod)) > running+overhead:
+		return fmt.Sprintf(" (%s needs %s, more than the containers that follow it)", initTitle, kube.UnitOf(name, largestInit).Short(largestInit))
+	case overhead > 0:
 		parts = append(parts, "runtime overhead "+kube.Quantity(name, overhead))
-	}
-	switch len(parts) {
-	case 0:
+	case len(parts) == 0:
 		return ""
-	case 1:
-		return " (container " + strings.Fields(parts[0])[0] + ")"
+	case len(parts) == 1:
+		return " (container " + lastName + ")"
 	}
 	return " (" + strings.Join(parts, " + ") + ")"
 }
 
-// holders names the workloads that request most of a resource on a node.
-func (q *inquiry) holders(n placement.Node, name corev1.ResourceName) string {
-	held := map[string]int64{}
+// largestUsers names the workloads that request most of a resource on a node.
+func largestUsers(s *pending.State, n placement.Node, name corev1.ResourceName, unit kube.Unit) string {
+	used := map[string]int64{}
 	for _, pod := range n.Pods {
-		units := kube.Units(name, kube.Requests(pod)[name])
-		if name == corev1.ResourcePods {
-			units = 1
+		amount := int64(1)
+		if name != corev1.ResourcePods {
+			amount = kube.Units(name, kube.Requests(pod)[name])
 		}
-		if units > 0 && pod.Namespace != snapshot.UnknownNamespace {
-			held[q.Snapshot.Lineage(pod).Top().String()] += units
+		if amount > 0 && pod.Namespace != snapshot.UnknownNamespace {
+			used[s.Snapshot.Lineage(pod).Top().String()] += amount
 		}
 	}
-	owners := slices.SortedFunc(maps.Keys(held), func(a, b string) int { return cmp.Or(cmp.Compare(held[b], held[a]), cmp.Compare(a, b)) })
+	owners := slices.SortedFunc(maps.Keys(used), func(a, b string) int { return cmp.Or(cmp.Compare(used[b], used[a]), cmp.Compare(a, b)) })
 	for i, owner := range owners {
-		owners[i] = fmt.Sprintf("%s (%s)", owner, kube.Quantity(name, held[owner]))
+		owners[i] = fmt.Sprintf("%s (%s)", owner, unit.Short(used[owner]))
 	}
 	return phrase.List(owners, 3)
 }
 
-// unitSlip points out a request that would be ordinary in the next smaller unit.
-func (q *inquiry) unitSlip(v *rule.Verdict, name corev1.ResourceName, requested, largest int64) {
+// suggestSmallerUnit points out a request of 100 or more CPUs or Gi that would fit in the next smaller unit.
+func suggestSmallerUnit(v *rule.Verdict, name corev1.ResourceName, requested, largest int64) {
+	const cpu, gi, mi = 1000, 1 << 30, 1 << 20
+	suspicious := func(unit, smaller int64) bool {
+		return requested >= 100*unit && requested%unit == 0 && requested/unit*smaller <= largest
+	}
 	switch {
-	case name == corev1.ResourceCPU && requested >= 100_000 && requested%1000 == 0 && requested/1000 <= largest:
-		v.AddDetail("%d means whole cores; %dm may be what was meant", requested/1000, requested/1000)
-	case name == corev1.ResourceMemory && requested >= 100<<30 && requested%(1<<30) == 0 && requested>>10 <= largest:
-		v.AddDetail("%dMi may be what was meant", requested>>30)
+	case name == corev1.ResourceCPU && suspicious(cpu, 1):
+		v.AddDetail("a request of %d means whole CPUs. Did you mean %dm?", requested/cpu, requested/cpu)
+	case name == corev1.ResourceMemory && suspicious(gi, mi):
+		v.AddDetail("did you mean %dMi?", requested/gi)
 	}
 }
 
-func (q *inquiry) absentResource(v *rule.Verdict, name corev1.ResourceName) {
-	for _, n := range q.result.Nodes {
-		if capacity, listed := n.Status.Capacity[name]; listed {
-			allocatable := n.Status.Allocatable[name]
-			v.Cite(n.Node, "%s: capacity %s, allocatable %s", name, capacity.String(), allocatable.String())
-			if allocatable.IsZero() {
-				v.AddDetail("node %s lists %s with none allocatable", n.Name, name)
-			}
-			break
+// citeListedResource cites the first node that lists the resource at all.
+func citeListedResource(s *pending.State, v *rule.Verdict, name corev1.ResourceName) {
+	for _, n := range s.Result.Nodes {
+		capacity, listed := n.Status.Capacity[name]
+		if !listed {
+			continue
 		}
+		allocatable := n.Status.Allocatable[name]
+		v.Cite(n.Node, "%s: capacity %s, allocatable %s", name, capacity.String(), allocatable.String())
+		if allocatable.IsZero() {
+			v.AddDetail("node %s lists %s, but has none allocatable", n.Name, name)
+		}
+		return
 	}
-	q.provide(v, name)
 }
 
-// provide says how to get a resource of which the nodes have none.
-func (q *inquiry) provide(v *rule.Verdict, name corev1.ResourceName) {
+func adviseOnAbsentResource(s *pending.State, v *rule.Verdict, name corev1.ResourceName) {
 	if corehelpers.IsExtendedResourceName(name) {
-		v.AddFix(finding.Safe, "check that the device plugin for %s runs on the nodes that have the hardware, or add such a node", name)
+		v.AddFix(finding.Safe, "check that the device plugin for %s is running on the nodes that have the hardware, or add such a node", name)
 	} else {
-		v.AddFix(finding.Safe, "set aside %s on a node", name)
+		v.AddFix(finding.Safe, "configure a node to provide %s", name)
 	}
-	v.AddFix(finding.Restarts, "remove %s from the resources of %s if it does not need it", name, q.author)
+	v.AddFix(finding.Restarts, "remove %s from the resources of %s, if the app does not need it", name, s.Owner)
 }
 
-// shownWithout returns a node that lists a resource with an amount of zero, if no known node has any.
-func (q *inquiry) shownWithout(name corev1.ResourceName) (found *corev1.Node) {
-	for _, node := range q.Nodes.All() {
-		switch amount, listed := node.Status.Allocatable[name]; {
-		case !amount.IsZero():
+// nodeListingZero returns a node that lists a resource with an amount of zero. It is nil if any known node has some.
+func nodeListingZero(nodes []*corev1.Node, name corev1.ResourceName) (first *corev1.Node) {
+	for _, node := range nodes {
+		amount, listed := node.Status.Allocatable[name]
+		if !amount.IsZero() {
 			return nil
-		case listed && found == nil:
-			found = node
+		}
+		if listed && first == nil {
+			first = node
 		}
 	}
-	return found
+	return first
 }
 
-func (q *inquiry) resourcesByMessage(v *rule.Verdict) {
-	var lacking, needs []string
-	requests := kube.Requests(q.pod)
-	reasons := q.word.about(cause.InsufficientResources)
-	for _, r := range reasons {
-		name := corev1.ResourceName(r.Resource)
-		// Karpenter and older releases of Volcano do not say which resource is short.
-		r.Resource = phrase.Or(r.Resource, "cpu or memory")
-		lacking = append(lacking, r.Resource)
-		if request, known := requests[name]; known {
-			needs = append(needs, kube.Quantity(name, kube.Units(name, request))+" "+r.Resource)
-			v.AddDetail("it requests %s%s", needs[len(needs)-1], q.breakdown(name))
-		}
-		if len(reasons) > 1 {
-			v.AddDetail("%s %s too little %s", phrase.Count(r.Count, "node"), phrase.Plural(r.Count, "has", "have"), r.Resource)
-		}
-	}
-	what := strings.Join(lacking, " or ")
-	v.SetSummary("too little %s is free on %s", what, q.where())
+func explainResourcesFromMessage(s *pending.State, v *rule.Verdict) {
+	reasons := s.Message.About(cause.InsufficientResources)
+	titles, requests := explainReportedShortages(s, v, reasons)
+	lacking := phrase.Either(titles)
 	switch {
-	case q.tied():
-		v.SetSummary("too little %s is free on %s", what, strings.TrimPrefix(q.ownNode()+", the one node that it can run on", ", "))
-	case len(needs) > 0:
-		v.SetSummary("it needs %s, and too little is free on %s", phrase.List(needs, 4), q.where())
+	case s.Pinned() && s.PinnedNode() != "":
+		v.SetSummary("there is not enough free %s on %s, the only node that the pod can run on", lacking, s.PinnedNode())
+	case s.Pinned():
+		v.SetSummary("there is not enough free %s on the only node that the pod can run on", lacking)
+	case len(requests) > 0:
+		v.SetSummary("the pod requests %s, which is more than is free on %s", phrase.List(requests, 4), s.Where())
+	default:
+		v.SetSummary("there is not enough free %s on %s", lacking, s.Where())
 	}
-	if node := q.shownWithout(corev1.ResourceName(what)); node != nil {
-		v.AddDetail("node %s has no allocatable %s at all", node.Name, what)
-		// Nodes that are not shown may have some, all of it taken.
-		if q.provide(v, corev1.ResourceName(what)); len(q.Nodes.All()) >= q.reason.Count {
-			return
+	if len(reasons) == 1 {
+		name := corev1.ResourceName(reasons[0].Resource)
+		if node := nodeListingZero(s.Nodes.All(), name); node != nil {
+			v.AddDetail("node %s has no allocatable %s at all", node.Name, name)
+			adviseOnAbsentResource(s, v, name)
+			// Otherwise, nodes that are not shown may have some, all of it in use.
+			if len(s.Nodes.All()) >= s.Reason.Count {
+				return
+			}
 		}
 	}
 	v.AddDetail("the scheduler counts what pods request, not what they use, so an idle node can be full")
-	v.AddFix(finding.Restarts, "lower the %s request of %s, or of the pods that hold the room", what, q.author)
-	if q.tied() {
-		v.AddFix(finding.Restarts, "give %s a priorityClassName high enough to displace other pods from its node", q.author)
-	} else {
-		v.AddFix(finding.Safe, "add a node, or use larger ones").WithAction(finding.AddNode)
+	v.AddFix(finding.Restarts, "lower the %s request of %s, or of the other pods on the nodes", lacking, s.Owner)
+	if s.Pinned() {
+		advisePriority(s, v)
+		return
 	}
+	v.AddFix(finding.Safe, "add a node, or use larger nodes").WithAction(finding.AddNode)
 }
 
-func (q *inquiry) podCount(v *rule.Verdict) {
-	v.SetSummary("%s %s as many pods as %s may", q.where(), q.agree("runs", "run"), q.agree("it", "they"))
-	if s := q.blocker.Shortage; s != nil {
-		q.measure(v)
-		n := q.blocked[0]
-		v.AddDetail("node %s has %s and allows %d", n.Name, phrase.Count(s.Used, "pod"), s.Allocatable)
-		if holders := q.holders(n, corev1.ResourcePods); holders != "" && !q.Pasted(n.Node) {
-			v.AddDetail("most are of %s", holders)
+// explainReportedShortages returns the resources that the scheduler calls insufficient, and the pod's known requests for them.
+func explainReportedShortages(s *pending.State, v *rule.Verdict, reasons []message.Reason) (titles, requests []string) {
+	podRequests := kube.Requests(s.Pod)
+	for _, r := range reasons {
+		name := corev1.ResourceName(r.Resource)
+		// Karpenter and older releases of Volcano do not say which resource is short.
+		title := cmp.Or(kube.ResourceTitle(name), "CPU or memory")
+		titles = append(titles, title)
+		if quantity, known := podRequests[name]; known {
+			amount := kube.Units(name, quantity)
+			request := kube.UnitOf(name, amount).Long(amount)
+			requests = append(requests, request)
+			v.AddDetail("it requests %s%s", request, requestBreakdown(s.Pod, name))
+		}
+		if len(reasons) > 1 {
+			v.AddDetail("%s too little free %s", nodesHave(r.Count), title)
 		}
 	}
-	v.AddDetail("the limit is the kubelet's maxPods, which cloud network plugins derive from the machine type")
-	v.AddFix(finding.Restarts, "move or remove a pod from %s", q.agree(q.where(), "one of those nodes"))
-	v.AddFix(finding.Safe, "add a node, or raise maxPods if the pod network has the addresses")
+	return titles, requests
+}
+
+func explainPodLimit(s *pending.State, v *rule.Verdict) {
+	v.SetSummary("%s %s the maximum number of pods", s.Where(), s.Plural("already runs", "already run"))
+	if short := s.Blocker.Shortage; short != nil {
+		n := s.Blocked[0]
+		measure(s, v)
+		v.AddDetail("node %s has %s and allows %d", n.Name, phrase.Count(short.Used, "pod"), short.Allocatable)
+		ownersKnown := !slices.ContainsFunc(n.Pods, func(pod *corev1.Pod) bool { return !s.Observed(pod, snapshot.Metadata) })
+		if users := largestUsers(s, n, corev1.ResourcePods, short.Unit()); users != "" && ownersKnown {
+			v.AddDetail("most belong to %s", users)
+		}
+	}
+	v.AddDetail("the limit is the kubelet's maxPods. Cloud network plugins derive it from the machine type")
+	v.AddFix(finding.Restarts, "move or remove a pod from %s", s.Plural(s.Where(), "one of those nodes"))
+	v.AddFix(finding.Safe, "add a node, or raise maxPods if the pod network has enough addresses")
 }

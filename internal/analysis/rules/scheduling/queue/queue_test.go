@@ -1,4 +1,4 @@
-package scheduling_test
+package queue_test
 
 import (
 	"strconv"

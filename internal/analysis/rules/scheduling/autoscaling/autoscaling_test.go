@@ -1,4 +1,4 @@
-package scheduling_test
+package autoscaling_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	. "github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
-	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling"
+	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
@@ -232,7 +232,7 @@ func TestWhetherNodesMayCome(t *testing.T) {
 			c.Given = append(c.Given, crowded("1m"))
 			p := rule.NewPass(t.Context(), c.Snapshot(), rule.Question{Now: Now, Thresholds: rule.DefaultThresholds()})
 			pod := p.Pods.Get(Namespace, "web")
-			if got := scheduling.NodesMayCome(p, pod, cause.InsufficientResources); got != want || scheduling.NodesMayCome(p, pod, cause.ClaimMissing) {
+			if got := autoscaling.NodesMayCome(p, pod, cause.InsufficientResources); got != want || autoscaling.NodesMayCome(p, pod, cause.ClaimMissing) {
 				t.Errorf("%s: got %v for a lack of room, want %v, and false for a missing claim", c.Name, got, want)
 			}
 		}
