@@ -102,7 +102,8 @@ func (b *block) oldPodsFirst(apart bool) moves {
 		recreate.cost = mild
 		return moves{recreate}
 	}
-	_, now := rollout.Bounds(d)
+	view, _ := kube.WorkloadOf(d)
+	_, now := view.Bounds()
 	next := min(b.Desired-1, max(now+1, now*3/2))
 	if next <= now {
 		return moves{recreate}

@@ -44,7 +44,7 @@ func Placeable(s *snapshot.Snapshot) bool {
 
 // doubts returns what keeps a replay that finishes from proving anything, and what it takes for granted.
 func (s *search) doubts(a *attempt) (doubts, caveats []string) {
-	doubts, caveats = slices.Clone(a.outcome.Doubts), slices.Clone(a.outcome.Caveats)
+	doubts, caveats = slices.Clone(a.outcome.Doubts), slices.Clone(a.outcome.Assumptions)
 	add := func(to *[]string, text string) {
 		if !slices.Contains(*to, text) {
 			*to = append(*to, text)

@@ -1,14 +1,13 @@
 package rollout
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
 
@@ -18,21 +17,23 @@ import (
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
-// model is what the pods of one revision and slot have in common.
-type model struct {
+// podModel is what the pods of one revision and slot have in common.
+type podModel struct {
 	*revision
 	id   int
 	slot string
 	// spec is the pod as admission leaves it.
 	spec *corev1.Pod
-	// refusals are those of admission, the quota's aside.
+	// refusals are those of admission, other than the quota's.
 	refusals []string
-	// exclusive are its claims that attach to one node at a time, and late those that get a static volume along with a node.
-	exclusive []claimName
-	late      []*corev1.PersistentVolumeClaim
-	// missing is a ConfigMap, a Secret or a key that it cannot start without.
-	missing *kube.ConfigReference
-	seeker  *placement.Seeker
+	// singleNodePVCs are its PVCs that attach to one node at a time.
+	singleNodePVCs []types.NamespacedName
+	// latePVCs are those that get their volume only along with the pod's node.
+	latePVCs []*corev1.PersistentVolumeClaim
+	// missingConfig is a ConfigMap, a Secret or a key that it cannot start without.
+	missingConfig *kube.ConfigReference
+	// seeker is set once the scheduler has looked at such a pod.
+	seeker *placement.Seeker
 }
 
 type modelKey struct {
@@ -41,79 +42,99 @@ type modelKey struct {
 	existing, bound bool
 }
 
-func (r *run) addModel(rev *revision, key modelKey, spec *corev1.Pod) *model {
-	m := &model{revision: rev, id: len(r.models), slot: key.slot, spec: spec}
-	rev.models[key], r.models = m, append(r.models, m)
+func (sim *simulation) addModel(rev *revision, key modelKey, spec *corev1.Pod) *podModel {
+	model := &podModel{revision: rev, id: len(sim.models), slot: key.slot, spec: spec}
+	rev.models[key] = model
+	sim.models = append(sim.models, model)
 	for _, use := range kube.PVCsOf(spec) {
-		name := claimName{spec.Namespace, use.PVC}
-		claim := r.world.PVCs.Get(name.namespace, name.name)
-		if refusal := r.refusedClaims[name]; refusal != "" && rev.member.ref.Kind == "StatefulSet" {
-			m.refusals = append(m.refusals, refusal)
-		}
-		if claim == nil {
-			continue
-		}
-		if exclusive, _ := placement.Exclusive(r.world, claim); exclusive {
-			m.exclusive = append(m.exclusive, name)
-		}
-		if placement.BindsLate(r.world, claim) {
-			m.late = append(m.late, claim)
-		}
+		sim.notePVC(model, types.NamespacedName{Namespace: spec.Namespace, Name: use.PVC})
 	}
-	for _, ref := range kube.ConfigReferences(spec) {
-		if r.world.ConfigPresence(ref).Absent() && m.missing == nil {
-			m.missing = &ref
-		}
-	}
-	return m
+	model.missingConfig = missingConfig(sim.world, spec)
+	return model
 }
 
-func (r *run) existingModel(e existing) *model {
-	key := modelKey{e.revision.member.slotOf(e.Pod), true, kube.PodScheduled(e.Pod)}
+func (sim *simulation) notePVC(model *podModel, name types.NamespacedName) {
+	// A StatefulSet does not create a pod whose PVC it fails to create.
+	if refusal := sim.pvcRefusals[name]; refusal != "" && model.workload.is("StatefulSet") {
+		model.refusals = append(model.refusals, refusal)
+	}
+	pvc := sim.world.PVCs.Get(name.Namespace, name.Name)
+	if pvc == nil {
+		return
+	}
+	if singleNode, _ := placement.Exclusive(sim.world, pvc); singleNode {
+		model.singleNodePVCs = append(model.singleNodePVCs, name)
+	}
+	if placement.BindsLate(sim.world, pvc) {
+		model.latePVCs = append(model.latePVCs, pvc)
+	}
+}
+
+// missingConfig returns the first of the pod's references that is known to name nothing, or nil.
+func missingConfig(s *snapshot.Snapshot, pod *corev1.Pod) *kube.ConfigReference {
+	for _, ref := range kube.ConfigReferences(pod) {
+		if s.ConfigPresence(ref).Absent() {
+			return &ref
+		}
+	}
+	return nil
+}
+
+func (sim *simulation) modelOfExistingPod(e existingPod) *podModel {
+	key := modelKey{slot: e.revision.workload.slotOf(e.Pod), existing: true, bound: kube.PodScheduled(e.Pod)}
 	if known := e.revision.models[key]; known != nil {
 		return known
 	}
-	return r.addModel(e.revision, key, e.Pod)
+	return sim.addModel(e.revision, key, e.Pod)
 }
 
-// newModel returns the pod that the controller would create for a slot.
-func (r *run) newModel(rev *revision, slot string) *model {
-	if known := rev.models[modelKey{slot: slot}]; known != nil {
+// modelOfNewPod returns the pod that the controller would create for a slot.
+func (sim *simulation) modelOfNewPod(rev *revision, slot string) *podModel {
+	key := modelKey{slot: slot}
+	if known := rev.models[key]; known != nil {
 		return known
 	}
-	admitted := admit.Outcome{Pod: rev.draft(slot)}
-	if !rev.member.verbatim {
-		admitted = admit.Prepare(r.world, admitted.Pod)
-	}
+	admitted := sim.admit(rev.workload, rev.newPod(slot))
 	pod := admitted.Pod
-	written := len(kube.Containers(pod))
-	r.graft(pod, rev.member)
-	if injected := len(kube.Containers(pod)) > written; injected && len(admitted.Refusals) == 0 {
-		admitted = admit.Limit(r.world, pod)
-		pod = admitted.Pod
-	}
 	mergeLabelKeys(pod)
 	pinToNodeName(pod)
 	if len(pod.Spec.ResourceClaims) > 0 {
 		pod.Spec.ResourceClaims = nil
-		r.doubt("devices")
+		sim.doubt("devices")
 	}
-	// Those claims are made with the pod. Whether they can be provisioned has been noted.
+	// The PVC of an ephemeral volume is made with the pod. settlePVCs has noted whether it can be provisioned.
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
-	m := r.addModel(rev, modelKey{slot: slot}, pod)
+
+	model := sim.addModel(rev, key, pod)
 	if rev.refusal != "" {
-		m.refusals = append(m.refusals, rev.refusal)
+		model.refusals = append(model.refusals, rev.refusal)
 	}
-	m.refusals = append(m.refusals, admitted.Refusals...)
-	return m
+	model.refusals = append(model.refusals, admitted.Refusals...)
+	return model
 }
 
-// draft makes the pod that the controller sends to the API server.
-func (rev *revision) draft(slot string) *corev1.Pod {
-	m := rev.member
-	pod := admit.PodFrom(kube.Workload{Ref: m.ref, Template: rev.template})
+// admit runs a new pod through built-in admission, other than the quota, and adds what webhooks would.
+func (sim *simulation) admit(w *workload, pod *corev1.Pod) admit.Outcome {
+	outcome := admit.Outcome{Pod: pod}
+	if !w.admitted {
+		outcome = admit.Prepare(sim.world, pod)
+	}
+	ownContainers := len(kube.Containers(outcome.Pod))
+	sim.imitateWebhooks(outcome.Pod, w)
+	injected := len(kube.Containers(outcome.Pod)) > ownContainers
+	if injected && len(outcome.Refusals) == 0 {
+		// LimitRanges apply to an injected container too.
+		return admit.Limit(sim.world, outcome.Pod)
+	}
+	return outcome
+}
+
+// newPod makes the pod that the controller sends to the API server.
+func (rev *revision) newPod(slot string) *corev1.Pod {
+	w := rev.workload
+	pod := admit.PodFrom(kube.Workload{Ref: w.ref, Template: rev.template})
 	label := func(key, value string) { metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value) }
-	switch o := m.object.(type) {
+	switch o := w.object.(type) {
 	case *corev1.Pod:
 		pod.OwnerReferences = o.OwnerReferences
 		return pod
@@ -130,86 +151,22 @@ func (rev *revision) draft(slot string) *corev1.Pod {
 		label(appsv1.ControllerRevisionHashLabelKey, rev.hash)
 		label(appsv1.StatefulSetPodNameLabel, pod.Name)
 		label(appsv1.PodIndexLabel, slot)
-		for _, claim := range o.Spec.VolumeClaimTemplates {
-			pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name }), corev1.Volume{
-				Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}},
-			})
-		}
+		addPVCVolumes(pod, o)
 	}
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: snapshot.ResourceOf(m.object).APIVersion(), Kind: m.ref.Kind, Name: m.ref.Name, Controller: ptr.To(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: snapshot.ResourceOf(w.object).APIVersion(), Kind: w.ref.Kind, Name: w.ref.Name, Controller: ptr.To(true),
+	}}
 	return pod
 }
 
-// graft gives a pod what webhooks have given the member's sample.
-func (r *run) graft(pod *corev1.Pod, m *member) {
-	if m.sample.Pod == nil {
-		return
+// addPVCVolumes gives a StatefulSet's pod a volume for each volumeClaimTemplate, in place of any of the same name.
+func addPVCVolumes(pod *corev1.Pod, set *appsv1.StatefulSet) {
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		volume := corev1.Volume{Name: template.Name}
+		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: template.Name + "-" + pod.Name}
+		others := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name })
+		pod.Spec.Volumes = append(others, volume)
 	}
-	sample, plain := m.sample.Pod, admit.PodFrom(kube.Workload{Template: m.sample.Template})
-	pod.Spec.InitContainers = r.graftContainers(m, pod.Spec.InitContainers, sample.Spec.InitContainers, plain.Spec.InitContainers)
-	pod.Spec.Containers = r.graftContainers(m, pod.Spec.Containers, sample.Spec.Containers, plain.Spec.Containers)
-	for _, t := range sample.Spec.Tolerations {
-		if !slices.ContainsFunc(plain.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&t) }) {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, t)
-		}
-	}
-	pod.Spec.NodeSelector = graftKeys(pod.Spec.NodeSelector, sample.Spec.NodeSelector, plain.Spec.NodeSelector)
-	if plain.Spec.Affinity == nil && pod.Spec.Affinity == nil {
-		pod.Spec.Affinity = sample.Spec.Affinity.DeepCopy()
-	} else if m.ref.Kind != "DaemonSet" && countTerms(sample) != countTerms(plain) {
-		r.doubt("the affinity that something adds to the pods of " + m.ref.String())
-	}
-	if len(plain.Spec.TopologySpreadConstraints)+len(pod.Spec.TopologySpreadConstraints) == 0 {
-		pod.Spec.TopologySpreadConstraints = sample.DeepCopy().Spec.TopologySpreadConstraints
-	}
-	if sample.Spec.SchedulerName != plain.Spec.SchedulerName && sample.Spec.SchedulerName != "" {
-		pod.Spec.SchedulerName = sample.Spec.SchedulerName
-	}
-	for _, gate := range sample.Spec.SchedulingGates {
-		if !slices.Contains(plain.Spec.SchedulingGates, gate) && !r.Predicting {
-			pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
-		}
-	}
-}
-
-func graftKeys[M ~map[K]V, K comparable, V any](into, sample, plain M) M {
-	for key, value := range sample {
-		_, authored := plain[key]
-		if _, set := into[key]; !authored && !set {
-			if into == nil {
-				into = M{}
-			}
-			into[key] = value
-		}
-	}
-	return into
-}
-
-func (r *run) graftContainers(m *member, into, sample, plain []corev1.Container) []corev1.Container {
-	for _, c := range sample {
-		named := func(other corev1.Container) bool { return other.Name == c.Name }
-		authored, at := slices.IndexFunc(plain, named), slices.IndexFunc(into, named)
-		switch {
-		case authored < 0 && at < 0:
-			into = append(into, corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy})
-		case authored >= 0 && at >= 0:
-			own, written := &into[at].Resources, plain[authored].Resources
-			own.Requests, own.Limits = graftKeys(own.Requests, c.Resources.Requests, written.Requests), graftKeys(own.Limits, c.Resources.Limits, written.Limits)
-			for _, name := range slices.Sorted(maps.Keys(written.Requests)) {
-				if !c.Resources.Requests[name].Equal(written.Requests[name]) {
-					r.doubt(fmt.Sprintf("the requests of %s, which something changes in each pod", m.ref))
-				}
-			}
-		}
-	}
-	return into
-}
-
-func countTerms(pod *corev1.Pod) (n int) {
-	for _, demands := range placement.NodeRequirements(&corev1.Pod{Spec: corev1.PodSpec{Affinity: pod.Spec.Affinity}}) {
-		n += len(demands)
-	}
-	return n + len(placement.Terms(&pod.Spec))
 }
 
 // mergeLabelKeys does to matchLabelKeys what the API server does when a pod is created.
@@ -217,7 +174,8 @@ func mergeLabelKeys(pod *corev1.Pod) {
 	merge := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
 		for _, key := range keys {
 			if value, has := pod.Labels[key]; has && selector != nil {
-				selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+				requirement := metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}}
+				selector.MatchExpressions = append(selector.MatchExpressions, requirement)
 			}
 		}
 	}
@@ -230,26 +188,18 @@ func mergeLabelKeys(pod *corev1.Pod) {
 	}
 }
 
+// tolerateNoSchedule tolerates every taint that only the scheduler minds.
+var tolerateNoSchedule = corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+
 // pinToNodeName rewrites a pod that bypasses the scheduler as one that has to pass just the tests that its kubelet makes.
 func pinToNodeName(pod *corev1.Pod) {
-	if spec := &pod.Spec; spec.NodeName != "" {
-		spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(nil, spec.NodeName)
-		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
-		spec.NodeName, spec.TopologySpreadConstraints, spec.SchedulerName = "", nil, corev1.DefaultSchedulerName
+	spec := &pod.Spec
+	if spec.NodeName == "" {
+		return
 	}
-}
-
-// held is true of a pod that no scheduler looks at.
-func (r *run) held(m *model) bool {
-	return len(m.spec.Spec.SchedulingGates) > 0 || slices.Contains(r.Absent, m.spec.Spec.SchedulerName)
-}
-
-func (r *run) seek(m *model) *placement.Seeker {
-	if m.seeker == nil {
-		m.seeker = r.fork.Seek(m.spec)
-		if name := m.spec.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && !m.member.optional {
-			r.doubt("the rules of scheduler " + name)
-		}
-	}
-	return m.seeker
+	spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(nil, spec.NodeName)
+	spec.Tolerations = append(spec.Tolerations, tolerateNoSchedule)
+	spec.NodeName = ""
+	spec.TopologySpreadConstraints = nil
+	spec.SchedulerName = corev1.DefaultSchedulerName
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
-// Needs lists what a replay of the workload, or bare pod, reads. It grows as the snapshot does.
+// Needs lists what a simulation of the workload, or bare pod, reads. It grows as the snapshot does.
 func Needs(s *snapshot.Snapshot, workload kube.Object) []snapshot.Need {
 	template := kube.TemplateOf(workload)
 	if template == nil {
@@ -19,9 +19,12 @@ func Needs(s *snapshot.Snapshot, workload kube.Object) []snapshot.Need {
 	namespace := workload.GetNamespace()
 	pod := &corev1.Pod{Spec: template.Spec}
 	pod.Namespace = namespace
+
 	needs := append(admit.Needs(pod), snapshot.List(snapshot.Nodes, ""), snapshot.List(snapshot.PriorityClasses, ""))
+	// Under a quota, any other workload may compete.
+	hasQuota := len(s.Quotas.In(namespace)) > 0
 	for _, kind := range snapshot.WorkloadKinds {
-		if kind == snapshot.ReplicaSets || kind == snapshot.Jobs || len(s.Quotas.In(namespace)) > 0 {
+		if hasQuota || kind == snapshot.ReplicaSets || kind == snapshot.Jobs {
 			needs = append(needs, snapshot.List(kind, namespace))
 		}
 	}
@@ -33,11 +36,21 @@ func Needs(s *snapshot.Snapshot, workload kube.Object) []snapshot.Need {
 	if placement.SelectsNamespaces(pod) {
 		needs = append(needs, snapshot.List(snapshot.Namespaces, ""))
 	}
-	if set, _ := workload.(*appsv1.StatefulSet); len(kube.PVCsOf(pod)) > 0 || (set != nil && len(set.Spec.VolumeClaimTemplates) > 0) {
-		needs = append(needs, snapshot.List(snapshot.PVCs, namespace), snapshot.List(snapshot.PVs, ""), snapshot.List(snapshot.StorageClasses, ""), snapshot.List(snapshot.CSIDrivers, "").IfAvailable())
+	if len(kube.PVCsOf(pod)) > 0 || hasPVCTemplates(workload) {
+		needs = append(needs,
+			snapshot.List(snapshot.PVCs, namespace),
+			snapshot.List(snapshot.PVs, ""),
+			snapshot.List(snapshot.StorageClasses, ""),
+			snapshot.List(snapshot.CSIDrivers, "").IfAvailable(),
+		)
 	}
 	for _, ref := range kube.ConfigReferences(pod) {
 		needs = append(needs, snapshot.NeedConfig(ref))
 	}
 	return needs
+}
+
+func hasPVCTemplates(workload kube.Object) bool {
+	set, ok := workload.(*appsv1.StatefulSet)
+	return ok && len(set.Spec.VolumeClaimTemplates) > 0
 }

@@ -10,87 +10,93 @@ import (
 	"github.com/whystuck/whystuck/internal/simulate/admit"
 )
 
-// ledger is the quotas of one namespace, with what is used by everything but the pods that are followed.
-type ledger struct {
-	quotas []*corev1.ResourceQuota
+// quotaAccount holds the ResourceQuotas of one namespace.
+type quotaAccount struct {
+	// base has what is used by everything but the pods of a state.
+	base []*corev1.ResourceQuota
 	// usage is what one pod of a model takes of each quota.
-	usage map[*model][]corev1.ResourceList
-	// charged are the quotas in the state that was last asked about.
-	state   *state
-	charged []*corev1.ResourceQuota
+	usage map[*podModel][]corev1.ResourceList
+	// cached are the quotas in cachedState, which was the last to be asked about.
+	cached      []*corev1.ResourceQuota
+	cachedState *state
 }
 
-func (r *run) ledgerOf(namespace string) *ledger {
-	if r.ledgers[namespace] == nil {
-		r.ledgers[namespace] = &ledger{quotas: admit.Quotas(r.Before, r.After, namespace), usage: map[*model][]corev1.ResourceList{}}
-	}
-	return r.ledgers[namespace]
-}
-
-func (l *ledger) usageOf(m *model) []corev1.ResourceList {
-	if l.usage[m] == nil {
-		for _, q := range l.quotas {
-			l.usage[m] = append(l.usage[m], admit.Usage(q, m.spec))
+func (sim *simulation) quotaAccount(namespace string) *quotaAccount {
+	if sim.quotas[namespace] == nil {
+		sim.quotas[namespace] = &quotaAccount{
+			base:  admit.Quotas(sim.Before, sim.After, namespace),
+			usage: map[*podModel][]corev1.ResourceList{},
 		}
 	}
-	return l.usage[m]
+	return sim.quotas[namespace]
 }
 
-// openLedgers takes the pods that are followed out of what is used.
-func (r *run) openLedgers(s *state) { r.book(s.pods, quota.SubtractWithNonNegativeResult) }
+func (a *quotaAccount) usageOf(model *podModel) []corev1.ResourceList {
+	if a.usage[model] == nil {
+		for _, q := range a.base {
+			a.usage[model] = append(a.usage[model], admit.Usage(q, model.spec))
+		}
+	}
+	return a.usage[model]
+}
 
-// book adds the pods to what is used, or subtracts them.
-func (r *run) book(pods []pod, change func(used, usage corev1.ResourceList) corev1.ResourceList) {
+// adjustUsed adds the pods to the base of their quotas, or subtracts them. It changes no quota that has been handed out.
+func (sim *simulation) adjustUsed(pods []pod, adjust func(used, usage corev1.ResourceList) corev1.ResourceList) {
 	for _, p := range pods {
-		l := r.ledgerOf(p.spec.Namespace)
-		l.quotas, l.state = slices.Clone(l.quotas), nil
-		for i, usage := range l.usageOf(p.model) {
-			booked := *l.quotas[i]
-			booked.Status.Used = change(booked.Status.Used, usage)
-			l.quotas[i] = &booked
+		account := sim.quotaAccount(p.spec.Namespace)
+		account.base = slices.Clone(account.base)
+		account.cachedState = nil
+		for i, usage := range account.usageOf(p.podModel) {
+			adjusted := *account.base[i]
+			adjusted.Status.Used = adjust(adjusted.Status.Used, usage)
+			account.base[i] = &adjusted
 		}
 	}
 }
 
-// quotas returns the quotas of a namespace as they stand in a state.
-func (r *run) quotas(s *state, namespace string) []*corev1.ResourceQuota {
-	l := r.ledgerOf(namespace)
-	if l.state == s {
-		return l.charged
+// quotasIn returns the quotas of a namespace as they stand in a state.
+func (sim *simulation) quotasIn(s *state, namespace string) []*corev1.ResourceQuota {
+	account := sim.quotaAccount(namespace)
+	if account.cachedState == s {
+		return account.cached
 	}
-	quotas := slices.Clone(l.quotas)
+	quotas := slices.Clone(account.base)
 	for i, q := range quotas {
 		charged := *q
 		for _, p := range s.pods {
-			// A rival's pod is still counted in what the ledger began with.
-			if p.spec.Namespace == namespace && p.member.control != nil {
-				charged.Status.Used = quota.Add(charged.Status.Used, l.usageOf(p.model)[i])
+			// A pod that only competes for a node was never taken out of the base.
+			if p.spec.Namespace == namespace && p.workload.controller != nil {
+				charged.Status.Used = quota.Add(charged.Status.Used, account.usageOf(p.podModel)[i])
 			}
 		}
 		quotas[i] = &charged
 	}
-	l.state, l.charged = s, quotas
+	account.cachedState = s
+	account.cached = quotas
 	return quotas
 }
 
 // refusals returns why admission would not let one more pod of the model in.
-func (r *run) refusals(s *state, m *model) []string {
-	if quotas := r.quotas(s, m.spec.Namespace); len(quotas) > 0 {
-		if _, err := admit.Charge(quotas, m.spec); err != nil {
-			return append(slices.Clip(m.refusals), err.Error())
-		}
+func (sim *simulation) refusals(s *state, model *podModel) []string {
+	quotas := sim.quotasIn(s, model.spec.Namespace)
+	if len(quotas) == 0 {
+		return model.refusals
 	}
-	return m.refusals
+	if _, err := admit.Charge(quotas, model.spec); err != nil {
+		return append(slices.Clip(model.refusals), err.Error())
+	}
+	return model.refusals
 }
 
-// admitMaker counts the new ReplicaSet or Job of a revision against the quotas.
-func (r *run) admitMaker(rev *revision, maker kube.Object) {
-	ref := rev.member.ref
-	maker.SetNamespace(ref.Namespace)
-	maker.SetName(ref.Name)
-	l := r.ledgerOf(ref.Namespace)
-	var err error
-	if l.quotas, err = admit.Charge(l.quotas, maker); err != nil {
+// chargeOwner counts the new ReplicaSet or Job of a revision against the quotas.
+func (sim *simulation) chargeOwner(rev *revision, owner kube.Object) {
+	ref := rev.workload.ref
+	owner.SetNamespace(ref.Namespace)
+	owner.SetName(ref.Name)
+	account := sim.quotaAccount(ref.Namespace)
+	quotas, err := admit.Charge(account.base, owner)
+	account.base = quotas
+	if err != nil {
 		rev.refusal = err.Error()
 	}
 }

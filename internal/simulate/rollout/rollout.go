@@ -1,9 +1,13 @@
-// Package rollout replays what controllers, admission and the scheduler would
+// Package rollout simulates what controllers, admission and the scheduler would
 // do with some workloads after a change: all replicas, surge, old pods that are
-// still in place, quota and the attaching of volumes. Nothing promises the order
-// of those steps, or the scheduler's choice of node, so it tries many.
+// still in place, quota and the attaching of volumes. Kubernetes promises neither
+// the order of those steps nor the scheduler's choice of node, so it tries many.
 //
-// It takes for granted that a pod which has its node, its volumes and its configuration becomes ready.
+// A state holds the pods of one moment. Each component (a workload's controller,
+// the scheduler, the kubelets) is a function that yields the states that it could
+// bring about next, and explore follows those until nothing more can happen.
+//
+// It assumes that a pod becomes ready once it has its node, its volumes and its configuration.
 package rollout
 
 import (
@@ -14,6 +18,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
@@ -25,13 +31,13 @@ import (
 type Scenario struct {
 	// After is an overlay of Before, or Before itself.
 	Before, After *snapshot.Snapshot
-	// Cluster is the scheduler's view of Before. If it is nil, placement is left out.
+	// Cluster is the scheduler's view of Before. If it is nil, scheduling is left out.
 	Cluster *placement.Cluster
 	// Workloads must all finish. Others compete with them, and need not.
 	Workloads, Others []finding.Ref
 	// Deleted are pods that someone deletes along with the change.
 	Deleted []*corev1.Pod
-	// Evict are pods that someone evicts as soon as their budgets allow. Their workloads are followed too.
+	// Evict are pods that someone evicts as soon as their PDBs allow. Their workloads are followed too.
 	Evict []*corev1.Pod
 	// Samples show what the real admission makes of the workloads' pods. By default, the pods that exist do.
 	Samples map[finding.Ref]Sample
@@ -41,7 +47,7 @@ type Scenario struct {
 	Predicting bool
 	// Patient lets the other workloads' Jobs end too.
 	Patient bool
-	// Quick tries a few orders, each to its end, and does not seek them all. It takes any number of workloads.
+	// Quick tries a few orders, each to its end, and does not look through them all. It takes any number of workloads.
 	Quick bool
 }
 
@@ -55,10 +61,14 @@ type Sample struct {
 type Outcome struct {
 	// Obstacles has one entry for each workload that is stuck in the first order that does not finish. It is empty if all orders do.
 	Obstacles []*Obstacle
-	// Always is true if no order that was tried finishes, and Waits if room was freed by pods of others that are yet to end.
-	Always, Waits bool
-	// Doubts are what the replay had to pass over, so that its end proves nothing. Caveats are what it took for granted with reason.
-	Doubts, Caveats []string
+	// Always is true if no order that was tried finishes.
+	Always bool
+	// Waits is true if it counts on the end of other workloads' pods that are still there.
+	Waits bool
+	// Doubts are what the simulation had to leave out, so that its end proves nothing. Each is a noun phrase.
+	Doubts []string
+	// Assumptions are what it had good reason to take for granted. Each is a clause.
+	Assumptions []string
 	// Pods is how many pods are given a node, and Nodes where, in any order that was tried.
 	Pods  int
 	Nodes []string
@@ -66,116 +76,145 @@ type Outcome struct {
 	Creates bool
 	// Exhaustive is true if every order and every choice of node was tried.
 	Exhaustive bool
-	// TooLarge are the workloads that a quick replay has left out, because each alone has more than MostPods.
+	// TooLarge are the workloads that a quick simulation has left out, because each alone has more than MostPods.
 	TooLarge []finding.Ref
 
-	run *run
-	// end is where the obstacles are met, and usual where the most realistic order ends.
-	end, usual *state
+	sim *simulation
+	// end is where the obstacles are met, and usualEnd where the most realistic order ends.
+	end, usualEnd *state
 }
 
 // Finishes is true if every workload ends with all its pods up to date and ready, in every order that was tried.
 func (o *Outcome) Finishes() bool { return len(o.Obstacles) == 0 }
 
-// MostPods is the size of the largest scenario that is replayed.
+// MostPods is the size of the largest scenario that is simulated.
 const MostPods = 1000
 
 // ErrTooLarge is a scenario of more than MostPods pods.
-var ErrTooLarge = errors.New("it has too many pods to replay")
+var ErrTooLarge = errors.New("it has too many pods to simulate")
 
-// run is the replay of one scenario.
-type run struct {
+// simulation holds all that the states of one scenario have in common.
+type simulation struct {
 	Scenario
-	// world is After with its claims bound.
+	// world is After with its PVCs bound.
 	world *snapshot.Snapshot
-	// fork is nil if placement is left out. placed are the followed pods that it has at present, and evicted the others that it lacks.
-	fork            *placement.Cluster
-	placed, evicted map[*corev1.Pod]bool
-	// inTurns is true if the members take turns. aside are then the pods on nodes of those whose turn it is not.
-	inTurns  bool
-	aside    map[*corev1.Pod]bool
+	start *state
+
+	workloads []*workload
+	revisions []*revision
+	models    []*podModel
+	// tooLarge are the workloads that are left out.
 	tooLarge []finding.Ref
 
-	first     *state
-	members   []*member
-	revisions []*revision
-	models    []*model
-	ledgers   map[string]*ledger
+	// scheduler is a fork of Cluster that setSchedulerView keeps in step with one state. It is nil if scheduling is left out.
+	scheduler *placement.Cluster
+	// placed are the followed pods that the scheduler has now, and preempted the other pods that it lacks.
+	placed, preempted map[*corev1.Pod]bool
+	// anyNodeWillDo is true if it cannot matter which of its fitting nodes a pod gets.
+	anyNodeWillDo bool
+	// inTurns is true if the workloads take turns. setAside are then the bound pods of those whose turn it is not.
+	inTurns  bool
+	setAside map[*corev1.Pod]bool
+
+	// quotas are by namespace.
+	quotas map[string]*quotaAccount
 	// replicaSets are those of Before, by namespace and Deployment.
 	replicaSets map[string]map[string][]*appsv1.ReplicaSet
-	// holders are the pods of other workloads that have a claim which attaches to one node, by namespace and claim.
-	holders map[claimName]*corev1.Pod
-	// refusedClaims are new claims that admission does not let in.
-	refusedClaims map[claimName]string
+	// pvcHolders are the bound pods of other workloads that use a PVC of the followed pods.
+	pvcHolders map[types.NamespacedName]*corev1.Pod
+	// pvcRefusals say why admission does not let a new PVC in.
+	pvcRefusals map[types.NamespacedName]string
+	// kubeletVersion is that of the newest kubelet, once it has been needed.
+	kubeletVersion *version.Version
+	lastUID        int
 
-	// kubelet is the version of the newest kubelet, once that has been needed.
-	kubelet *version.Version
-
-	// independent is true if it cannot matter which of its fitting nodes a pod gets.
-	independent     bool
-	creates, waits  bool
-	landed          map[string]bool
-	serial          int
-	doubts, caveats []string
+	// These go into the outcome.
+	creates, waits      bool
+	usedNodes           sets.Set[string]
+	doubts, assumptions []string
 }
 
-// Replay plays the scenario to its end.
+// Replay simulates the scenario to its end.
 func Replay(s Scenario) (*Outcome, error) {
-	r := &run{Scenario: s, world: s.After, placed: map[*corev1.Pod]bool{}, evicted: map[*corev1.Pod]bool{}, ledgers: map[string]*ledger{},
-		holders: map[claimName]*corev1.Pod{}, refusedClaims: map[claimName]string{}, landed: map[string]bool{},
+	sim := &simulation{
+		Scenario:    s,
+		world:       s.After,
+		placed:      map[*corev1.Pod]bool{},
+		preempted:   map[*corev1.Pod]bool{},
+		quotas:      map[string]*quotaAccount{},
 		replicaSets: map[string]map[string][]*appsv1.ReplicaSet{},
+		pvcHolders:  map[types.NamespacedName]*corev1.Pod{},
+		pvcRefusals: map[types.NamespacedName]string{},
+		usedNodes:   sets.New[string](),
 	}
-	start, err := r.prepare()
-	if err != nil {
+	if err := sim.prepare(); err != nil {
 		return nil, err
 	}
-	o := r.explore(start)
-	o.TooLarge = r.tooLarge
-	for _, m := range r.models {
-		if m.seeker != nil && !m.member.optional {
-			r.doubt(m.seeker.Untested()...)
+	outcome := sim.explore()
+	for _, model := range sim.models {
+		if model.seeker != nil && !model.workload.optional {
+			sim.doubt(model.seeker.Untested()...)
 		}
 	}
-	o.Waits, o.Creates, o.Doubts, o.Caveats, o.Nodes = r.waits, r.creates, r.doubts, r.caveats, slices.Sorted(maps.Keys(r.landed))
-	return o, nil
+	outcome.TooLarge = sim.tooLarge
+	outcome.Waits = sim.waits
+	outcome.Creates = sim.creates
+	outcome.Doubts = sim.doubts
+	outcome.Assumptions = sim.assumptions
+	outcome.Nodes = slices.Sorted(maps.Keys(sim.usedNodes))
+	return outcome, nil
 }
 
-func (r *run) prepare() (*state, error) {
-	total := 0
-	for i, ref := range slices.Concat(r.Workloads, r.Others) {
-		m, err := r.join(ref, i >= len(r.Workloads))
+func (sim *simulation) prepare() error {
+	if err := sim.followWorkloads(); err != nil {
+		return err
+	}
+	if len(sim.Evict) > MostPods {
+		return ErrTooLarge
+	}
+	for _, pod := range sim.Evict {
+		sim.followEvicted(pod)
+	}
+	if !sim.Predicting {
+		sim.followQuotaCompetitors()
+	}
+	sim.settlePVCs()
+	if sim.Cluster != nil {
+		scheduler, err := sim.Cluster.Fork(sim.world)
 		if err != nil {
-			return nil, err
+			return fmt.Errorf("setting up the scheduler's plugins: %w", err)
 		}
-		if r.Quick && m.desired > MostPods {
-			r.members, r.tooLarge = r.members[:len(r.members)-1], append(r.tooLarge, ref)
-		} else if total += m.desired; total > MostPods && !r.Quick {
-			return nil, ErrTooLarge
-		}
+		sim.scheduler = scheduler
 	}
-	r.inTurns = r.Quick && (total > MostPods || len(r.members) > MostTogether)
-	if len(r.Evict) > MostPods {
-		return nil, ErrTooLarge
-	}
-	for _, pod := range r.Evict {
-		r.joinEvicted(pod)
-	}
-	if !r.Predicting {
-		r.joinQuotaRivals()
-	}
-	r.settleClaims()
-	if r.Cluster != nil {
-		var err error
-		if r.fork, err = r.Cluster.Fork(r.world); err != nil {
-			return nil, fmt.Errorf("setting up the scheduler's plugins: %w", err)
-		}
-	}
-	start := r.begin()
-	r.first, r.independent = start, len(r.Evict) == 0 && r.isIndependent(start)
-	return start, nil
+	sim.start = sim.firstState()
+	sim.anyNodeWillDo = len(sim.Evict) == 0 && sim.podsAreIndependent(sim.start)
+	return nil
 }
 
-func (r *run) doubt(what ...string) { r.doubts = appendNew(r.doubts, what...) }
+// followWorkloads follows the workloads that the scenario names.
+func (sim *simulation) followWorkloads() error {
+	totalPods := 0
+	for i, ref := range slices.Concat(sim.Workloads, sim.Others) {
+		optional := i >= len(sim.Workloads)
+		w, err := sim.newWorkload(ref, optional)
+		if err != nil {
+			return err
+		}
+		if sim.Quick && w.desired > MostPods {
+			sim.tooLarge = append(sim.tooLarge, ref)
+			continue
+		}
+		sim.workloads = append(sim.workloads, w)
+		totalPods += w.desired
+		if totalPods > MostPods && !sim.Quick {
+			return ErrTooLarge
+		}
+	}
+	sim.inTurns = sim.Quick && (totalPods > MostPods || len(sim.workloads) > MostTogether)
+	return nil
+}
+
+func (sim *simulation) doubt(what ...string) { sim.doubts = appendNew(sim.doubts, what...) }
 
 func appendNew(have []string, more ...string) []string {
 	for _, text := range more {

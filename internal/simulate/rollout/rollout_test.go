@@ -309,3 +309,26 @@ func TestEvictions(t *testing.T) {
 		})
 	}
 }
+
+func TestEndsItsJob(t *testing.T) {
+	policy := func(actions ...string) string {
+		var rules []string
+		for _, action := range actions {
+			rules = append(rules, "{action: "+action+`, onPodConditions: [{type: DisruptionTarget, status: "True"}]}`)
+		}
+		return "podFailurePolicy: {rules: [" + strings.Join(rules, ", ") + "]}"
+	}
+	for spec, want := range map[string]bool{
+		"backoffLimit: 6":                                 false,
+		"backoffLimit: 0":                                 true,
+		"backoffLimit: 0, " + policy("Ignore"):            false,
+		"backoffLimit: 0, " + policy("Count", "Ignore"):   true,
+		"backoffLimit: 6, " + policy("FailJob"):           true,
+		"backoffLimit: 6, " + policy("Ignore", "FailJob"): false,
+	} {
+		s := Case{Given: parts(workload("Job etl", spec, app(1, "1")), readyPod("etl-1", "Job etl", app(1, "1"), "a"))}.Snapshot()
+		if got := rollout.EndsItsJob(s, s.Pods.All()[0]); got != want {
+			t.Errorf("with %s: got %v, want %v", spec, got, want)
+		}
+	}
+}
