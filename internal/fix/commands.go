@@ -11,47 +11,44 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
+	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 )
 
-// Commands returns what to run, in order. Controllers act between two commands, so a template changes
-// before anything lets more of its old pods in, or opens a node to them. Last comes what makes controllers act.
-// No command adds a node. It is empty if an object has no name that a cluster would accept.
+// Commands returns what to run, in order. It is empty if an object has no name that a cluster would accept.
 func (p *Plan) Commands(k kubectl.Writer) []string {
-	var needed, workloads, nodes []string
-	for _, change := range p.Changes {
-		for _, object := range change.Create {
-			if _, node := object.(*corev1.Node); !node {
-				needed = append(needed, create(k, object))
-			}
-		}
+	var prerequisites, workloads, nodes []string
+	for _, object := range p.created() {
+		prerequisites = append(prerequisites, createCommand(k, object))
 	}
-	for _, e := range p.edits {
-		switch ref := snapshot.RefOf(e.before); {
-		case p.Unapplied[ref]:
-		case slices.Contains(p.Workloads, ref):
+	for _, e := range p.clusterEdits() {
+		switch {
+		case p.isWorkload(e.ref):
 			workloads = append(workloads, e.commands(k)...)
-		case ref.Kind == "Node":
+		case e.ref.Kind == "Node":
 			nodes = append(nodes, e.commands(k)...)
 		default:
-			needed = append(needed, e.commands(k)...)
+			prerequisites = append(prerequisites, e.commands(k)...)
 		}
 	}
-	for _, ref := range p.remove {
+	for _, ref := range p.toDelete {
 		workloads = append(workloads, k.On("delete", ref, "--ignore-not-found"))
 	}
-	commands := slices.Concat(needed, workloads, nodes)
-	if len(p.rolled()) > 0 {
-		commands = slices.Concat(workloads, needed, nodes)
+
+	// Controllers act between two commands, so a template changes before anything
+	// lets more of its old pods in, or opens a node to them.
+	commands := slices.Concat(prerequisites, workloads, nodes)
+	if len(p.rollingOut()) > 0 {
+		commands = slices.Concat(workloads, prerequisites, nodes)
 	}
-	for _, cron := range p.rerun {
-		name := strings.TrimRight(cron.Name[:min(len(cron.Name), 40)], "-.") + "-retry-" + strings.ToLower(p.Stamp)
-		commands = append(commands, k.Create("job", cron.Namespace, name, "--from=cronjob/"+cron.Name))
+	for _, cronJob := range p.toRerun {
+		commands = append(commands, k.Create("job", cronJob.Namespace, p.rerunName(cronJob), "--from=cronjob/"+cronJob.Name))
 	}
-	for _, ref := range p.wake {
+	for _, ref := range p.toWake {
 		commands = append(commands, k.On("annotate", ref, "--overwrite", "whystuck/nudge="+p.Stamp))
 	}
 	if slices.Contains(commands, "") {
@@ -60,7 +57,13 @@ func (p *Plan) Commands(k kubectl.Writer) []string {
 	return commands
 }
 
-func create(k kubectl.Writer, object kube.Object) string {
+// rerunName stays within the 63 characters of a Job's name.
+func (p *Plan) rerunName(cronJob finding.Ref) string {
+	stem := strings.TrimRight(cronJob.Name[:min(len(cronJob.Name), 40)], "-.")
+	return stem + "-retry-" + strings.ToLower(p.Stamp)
+}
+
+func createCommand(k kubectl.Writer, object kube.Object) string {
 	switch o := object.(type) {
 	case *corev1.ServiceAccount:
 		return k.Create("serviceaccount", o.Namespace, o.Name)
@@ -71,37 +74,37 @@ func create(k kubectl.Writer, object kube.Object) string {
 }
 
 func (e *edit) commands(k kubectl.Writer) []string {
-	ref := snapshot.RefOf(e.before)
 	if e.recreate {
-		// The object goes from the server back to the server, so that fields which are not in the evidence survive.
-		read := k.On("get", ref, "-o", "json")
-		if read == "" {
-			return []string{""}
-		}
-		patch := k.Command("", "patch", "--local", "-f", "-", "-o", "json", "-p", kubectl.JSON(diff(e.before, anew(e.after))))
-		return []string{read + " | " + patch + " | " + k.Command(ref.Namespace, "replace", "--force", "-f", "-")}
+		return []string{e.recreateCommand(k)}
 	}
-	commands := []string{k.On("patch", ref, "-p", kubectl.JSON(e.patch))}
+	patch := k.On("patch", e.ref, "-p", kubectl.JSON(e.patch))
 	switch after := e.after.(type) {
 	case *corev1.Node:
 		return nodeCommands(k, e.before.(*corev1.Node), after)
 	case *corev1.ResourceQuota:
-		// Admission goes by the status, which the quota's controller has to write first.
-		for _, name := range kube.ResourceNames(after.Spec.Hard) {
-			if amount := after.Spec.Hard[name]; !amount.Equal(e.before.(*corev1.ResourceQuota).Spec.Hard[name]) {
-				return append(commands, k.On("wait", ref, fmt.Sprintf("--for=jsonpath={.status.hard.%s}=%s", strings.ReplaceAll(string(name), ".", `\.`), amount.String())))
-			}
-		}
+		return append([]string{patch}, waitForQuota(k, e.before.(*corev1.ResourceQuota), after)...)
 	}
-	return commands
+	return []string{patch}
 }
 
-// anew strips an object of what the API server and controllers gave it, and that its successor must not have.
-func anew(object kube.Object) kube.Object {
+// recreateCommand sends the object from the server back to the server, so that fields which are not in the evidence survive.
+func (e *edit) recreateCommand(k kubectl.Writer) string {
+	read := k.On("get", e.ref, "-o", "json")
+	if read == "" {
+		return ""
+	}
+	changes := diff(e.before, withoutGeneratedFields(e.after))
+	patch := k.Command("", "patch", "--local", "-f", "-", "-o", "json", "-p", kubectl.JSON(changes))
+	replace := k.Command(e.ref.Namespace, "replace", "--force", "-f", "-")
+	return read + " | " + patch + " | " + replace
+}
+
+// withoutGeneratedFields strips an object of what the API server and controllers gave it, and that its successor must not have.
+func withoutGeneratedFields(object kube.Object) kube.Object {
 	object = snapshot.Copy(object)
 	switch o := object.(type) {
 	case *batchv1.Job:
-		if o.Spec.ManualSelector == nil || !*o.Spec.ManualSelector {
+		if !ptr.Deref(o.Spec.ManualSelector, false) {
 			o.Spec.Selector = nil
 			for _, key := range []string{batchv1.ControllerUidLabel, "controller-uid"} {
 				delete(o.Labels, key)
@@ -109,11 +112,24 @@ func anew(object kube.Object) kube.Object {
 			}
 		}
 	case *corev1.PersistentVolumeClaim:
-		for _, key := range []string{volumehelpers.AnnStorageProvisioner, volumehelpers.AnnBetaStorageProvisioner, volumehelpers.AnnSelectedNode} {
-			delete(o.Annotations, key)
-		}
+		delete(o.Annotations, volumehelpers.AnnStorageProvisioner)
+		delete(o.Annotations, volumehelpers.AnnBetaStorageProvisioner)
+		delete(o.Annotations, volumehelpers.AnnSelectedNode)
 	}
 	return object
+}
+
+// waitForQuota waits for the quota's controller to write the status, which is what admission goes by.
+func waitForQuota(k kubectl.Writer, before, after *corev1.ResourceQuota) []string {
+	for _, name := range kube.ResourceNames(after.Spec.Hard) {
+		amount := after.Spec.Hard[name]
+		if amount.Equal(before.Spec.Hard[name]) {
+			continue
+		}
+		path := ".status.hard." + strings.ReplaceAll(string(name), ".", `\.`)
+		return []string{k.On("wait", snapshot.RefOf(before), fmt.Sprintf("--for=jsonpath={%s}=%s", path, amount.String()))}
+	}
+	return nil
 }
 
 // nodeCommands avoids a patch, which would replace all the taints with those in the evidence.
@@ -125,7 +141,9 @@ func nodeCommands(k kubectl.Writer, before, after *corev1.Node) (commands []stri
 		}
 	}
 	for _, taint := range before.Spec.Taints {
-		if taint.Key != corev1.TaintNodeUnschedulable && !slices.ContainsFunc(after.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		stays := slices.ContainsFunc(after.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+		// The taint of a cordon goes with the uncordon.
+		if !stays && taint.Key != corev1.TaintNodeUnschedulable {
 			commands = append(commands, k.On("taint", ref, taint.Key+":"+string(taint.Effect)+"-"))
 		}
 	}

@@ -23,72 +23,80 @@ import (
 // fields is one level of a patch, whose shape is that of any part of any object.
 type fields map[string]json.RawMessage
 
-// diff returns the strategic merge patch from one object to the other, without their status.
-func diff(before, after kube.Object) fields {
-	// It fails only for a type without a schema, or for lists that no valid object has. check notices an empty patch.
-	encoded, _ := strategicpatch.CreateTwoWayMergePatch([]byte(kubectl.JSON(before)), []byte(kubectl.JSON(after)), before)
+func encode[T any](value T) json.RawMessage { return json.RawMessage(kubectl.JSON(value)) }
+
+// mergePatch returns the strategic merge patch from one object to the other.
+func mergePatch(before, after kube.Object) fields {
+	// It fails only for a type without a schema, or for lists that no valid object has. validate notices an empty patch.
+	encoded, _ := strategicpatch.CreateTwoWayMergePatch(encode(before), encode(after), before)
 	patch := fields{}
-	_ = json.Unmarshal(plain(encoded), &patch)
+	_ = json.Unmarshal(withoutDirectives(encoded), &patch)
+	return patch
+}
+
+// diff is mergePatch without the status.
+func diff(before, after kube.Object) fields {
+	patch := mergePatch(before, after)
 	delete(patch, "status")
 	return patch
 }
 
-// plain drops the directives that only restate the order of lists and which keys stay.
-func plain(value json.RawMessage) json.RawMessage {
+// withoutDirectives drops the parts of a patch that only restate the order of lists and which keys stay.
+func withoutDirectives(value json.RawMessage) json.RawMessage {
 	var object fields
-	var list []json.RawMessage
-	switch {
-	case bytes.HasPrefix(value, []byte("{")) && json.Unmarshal(value, &object) == nil:
-		maps.DeleteFunc(object, func(key string, _ json.RawMessage) bool {
-			return strings.HasPrefix(key, "$setElementOrder/") || key == "$retainKeys"
-		})
+	if bytes.HasPrefix(value, []byte("{")) && json.Unmarshal(value, &object) == nil {
 		for key := range object {
-			object[key] = plain(object[key])
+			if strings.HasPrefix(key, "$setElementOrder/") || key == "$retainKeys" {
+				delete(object, key)
+			} else {
+				object[key] = withoutDirectives(object[key])
+			}
 		}
-		return json.RawMessage(kubectl.JSON(object))
-	case bytes.HasPrefix(value, []byte("[")) && json.Unmarshal(value, &list) == nil:
+		return encode(object)
+	}
+	var list []json.RawMessage
+	if bytes.HasPrefix(value, []byte("[")) && json.Unmarshal(value, &list) == nil {
 		for i := range list {
-			list[i] = plain(list[i])
+			list[i] = withoutDirectives(list[i])
 		}
-		return json.RawMessage(kubectl.JSON(list))
+		return encode(list)
 	}
 	return value
 }
 
-// check makes sure that the patch brings about the very object that is replayed, and that the API server would take it.
-func (e *edit) check() error {
-	ref := snapshot.RefOf(e.before)
-	e.patch = diff(e.before, e.after)
-	patched, err := strategicpatch.StrategicMergePatch([]byte(kubectl.JSON(e.before)), []byte(kubectl.JSON(e.patch)), e.before)
-	result := snapshot.ResourceOf(e.before).New()
-	if err != nil || json.Unmarshal(patched, result) != nil || (!equality.Semantic.DeepEqual(result, e.after) && len(diff(result, e.after)) > 0) {
-		return fmt.Errorf("no patch makes that change to %s", ref)
+// validate makes sure that the patch brings about the very object that is simulated, and that the API server would take it.
+func (e *edit) validate() error {
+	if !e.patchGivesAfter() {
+		return fmt.Errorf("no patch makes that change to %s", e.ref)
 	}
 	if equality.Semantic.DeepEqual(e.before, e.after) {
-		return fmt.Errorf("that changes nothing in %s", ref)
+		return fmt.Errorf("that changes nothing in %s", e.ref)
 	}
-	if errs := validate.Create(e.after); len(errs) > 0 {
-		// An object from an older cluster may be invalid by today's rules as it is.
-		known := validate.Create(e.before)
-		for _, err := range errs {
-			if !slices.ContainsFunc(known, func(old *field.Error) bool { return old.Field == err.Field && old.Type == err.Type }) {
-				return fmt.Errorf("it would make %s invalid: %w", ref, err)
-			}
+	errs := validate.Create(e.after)
+	if len(errs) == 0 {
+		return nil
+	}
+	// An object from an older cluster may be invalid by today's rules as it is.
+	known := validate.Create(e.before)
+	for _, err := range errs {
+		if !slices.ContainsFunc(known, func(old *field.Error) bool { return old.Field == err.Field && old.Type == err.Type }) {
+			return fmt.Errorf("it would make %s invalid: %w", e.ref, err)
 		}
 	}
 	return nil
 }
 
-// document writes the fields as a YAML document about the object.
-func document(object kube.Object, body fields) string {
-	r, metadata := snapshot.ResourceOf(object), fields{}
-	_ = json.Unmarshal(body["metadata"], &metadata)
-	if metadata["name"] = json.RawMessage(kubectl.JSON(object.GetName())); object.GetNamespace() != "" && object.GetNamespace() != snapshot.UnknownNamespace {
-		metadata["namespace"] = json.RawMessage(kubectl.JSON(object.GetNamespace()))
+func (e *edit) patchGivesAfter() bool {
+	patched, err := strategicpatch.StrategicMergePatch(encode(e.before), encode(e.patch), e.before)
+	if err != nil {
+		return false
 	}
-	body["apiVersion"], body["kind"], body["metadata"] = json.RawMessage(kubectl.JSON(r.APIVersion())), json.RawMessage(kubectl.JSON(r.Name)), json.RawMessage(kubectl.JSON(metadata))
-	text, _ := yaml.JSONToYAML([]byte(kubectl.JSON(body)))
-	return string(text)
+	result := snapshot.ResourceOf(e.before).New()
+	if err := json.Unmarshal(patched, result); err != nil {
+		return false
+	}
+	// The two may still differ in their status, which no patch sets.
+	return equality.Semantic.DeepEqual(result, e.after) || len(diff(result, e.after)) == 0
 }
 
 // Manifest returns the YAML to merge into the source of each object.
@@ -100,23 +108,39 @@ func (p *Plan) Manifest() string {
 			created = change.Sketch
 		}
 		for _, object := range created {
-			body, empty := fields{}, snapshot.ResourceOf(object).New()
-			encoded, _ := strategicpatch.CreateTwoWayMergePatch([]byte(kubectl.JSON(empty)), []byte(kubectl.JSON(object)), object)
-			_ = json.Unmarshal(plain(encoded), &body)
-			documents = append(documents, document(object, body))
+			documents = append(documents, document(object, mergePatch(snapshot.ResourceOf(object).New(), object)))
 		}
 	}
 	for _, e := range p.edits {
-		after, patch := e.after, maps.Clone(e.patch)
-		if e.restart {
-			d := snapshot.Copy(after).(*appsv1.Deployment)
-			d.Spec.Template.Annotations, after = e.before.(*appsv1.Deployment).Spec.Template.Annotations, d
-			patch = diff(e.before, after)
-		}
-		// Nodes and owned pods have no source that people edit.
-		if ref := snapshot.RefOf(after); ref.Kind != "Node" && (ref.Kind != "Pod" || slices.Contains(p.Workloads, ref)) {
-			documents = append(documents, document(after, patch))
+		if p.hasSource(e.ref) {
+			documents = append(documents, document(e.after, e.sourcePatch()))
 		}
 	}
 	return strings.Join(documents, "---\n")
+}
+
+// sourcePatch returns a copy of the patch, without the annotation that only restarts a Deployment once.
+func (e *edit) sourcePatch() fields {
+	if !e.restart {
+		return maps.Clone(e.patch)
+	}
+	after := snapshot.Copy(e.after).(*appsv1.Deployment)
+	after.Spec.Template.Annotations = e.before.(*appsv1.Deployment).Spec.Template.Annotations
+	return diff(e.before, after)
+}
+
+// document adds the object's kind and name to the fields, and writes them as YAML.
+func document(object kube.Object, body fields) string {
+	metadata := fields{}
+	_ = json.Unmarshal(body["metadata"], &metadata)
+	metadata["name"] = encode(object.GetName())
+	if namespace := object.GetNamespace(); namespace != "" && namespace != snapshot.UnknownNamespace {
+		metadata["namespace"] = encode(namespace)
+	}
+	resource := snapshot.ResourceOf(object)
+	body["apiVersion"] = encode(resource.APIVersion())
+	body["kind"] = encode(resource.Name)
+	body["metadata"] = encode(metadata)
+	text, _ := yaml.JSONToYAML(encode(body))
+	return string(text)
 }

@@ -24,7 +24,7 @@ func TestAFixSaysWhatItCannotVouchFor(t *testing.T) {
 			  resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]}}`,
 			"admissionregistration.k8s.io/v1 ValidatingAdmissionPolicyBinding $NS: spec: {policyName: $NS, validationActions: [Deny]}",
 		}, "InsufficientResources", true, "policy $NS allows the change to Deployment"},
-		"an autoscaler may add replicas": {[]string{deployment("web", 1, large), autoscaler(1, 4)}, "InsufficientResources", true, "its autoscaler keeps Deployment $NS/web at 1 replica"},
+		"an autoscaler may add replicas": {[]string{deployment("web", 1, large), autoscaler(1, 4)}, "InsufficientResources", true, "the HorizontalPodAutoscaler keeps Deployment $NS/web at 1 replica"},
 		"a ConfigMap would be missing next": {[]string{deployment("web", 1, "nodeSelector: {kubernetes.io/os: linnux}, "+mountsConfigMap("settings"))},
 			"NodeSelectorMismatch", false, `They then need ConfigMap "settings"`},
 	} {

@@ -3,6 +3,7 @@ package search
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -10,95 +11,118 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/snapshot"
-	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
-func (b *block) admission() moves {
-	switch refusal := message.Admission(b.Refusals[0]); {
+// forRefusal proposes ways past the first thing for which admission refuses the pod.
+func (p *proposer) forRefusal() []candidate {
+	switch refusal := message.Admission(p.Refusals[0]); {
 	case refusal.Cause == cause.ServiceAccountMissing:
-		return b.serviceAccount(refusal.Name)
+		return p.forMissingServiceAccount(refusal.Name)
 	case refusal.Cause == cause.ClassMissing && refusal.Kind == "PriorityClass":
-		return b.priorityClass(refusal.Name)
+		return p.forMissingPriorityClass(refusal.Name)
 	case refusal.Cause == cause.ClassMissing:
-		return b.runtimeClass(refusal.Name)
+		return p.forMissingRuntimeClass(refusal.Name)
 	case refusal.Cause == cause.PodSecurityViolation:
-		return b.security()
+		return p.forPodSecurity()
 	case refusal.Cause == cause.LimitRangeViolation, refusal.Sign == message.RequestOverLimit:
-		return b.withinLimits()
+		return p.fitLimitRanges()
 	case refusal.Sign == message.QuotaDemands:
-		return b.stateResources(refusal.Name)
+		return p.setRequiredResources(p.quota(refusal.Name))
 	case refusal.Sign == message.QuotaUsedUp:
-		return slices.Concat(b.raiseQuota(refusal), b.withinQuota(refusal), b.oldPodsFirst(false), b.fewer(b.Ready))
+		return slices.Concat(p.raiseQuota(refusal), p.fitQuota(refusal), p.stopOldPodsFirst(false), p.scaleDown(p.Ready))
 	}
 	return nil
 }
 
-func create(object kube.Object, c cost, format string, args ...any) move {
-	return move{cost: c, key: snapshot.RefOf(object).String(), Change: fix.Change{Action: finding.CreateObject, Summary: fmt.Sprintf(format, args...), Create: []kube.Object{object}}}
+// correctName makes the candidate that sets a field of the pod spec to the name that was probably meant.
+func (p *proposer) correctName(field, meant string, edit func(*corev1.PodSpec)) candidate {
+	return p.editPodSpec(proposal{
+		action: finding.CorrectName, cost: costTypo, field: field, value: meant,
+		summary: fmt.Sprintf("set %s: %s in %s", field, meant, p.Workload),
+	}, edit)
 }
 
-func (b *block) serviceAccount(name string) (options moves) {
-	namespace := b.Workload.Namespace
-	if meant, found := nearmiss.Find(name, b.world.ServiceAccounts.Names(namespace)); found {
-		options = append(options, b.spec(finding.CorrectName, slip, "account", func(spec *corev1.PodSpec) {
-			if spec.ServiceAccountName = meant; spec.DeprecatedServiceAccount != "" {
+func (p *proposer) forMissingServiceAccount(name string) (candidates []candidate) {
+	namespace := p.Workload.Namespace
+	if meant, found := nearmiss.Find(name, p.world.ServiceAccounts.Names(namespace)); found {
+		candidates = append(candidates, p.correctName("serviceAccountName", meant, func(spec *corev1.PodSpec) {
+			spec.ServiceAccountName = meant
+			if spec.DeprecatedServiceAccount != "" {
 				spec.DeprecatedServiceAccount = meant
 			}
-		}, "set serviceAccountName: %s in %s", meant, b.Workload))
+		}))
 	}
-	return append(options, create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}, mild,
-		"create ServiceAccount %q, and later give it whatever roles the program needs", name))
+	serviceAccount := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	summary := fmt.Sprintf("create ServiceAccount %q, and then give it the roles that the app needs", name)
+	return append(candidates, createObject(serviceAccount, summary))
 }
 
-func (b *block) priorityClass(name string) (options moves) {
-	set := func(name string) func(*corev1.PodSpec) {
-		return func(spec *corev1.PodSpec) { spec.PriorityClassName = name }
+func (p *proposer) forMissingPriorityClass(name string) (candidates []candidate) {
+	const field = "priorityClassName"
+	meant, isTypo := nearmiss.Find(name, p.world.PriorityClasses.Names(""))
+	switch {
+	case isTypo:
+		candidates = append(candidates, p.correctName(field, meant, func(spec *corev1.PodSpec) { spec.PriorityClassName = meant }))
+	case strings.HasPrefix(name, "system-"):
+		// The API server reserves these names.
+	default:
+		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		summary := fmt.Sprintf("create PriorityClass %q with value 0; choose a higher value if its pods should preempt others", name)
+		candidates = append(candidates, createObject(class, summary))
 	}
-	if meant, found := nearmiss.Find(name, b.world.PriorityClasses.Names("")); found {
-		options = append(options, b.spec(finding.CorrectName, slip, "priority", set(meant), "set priorityClassName: %s in %s", meant, b.Workload))
-	}
-	// Names with this prefix are reserved.
-	if len(name) < 7 || name[:7] != "system-" {
-		options = append(options, create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}}, mild,
-			"create PriorityClass %q with value 0, which displaces nobody; choose a higher one if it is meant to", name))
-	}
-	return append(options, b.spec(finding.RemoveClass, loose, "priority", set(""), "remove priorityClassName from %s", b.Workload))
+	return append(candidates, p.editPodSpec(proposal{
+		action: finding.RemoveClass, cost: costRelaxed, field: field,
+		summary: fmt.Sprintf("remove %s from %s", field, p.Workload),
+	}, func(spec *corev1.PodSpec) { spec.PriorityClassName = "" }))
 }
 
-func (b *block) runtimeClass(name string) (options moves) {
-	meant, _ := nearmiss.Find(name, b.world.RuntimeClasses.Names(""))
-	for _, class := range b.world.RuntimeClasses.All() {
+func (p *proposer) forMissingRuntimeClass(name string) (candidates []candidate) {
+	const field = "runtimeClassName"
+	meant, _ := nearmiss.Find(name, p.world.RuntimeClasses.Names(""))
+	for _, class := range p.world.RuntimeClasses.All() {
 		if class.Handler == name {
 			meant = class.Name
 		}
 	}
 	if meant != "" {
-		options = append(options, b.spec(finding.CorrectName, slip, "runtime", func(spec *corev1.PodSpec) { spec.RuntimeClassName = &meant }, "set runtimeClassName: %s in %s", meant, b.Workload))
+		candidates = append(candidates, p.correctName(field, meant, func(spec *corev1.PodSpec) { spec.RuntimeClassName = &meant }))
 	}
-	return append(options, b.spec(finding.RemoveClass, unsafe, "runtime", func(spec *corev1.PodSpec) { spec.RuntimeClassName = nil },
-		"remove runtimeClassName from %s, which loses whatever isolation or devices that runtime gives", b.Workload))
+	return append(candidates, p.editPodSpec(proposal{
+		action: finding.RemoveClass, cost: costUnsafe, field: field,
+		summary: fmt.Sprintf("remove %s from %s; its pods lose any isolation or devices that this runtime provides", field, p.Workload),
+	}, func(spec *corev1.PodSpec) { spec.RuntimeClassName = nil }))
 }
 
-func (b *block) misnamedConfig() moves {
-	ref := *b.Missing
-	names := b.world.ConfigMaps.Names(ref.Namespace)
-	if ref.Kind == "Secret" {
-		names = b.world.Secrets.Names(ref.Namespace)
+// correctConfigName points a reference to a missing ConfigMap, Secret or key at one with nearly that name.
+func (p *proposer) correctConfigName() []candidate {
+	missing := *p.Missing
+	meant := missing
+	var found bool
+	var field, what string
+	if keys, known := p.world.ConfigKeys(missing); known && missing.Key != "" {
+		meant.Key, found = nearmiss.Find(missing.Key, keys)
+		field = missing.Name + "/" + missing.Key
+		what = fmt.Sprintf("key %q of %s %q", meant.Key, meant.Kind, meant.Name)
+	} else {
+		meant.Name, found = nearmiss.Find(missing.Name, p.configNames(missing))
+		field = missing.Kind + " " + missing.Name
+		what = fmt.Sprintf("%s %q", meant.Kind, meant.Name)
 	}
-	meant := ref
-	if keys, known := b.world.ConfigKeys(ref); known && ref.Key != "" {
-		meant.Key, _ = nearmiss.Find(ref.Key, keys)
-		if meant.Key == "" {
-			return nil
-		}
-		return moves{b.spec(finding.CorrectName, slip, ref.Name+"/"+ref.Key, func(spec *corev1.PodSpec) { ref.Replace(spec, meant) }, "refer to key %q of %s %q in %s", meant.Key, ref.Kind, ref.Name, b.Workload)}
-	}
-	if meant.Name, _ = nearmiss.Find(ref.Name, names); meant.Name == "" {
+	if !found {
 		return nil
 	}
-	return moves{b.spec(finding.CorrectName, slip, ref.Kind+ref.Name, func(spec *corev1.PodSpec) { ref.Replace(spec, meant) }, "refer to %s %q in %s", ref.Kind, meant.Name, b.Workload)}
+	return []candidate{p.editPodSpec(proposal{
+		action: finding.CorrectName, cost: costTypo, field: field,
+		summary: fmt.Sprintf("refer to %s in %s", what, p.Workload),
+	}, func(spec *corev1.PodSpec) { missing.Replace(spec, meant) })}
+}
+
+func (p *proposer) configNames(like kube.ConfigReference) []string {
+	if like.Kind == "Secret" {
+		return p.world.Secrets.Names(like.Namespace)
+	}
+	return p.world.ConfigMaps.Names(like.Namespace)
 }

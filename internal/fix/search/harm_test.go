@@ -55,8 +55,8 @@ func TestWhatAFixMustSayOrLeaveOut(t *testing.T) {
 	})
 }
 
-// Two replicas fill two nodes, and the lowest has no room.
-func TestAParallelStatefulSetIsReplayedAsItsReleaseDoes(t *testing.T) {
+// Two replicas fill two nodes, and no node fits the lowest.
+func TestAParallelStatefulSetIsSimulatedAsItsReleaseDoes(t *testing.T) {
 	const app = "name: app, image: app, resources: {requests: {cpu: 1750m}}"
 	for release, replacesReadyPods := range map[string]bool{"v1.34.3": true, "v1.36.1-eks-1": true, "v1.37.2": false} {
 		version := fmt.Sprintf("status: {nodeInfo: {kubeletVersion: %s}}", release)
@@ -68,7 +68,7 @@ func TestAParallelStatefulSetIsReplayedAsItsReleaseDoes(t *testing.T) {
 		}}
 		fixes := c.Diagnose(t).Findings[0].Fixes
 		halves := slices.ContainsFunc(fixes, func(f finding.Fix) bool {
-			return f.Verified && f.Summary == "Lower the cpu request of StatefulSet shop/db from 1750m to 1, if the app can run with less"
+			return f.Verified && f.Summary == "Lower the CPU request of StatefulSet shop/db from 1.75 CPUs to 1 CPU, if the app can run with less"
 		})
 		if halves != replacesReadyPods || !fixes[0].Verified {
 			t.Errorf("on %s the fixes are %+v", release, fixes)

@@ -1,6 +1,8 @@
 // Package search searches for the smallest changes that let stuck workloads
-// finish. It replays the rollout, proposes changes for whatever that ends on,
-// and replays again with them, until nothing is in the way.
+// finish. It simulates the rollout, proposes changes for whatever that ends on,
+// and simulates again with them, until nothing is in the way.
+//
+// To add a sort of fix, return one more candidate from the proposer's method for that obstacle.
 package search
 
 import (
@@ -8,15 +10,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/fix"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
 	"github.com/whystuck/whystuck/internal/simulate/rollout"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // Problem is some stuck workloads. The scenario's After is what fixes are applied to.
@@ -32,70 +33,21 @@ type Problem struct {
 	BestOnly bool
 }
 
-// cost is how much of the author's intent a change gives up, and how much it risks.
-type cost int
+func (p Problem) situation() fix.Situation {
+	return fix.Situation{Snapshot: p.After, Workloads: p.Workloads, Refused: p.Refused, Unapplied: p.Unapplied, Stamp: p.Stamp}
+}
 
 const (
-	// slip is a correction of what was plainly meant.
-	slip cost = 10
-	// mild keeps all that was asked for.
-	mild cost = 20
-	// loose asks for somewhat less, and drastic for much less or for more machines.
-	loose   cost = 35
-	drastic cost = 55
-	// unsafe removes a safeguard.
-	unsafe cost = 200
+	// mostFixes is how many fixes are sought.
+	mostFixes = 3
+	// mostSimulations is when the search starts on no further option, and simulationsPerOption how many each may use.
+	mostSimulations      = 80
+	simulationsPerOption = 12
 )
 
-// move is a change that the search may add to a plan.
-type move struct {
-	fix.Change
-	cost cost
-	// key is equal for moves of which a plan can have only one.
-	key string
-}
-
-type moves []move
-
-func (ms moves) cost() (total cost) {
-	for _, m := range ms {
-		total += m.cost
-	}
-	return total
-}
-
-func (ms moves) changes() []fix.Change {
-	changes := make([]fix.Change, len(ms))
-	for i, m := range ms {
-		changes[i] = m.Change
-	}
-	return changes
-}
-
-func (ms moves) with(more moves) moves {
-	ms = slices.Clone(ms)
-	for _, m := range more {
-		if i := slices.IndexFunc(ms, func(old move) bool { return old.key == m.key }); i >= 0 {
-			ms[i] = m
-		} else {
-			ms = append(ms, m)
-		}
-	}
-	return ms
-}
-
-func (ms moves) describe(part func(move) string) string {
-	parts := make([]string, len(ms))
-	for i, m := range ms {
-		parts[i] = part(m)
-	}
-	slices.Sort(parts)
-	return strings.Join(slices.Compact(parts), "\n")
-}
-
-// attempt is a plan with its replay.
+// attempt is an option with its plan and the simulation of that.
 type attempt struct {
-	moves   moves
+	option  option
 	plan    *fix.Plan
 	outcome *rollout.Outcome
 }
@@ -103,62 +55,40 @@ type attempt struct {
 type search struct {
 	Problem
 	ctx context.Context
-	// tried holds every attempt, or nil for a plan that cannot be made.
+	// tried holds every attempt by its option's id, or nil for a plan that cannot be made.
 	tried map[string]*attempt
-	// asked are the pods as their authors wrote them.
-	asked map[finding.Ref]*corev1.Pod
+	// originalPods are the stuck pods before any change, by workload.
+	originalPods map[finding.Ref]*corev1.Pod
 }
 
-const (
-	// several is how many fixes are sought, in at most mostReplays replays, of which each first move gets its share.
-	several     = 3
-	mostReplays = 80
-	share       = 12
-)
-
-// Search returns fixes with which the replay finishes, the best first. Those that rest on incomplete evidence are not verified.
-// Once ctx has ended, it starts no further replay.
+// Search returns fixes with which the simulation finishes, the best first. Those that rest on incomplete evidence are not verified.
+// Once ctx has ended, it starts no further simulation.
 func Search(ctx context.Context, p Problem) []finding.Fix {
-	s := &search{Problem: p, ctx: ctx, tried: map[string]*attempt{}, asked: map[finding.Ref]*corev1.Pod{}}
+	s := &search{Problem: p, ctx: ctx, tried: map[string]*attempt{}, originalPods: map[finding.Ref]*corev1.Pod{}}
 	start := s.try(nil)
-	switch {
-	case start == nil:
+	if start == nil {
 		return nil
-	case start.outcome.Finishes() && p.Refused && !p.Predicting:
-		return s.wakeOnly(start)
-	case start.outcome.Finishes():
-		return nil
+	}
+	if start.outcome.Finishes() {
+		return s.wakeController(start)
 	}
 	for _, o := range start.outcome.Obstacles {
-		s.asked[o.Workload] = o.Pod
+		s.originalPods[o.Workload] = o.Pod
 	}
-	var found []*attempt
-	enough := several
-	if p.BestOnly {
-		enough = 1
-	}
-	for _, first := range s.options(start) {
-		if len(s.tried) >= mostReplays || (len(found) >= enough && first.cost() >= found[enough-1].moves.cost()) || (len(found) > 0 && found[len(found)-1].moves.cost() >= unsafe) {
-			break
-		}
-		limit := len(s.tried) + share + 2*len(p.Workloads)
-		if a := s.extend(first, limit); a != nil {
-			found = keep(found, s.trim(a))
-		}
-	}
+	found := s.cheapestSolutions(start)
 	if len(found) == 0 {
-		return s.partial(start)
+		return s.partialFix(start)
 	}
-	fixes := make([]finding.Fix, min(len(found), enough))
-	for i := range fixes {
-		fixes[i] = s.word(found[i])
+	var fixes []finding.Fix
+	for _, a := range found {
+		fixes = append(fixes, s.describe(a))
 	}
-	// What keeps all replicas on the present nodes comes first, and what is proven before what is not.
-	slices.SortStableFunc(fixes, func(a, b finding.Fix) int { return cmp.Compare(standing(a), standing(b)) })
+	slices.SortStableFunc(fixes, func(a, b finding.Fix) int { return cmp.Compare(rank(a), rank(b)) })
 	return fixes
 }
 
-func standing(f finding.Fix) int {
+// rank puts first what is verified and keeps all replicas on the present nodes.
+func rank(f finding.Fix) int {
 	switch {
 	case f.Weakens:
 		return 3
@@ -170,166 +100,158 @@ func standing(f finding.Fix) int {
 	return 0
 }
 
-// keep adds an attempt, unless a cheaper one does the same sorts of thing, or only some of them.
-func keep(found []*attempt, a *attempt) []*attempt {
-	within := func(some, all *attempt) bool {
-		return !slices.ContainsFunc(some.moves, func(m move) bool {
-			return !slices.ContainsFunc(all.moves, func(other move) bool { return other.Action == m.Action })
-		})
+// cheapestSolutions returns attempts that finish, the cheapest first.
+func (s *search) cheapestSolutions(start *attempt) (found []*attempt) {
+	wanted := mostFixes
+	if s.BestOnly {
+		wanted = 1
 	}
-	if slices.ContainsFunc(found, func(old *attempt) bool { return within(old, a) && old.moves.cost() <= a.moves.cost() }) {
-		return found
+	for _, first := range s.options(start) {
+		cannotImprove := len(found) >= wanted && first.cost() >= found[wanted-1].option.cost()
+		reachedUnsafe := len(found) > 0 && found[len(found)-1].option.cost() >= costUnsafe
+		if cannotImprove || reachedUnsafe || len(s.tried) >= mostSimulations {
+			break
+		}
+		limit := len(s.tried) + simulationsPerOption + 2*len(s.Workloads)
+		if solution := s.extend(first, limit); solution != nil {
+			found = addSolution(found, s.trim(solution))
+		}
 	}
-	found = append(slices.DeleteFunc(found, func(old *attempt) bool { return within(a, old) && a.moves.cost() < old.moves.cost() }), a)
-	slices.SortStableFunc(found, func(a, b *attempt) int { return cmp.Compare(a.moves.cost(), b.moves.cost()) })
+	return found[:min(len(found), wanted)]
+}
+
+// addSolution adds an attempt, unless a cheaper one takes the same actions, or only some of them. It drops those that it beats so.
+func addSolution(found []*attempt, a *attempt) []*attempt {
+	for _, old := range found {
+		if old.option.actionsWithin(a.option) && old.option.cost() <= a.option.cost() {
+			return found
+		}
+	}
+	found = slices.DeleteFunc(found, func(old *attempt) bool {
+		return a.option.actionsWithin(old.option) && a.option.cost() < old.option.cost()
+	})
+	found = append(found, a)
+	slices.SortStableFunc(found, func(a, b *attempt) int { return cmp.Compare(a.option.cost(), b.option.cost()) })
 	return found
 }
 
-func identity(ms moves) string {
-	return ms.describe(func(m move) string { return fmt.Sprint(m.key, m.Summary, m.Restart) })
+// try simulates an option, once. It returns nil if that cannot be done.
+func (s *search) try(o option) *attempt {
+	id := o.id()
+	if _, seen := s.tried[id]; !seen {
+		s.tried[id] = s.simulate(o)
+	}
+	return s.tried[id]
 }
 
-func (s *search) try(ms moves) *attempt {
-	if a, seen := s.tried[identity(ms)]; seen {
-		return a
-	}
-	s.tried[identity(ms)] = nil
-	plan, err := fix.New(s.situation(), ms.changes())
+func (s *search) simulate(o option) *attempt {
+	plan, err := fix.New(s.situation(), o.changes())
 	if err != nil || s.ctx.Err() != nil {
 		return nil
 	}
 	scenario := s.Scenario
-	scenario.After, scenario.Deleted = plan.After, slices.Concat(s.Deleted, plan.Deleted)
+	scenario.After = plan.After
+	scenario.Deleted = slices.Concat(s.Deleted, plan.Deleted)
 	outcome, err := rollout.Replay(scenario)
 	if err != nil {
 		return nil
 	}
-	s.tried[identity(ms)] = &attempt{ms, plan, outcome}
-	return s.tried[identity(ms)]
+	return &attempt{o, plan, outcome}
 }
 
-func (p Problem) situation() fix.Situation {
-	return fix.Situation{Snapshot: p.After, Workloads: p.Workloads, Refused: p.Refused, Unapplied: p.Unapplied, Stamp: p.Stamp}
-}
-
-// extend adds the cheapest moves for what is still in the way, until the replay finishes or the limit of replays is reached.
-func (s *search) extend(ms moves, limit int) *attempt {
-	_, seen := s.tried[identity(ms)]
-	a := s.try(ms)
+// extend adds the cheapest changes for what is still in the way, until the simulation finishes or limit attempts have been made.
+func (s *search) extend(o option, limit int) *attempt {
+	_, seen := s.tried[o.id()]
+	a := s.try(o)
 	if a == nil || a.outcome.Finishes() {
 		return a
 	}
+	if seen {
+		return nil
+	}
 	for _, more := range s.options(a) {
-		if seen || len(s.tried) >= limit {
+		if len(s.tried) >= limit {
 			break
 		}
 		// Removing a safeguard is never a mere step towards something else.
-		if more.cost() >= unsafe && ms.cost() < unsafe {
+		if more.cost() >= costUnsafe && o.cost() < costUnsafe {
 			continue
 		}
-		if done := s.extend(ms.with(more), limit); done != nil {
-			return done
+		if solution := s.extend(o.with(more...), limit); solution != nil {
+			return solution
 		}
 	}
 	return nil
 }
 
-// trim drops the moves that turn out not to be needed.
+// trim drops the changes that turn out not to be needed.
 func (s *search) trim(a *attempt) *attempt {
-	for i := 0; i < len(a.moves) && len(a.moves) > 1 && len(s.tried) < 2*mostReplays; i++ {
-		if less := s.try(slices.Delete(slices.Clone(a.moves), i, i+1)); less != nil && less.outcome.Finishes() {
-			a, i = less, i-1
+	for i := 0; i < len(a.option); {
+		if len(a.option) == 1 || len(s.tried) >= 2*mostSimulations {
+			break
+		}
+		smaller := s.try(slices.Delete(slices.Clone(a.option), i, i+1))
+		if smaller != nil && smaller.outcome.Finishes() {
+			a = smaller
+		} else {
+			i++
 		}
 	}
 	return a
 }
 
 // options returns the ways past the first obstacle of an attempt, the cheapest first.
-func (s *search) options(a *attempt) []moves {
-	o := a.outcome.Obstacles[0]
-	b := &block{search: s, Obstacle: o, attempt: a, world: o.Storage(), author: a.plan.After.Find(o.Workload)}
-	options := b.options()
-	// What has worked for one workload is tried first for the next.
-	weight := func(ms moves) cost {
-		if len(a.moves) > 0 && ms[0].Action == a.moves[0].Action && !slices.Equal(ms[0].Targets, a.moves[0].Targets) {
+func (s *search) options(a *attempt) []option {
+	options := s.proposerFor(a).options()
+	weight := func(o option) cost {
+		// What has worked for one workload is tried first for the next.
+		if len(a.option) > 0 && o[0].Action == a.option[0].Action && !slices.Equal(o[0].Targets, a.option[0].Targets) {
 			return 0
 		}
-		return ms.cost()
+		return o.cost()
 	}
-	slices.SortStableFunc(options, func(a, b moves) int { return cmp.Compare(weight(a), weight(b)) })
-	return slices.CompactFunc(options, func(a, b moves) bool { return identity(a) == identity(b) })
+	slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(weight(a), weight(b)) })
+	return slices.CompactFunc(options, func(a, b option) bool { return a.id() == b.id() })
 }
 
-// partial is the mildest fix for what is in the way now, where something that no patch can supply would be in the way next.
-func (s *search) partial(start *attempt) []finding.Fix {
+// partialFix is the cheapest fix for what is in the way now, if a missing ConfigMap or Secret would be in the way next.
+func (s *search) partialFix(start *attempt) []finding.Fix {
+	if missingConfig(start) != nil {
+		return nil
+	}
 	for _, first := range s.options(start) {
-		a := s.tried[identity(first)]
-		if a == nil || a.outcome.Finishes() || a.outcome.Obstacles[0].Missing == nil || start.outcome.Obstacles[0].Missing != nil || first.cost() >= unsafe {
+		a := s.tried[first.id()]
+		missing := missingConfig(a)
+		if missing == nil || first.cost() >= costUnsafe {
 			continue
 		}
-		f, missing := a.plan.Fix(s.Kubectl), a.outcome.Obstacles[0].Missing
 		what := fmt.Sprintf("%s %q", missing.Kind, missing.Name)
 		if missing.Key != "" {
 			what = fmt.Sprintf("key %q of %s", missing.Key, what)
 		}
-		f.Outcome = "That gets the pods their nodes. They then need " + what + ", which does not exist."
+		f := a.plan.Fix(s.Kubectl)
+		f.Outcome = "This gets the pods scheduled. They then need " + what + ", which does not exist."
 		return []finding.Fix{f}
 	}
 	return nil
 }
 
-// wakeOnly is the fix for a refusal that has passed.
-func (s *search) wakeOnly(start *attempt) []finding.Fix {
-	if !s.Admitted {
+// missingConfig returns the ConfigMap, Secret or key that an attempt is stuck on, or nil.
+func missingConfig(a *attempt) *kube.ConfigReference {
+	if a == nil || a.outcome.Finishes() {
 		return nil
 	}
-	start.plan.Changes = []fix.Change{{Action: finding.WakeController, Summary: "wake the controller with a harmless change"}}
-	f := s.word(start)
+	return a.outcome.Obstacles[0].Missing
+}
+
+// wakeController is the fix for a controller that is backing off from a refusal that no longer applies.
+func (s *search) wakeController(start *attempt) []finding.Fix {
+	if !s.Refused || !s.Admitted || s.Predicting {
+		return nil
+	}
+	start.plan.Changes = []fix.Change{{Action: finding.WakeController, Summary: "make the controller retry now, by adding a harmless annotation"}}
+	f := s.describe(start)
+	// The note would only repeat the summary.
 	f.Note = ""
 	return []finding.Fix{f}
-}
-
-func (s *search) word(a *attempt) finding.Fix {
-	f := a.plan.Fix(s.Kubectl)
-	f.Weakens = slices.ContainsFunc(a.moves, func(m move) bool { return m.cost >= unsafe })
-	doubts, caveats := s.doubts(a)
-	if len(doubts) > 0 {
-		f.Outcome = "The replay finishes, but could not take into account " + phrase.List(doubts, 3) + "."
-		return f
-	}
-	f.Verified, f.Nodes, f.Outcome = true, a.outcome.Nodes, landing(a.outcome)
-	f.Simulated = s.simulated(a)
-	if len(caveats) > 0 {
-		f.Outcome += " That assumes that " + phrase.List(caveats, 3) + "."
-	}
-	return f
-}
-
-func landing(o *rollout.Outcome) string {
-	pods := phrase.Plural(o.Pods, "the pod lands", fmt.Sprintf("%d pods land", o.Pods))
-	switch {
-	case o.Pods == 0 && len(o.Nodes) > 0:
-		return "Its pods can run on " + phrase.List(o.Nodes, 4) + "."
-	case o.Pods == 0:
-		return "The rollout finishes with the pods where they are."
-	case len(o.Nodes) == 1:
-		return fmt.Sprintf("The rollout finishes: %s on %s.", pods, o.Nodes[0])
-	case o.Pods == 1:
-		return fmt.Sprintf("The rollout finishes: %s on one of %s.", pods, phrase.List(o.Nodes, 4))
-	}
-	return fmt.Sprintf("The rollout finishes: %s among %s.", pods, phrase.List(o.Nodes, 4))
-}
-
-// simulated says what the simulation of an attempt covered.
-func (s *search) simulated(a *attempt) string {
-	var workloads []string
-	for _, ref := range s.Workloads {
-		workloads = append(workloads, ref.String())
-	}
-	stages := "the scheduler"
-	if a.outcome.Creates {
-		stages = "admission and the scheduler"
-	}
-	return fmt.Sprintf("Simulated the rollout of %s through %s on %s, but not whether the app starts.",
-		phrase.List(workloads, 3), stages, phrase.Count(len(a.plan.After.Nodes.All()), "node"))
 }

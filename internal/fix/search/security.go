@@ -1,6 +1,8 @@
 package search
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,101 +16,158 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// hardening is one change that a Pod Security level may want.
+// hardening is one change that a Pod Security level may require.
 type hardening struct {
-	what string
-	// takes is true if it removes something that the author asked for.
-	takes bool
-	apply func(*corev1.PodSpec)
+	description string
+	// removes is true if it takes away something that the author asked for.
+	removes bool
+	apply   func(*corev1.PodSpec)
 }
 
-func ofEachContainer(change func(*corev1.SecurityContext)) func(*corev1.PodSpec) {
-	return func(spec *corev1.PodSpec) {
-		for _, c := range containers(spec) {
-			context := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
-			if change(&context); context != (corev1.SecurityContext{}) || c.SecurityContext != nil {
-				c.SecurityContext = &context
-			}
+var hardenings = []hardening{
+	{"no privileged container", true, dropPrivileged},
+	{"no host namespaces", true, dropHostNamespaces},
+	{"no host port", true, dropHostPorts},
+	{"no added capability but NET_BIND_SERVICE", true, dropAddedCapabilities},
+	{"allowPrivilegeEscalation: false", false, forbidPrivilegeEscalation},
+	{"all capabilities dropped", false, dropAllCapabilities},
+	{"the RuntimeDefault seccomp profile", false, useDefaultSeccomp},
+	{"a non-root user (use the image's own user ID, if it has one)", false, runAsNonRoot},
+}
+
+func (p *proposer) forPodSecurity() []candidate {
+	namespace := p.world.Namespaces.Get("", p.Workload.Namespace)
+	level := admit.Enforced(namespace)
+	return append(p.harden(level), p.lowerPodSecurity(namespace, level))
+}
+
+// harden applies each hardening that makes a difference to the level's violations, if together they leave none.
+func (p *proposer) harden(level psaapi.LevelVersion) []candidate {
+	pod := &corev1.Pod{ObjectMeta: p.Pod.ObjectMeta, Spec: *p.template().DeepCopy()}
+	violations := admit.Violations(level, pod)
+	c := costMild
+	var needed []int
+	var descriptions []string
+	for i, h := range hardenings {
+		hardened := pod.DeepCopy()
+		h.apply(&hardened.Spec)
+		remaining := admit.Violations(level, hardened)
+		if remaining == violations {
+			continue
+		}
+		pod = hardened
+		violations = remaining
+		needed = append(needed, i)
+		descriptions = append(descriptions, h.description)
+		if h.removes {
+			c = costDrastic
+		}
+	}
+	if violations != "" {
+		return nil
+	}
+	return []candidate{p.editPodSpec(proposal{
+		action: finding.SetSecurityContext, cost: c, field: "securityContext", value: fmt.Sprint(needed),
+		summary: fmt.Sprintf("make %s meet Pod Security level %s, if the app can run that way: %s",
+			p.Workload, level.Level, phrase.List(descriptions, len(descriptions))),
+	}, func(spec *corev1.PodSpec) {
+		for _, i := range needed {
+			hardenings[i].apply(spec)
+		}
+	})}
+}
+
+func (p *proposer) lowerPodSecurity(namespace *corev1.Namespace, enforced psaapi.LevelVersion) candidate {
+	level := psaapi.LevelBaseline
+	if admit.Violations(psaapi.LevelVersion{Level: level, Version: enforced.Version}, p.Pod) != "" {
+		level = psaapi.LevelPrivileged
+	}
+	return editObject(snapshot.RefOf(namespace), proposal{
+		action: finding.LowerPodSecurity, cost: costUnsafe, field: "enforced level", value: string(level),
+		summary: fmt.Sprintf("lower the Pod Security level of namespace %s to %s, for every pod there", namespace.Name, level),
+	}, func(ns *corev1.Namespace) {
+		metav1.SetMetaDataLabel(&ns.ObjectMeta, psaapi.EnforceLevelLabel, string(level))
+	})
+}
+
+// editContainerContexts edits every container's securityContext, and adds none that would be empty.
+func editContainerContexts(spec *corev1.PodSpec, edit func(*corev1.SecurityContext)) {
+	for _, c := range containers(spec) {
+		edited := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
+		edit(&edited)
+		if c.SecurityContext != nil || edited != (corev1.SecurityContext{}) {
+			c.SecurityContext = &edited
 		}
 	}
 }
 
 func podContext(spec *corev1.PodSpec) *corev1.PodSecurityContext {
-	if spec.SecurityContext == nil {
-		spec.SecurityContext = &corev1.PodSecurityContext{}
-	}
+	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
 	return spec.SecurityContext
 }
 
-// nobody is the user that distroless images call nonroot.
-const nobody = 65532
+func dropPrivileged(spec *corev1.PodSpec) {
+	editContainerContexts(spec, func(c *corev1.SecurityContext) { c.Privileged = nil })
+}
 
-var hardenings = []hardening{
-	{"no privileged container", true, ofEachContainer(func(c *corev1.SecurityContext) { c.Privileged = nil })},
-	{"none of the host's namespaces", true, func(spec *corev1.PodSpec) { spec.HostNetwork, spec.HostPID, spec.HostIPC = false, false, false }},
-	{"no host port", true, func(spec *corev1.PodSpec) { setHostPorts(spec, func(int32) int32 { return 0 }) }},
-	{"no added capability but NET_BIND_SERVICE", true, ofEachContainer(func(c *corev1.SecurityContext) {
+func dropHostNamespaces(spec *corev1.PodSpec) {
+	spec.HostNetwork = false
+	spec.HostPID = false
+	spec.HostIPC = false
+}
+
+func dropHostPorts(spec *corev1.PodSpec) {
+	for _, c := range containers(spec) {
+		for i := range c.Ports {
+			c.Ports[i].HostPort = 0
+		}
+	}
+}
+
+func dropAddedCapabilities(spec *corev1.PodSpec) {
+	editContainerContexts(spec, func(c *corev1.SecurityContext) {
 		if c.Capabilities != nil {
 			c.Capabilities.Add = slices.DeleteFunc(c.Capabilities.Add, func(name corev1.Capability) bool { return name != "NET_BIND_SERVICE" })
 		}
-	})},
-	{"allowPrivilegeEscalation: false", false, ofEachContainer(func(c *corev1.SecurityContext) { c.AllowPrivilegeEscalation = ptr.To(false) })},
-	{"all capabilities dropped", false, ofEachContainer(func(c *corev1.SecurityContext) {
-		c.Capabilities = &corev1.Capabilities{Add: ptr.Deref(c.Capabilities, corev1.Capabilities{}).Add, Drop: []corev1.Capability{"ALL"}}
-	})},
-	{"the RuntimeDefault seccomp profile", false, func(spec *corev1.PodSpec) {
-		podContext(spec).SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
-		ofEachContainer(func(c *corev1.SecurityContext) {
-			if c.SeccompProfile != nil && c.SeccompProfile.Type == corev1.SeccompProfileTypeUnconfined {
-				c.SeccompProfile = nil
-			}
-		})(spec)
-	}},
-	// Without a number, the kubelet refuses an image that runs as root or names its user.
-	{"a non-root user (put in the image's own, if it has one)", false, func(spec *corev1.PodSpec) {
-		podContext(spec).RunAsNonRoot = ptr.To(true)
-		ofEachContainer(func(c *corev1.SecurityContext) {
-			if !ptr.Deref(c.RunAsNonRoot, true) {
-				c.RunAsNonRoot = nil
-			}
-			if ptr.Deref(c.RunAsUser, 1) == 0 {
-				c.RunAsUser = nil
-			}
-			if c.RunAsUser == nil && ptr.Deref(spec.SecurityContext.RunAsUser, 0) == 0 {
-				spec.SecurityContext.RunAsUser = ptr.To[int64](nobody)
-			}
-		})(spec)
-	}},
+	})
 }
 
-func (b *block) security() (options moves) {
-	namespace := b.world.Namespaces.Get("", b.Workload.Namespace)
-	level := admit.Enforced(namespace)
-	pod := &corev1.Pod{ObjectMeta: b.Pod.ObjectMeta, Spec: *b.template().DeepCopy()}
-	var needed []hardening
-	var names []string
-	price := mild
-	for _, h := range hardenings {
-		hardened := pod.DeepCopy()
-		if h.apply(&hardened.Spec); admit.Violations(level, hardened) != admit.Violations(level, pod) {
-			pod, needed, names = hardened, append(needed, h), append(names, h.what)
-			if h.takes {
-				price = drastic
-			}
+func forbidPrivilegeEscalation(spec *corev1.PodSpec) {
+	editContainerContexts(spec, func(c *corev1.SecurityContext) { c.AllowPrivilegeEscalation = ptr.To(false) })
+}
+
+func dropAllCapabilities(spec *corev1.PodSpec) {
+	editContainerContexts(spec, func(c *corev1.SecurityContext) {
+		added := ptr.Deref(c.Capabilities, corev1.Capabilities{}).Add
+		c.Capabilities = &corev1.Capabilities{Add: added, Drop: []corev1.Capability{"ALL"}}
+	})
+}
+
+func useDefaultSeccomp(spec *corev1.PodSpec) {
+	podContext(spec).SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	editContainerContexts(spec, func(c *corev1.SecurityContext) {
+		if c.SeccompProfile != nil && c.SeccompProfile.Type == corev1.SeccompProfileTypeUnconfined {
+			c.SeccompProfile = nil
 		}
-	}
-	if admit.Violations(level, pod) == "" {
-		options = append(options, b.spec(finding.SetSecurityContext, price, "security", func(spec *corev1.PodSpec) {
-			for _, h := range needed {
-				h.apply(spec)
-			}
-		}, "give %s what level %s wants, if the program can run so: %s", b.Workload, level.Level, phrase.List(names, len(names))))
-	}
-	lower := psaapi.LevelVersion{Level: psaapi.LevelBaseline, Version: level.Version}
-	if admit.Violations(lower, b.Pod) != "" {
-		lower.Level = psaapi.LevelPrivileged
-	}
-	return append(options, edit(snapshot.RefOf(namespace), finding.LowerPodSecurity, unsafe, "level", func(ns *corev1.Namespace) {
-		metav1.SetMetaDataLabel(&ns.ObjectMeta, psaapi.EnforceLevelLabel, string(lower.Level))
-	}, "lower the Pod Security level of namespace %s to %s, for every pod there", namespace.Name, lower.Level))
+	})
+}
+
+// nonRootUser is the user that distroless images call nonroot.
+const nonRootUser = 65532
+
+// runAsNonRoot also sets a user ID, since without one the kubelet refuses an image that runs as root or names its user.
+func runAsNonRoot(spec *corev1.PodSpec) {
+	pod := podContext(spec)
+	pod.RunAsNonRoot = ptr.To(true)
+	editContainerContexts(spec, func(c *corev1.SecurityContext) {
+		if !ptr.Deref(c.RunAsNonRoot, true) {
+			c.RunAsNonRoot = nil
+		}
+		if c.RunAsUser != nil && *c.RunAsUser == 0 {
+			c.RunAsUser = nil
+		}
+		if c.RunAsUser == nil && ptr.Deref(pod.RunAsUser, 0) == 0 {
+			pod.RunAsUser = ptr.To[int64](nonRootUser)
+		}
+	})
 }

@@ -33,7 +33,7 @@ func (w Writer) Command(namespace string, args ...string) string {
 // On writes a command about one object: "kubectl -n shop describe pod/web-1".
 // The verb may be several words. The result is empty if the object has no name that a cluster would accept.
 func (w Writer) On(verb string, object finding.Ref, args ...string) string {
-	if object.Name == "" || strings.ContainsAny(object.Name, "() ") || slices.Contains([]string{finding.UnknownKind, "Release", "Manifest"}, object.Kind) {
+	if !isAddressable(object) {
 		return ""
 	}
 	words := append(strings.Fields(verb), strings.ToLower(object.Kind)+"/"+object.Name)
@@ -44,13 +44,20 @@ func (w Writer) On(verb string, object finding.Ref, args ...string) string {
 	return w.Command(object.Namespace, append(words, args...)...)
 }
 
+// isAddressable is false of a stand-in, such as "web-(new)", and of what is not an object in a cluster.
+func isAddressable(object finding.Ref) bool {
+	if object.Name == "" || strings.ContainsAny(object.Name, "() ") {
+		return false
+	}
+	return !slices.Contains([]string{finding.UnknownKind, "Release", "Manifest"}, object.Kind)
+}
+
+// shellSafe are the characters that need no quoting.
+const shellSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=,@+"
+
 // Quote makes one shell word of any text.
 func Quote(word string) string {
-	plain := word != "" && !strings.ContainsFunc(word, func(r rune) bool {
-		letter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-		return !letter && !strings.ContainsRune("-_./:=,@+", r)
-	})
-	if plain {
+	if word != "" && strings.Trim(word, shellSafe) == "" {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

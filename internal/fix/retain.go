@@ -1,0 +1,89 @@
+package fix
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/kubectl"
+	"github.com/whystuck/whystuck/internal/text/phrase"
+)
+
+// RetainVolume is the fix that keeps a PersistentVolume's data when its PVC goes.
+func RetainVolume(k kubectl.Writer, name string) finding.Fix {
+	f := finding.Fix{
+		Summary: fmt.Sprintf("Keep the data: set the reclaim policy of PersistentVolume %s to Retain before anything else", name),
+		Risk:    finding.Safe,
+	}
+	patch := kubectl.JSON(kubectl.Nest(corev1.PersistentVolumeReclaimRetain, "spec", "persistentVolumeReclaimPolicy"))
+	if command := k.On("patch", finding.Ref{Kind: "PersistentVolume", Name: name}, "--type=merge", "-p", patch); command != "" {
+		f.Commands = []string{command}
+	}
+	return f
+}
+
+// RetainFirst protects the data of a deleted PVC that only the pods of these workloads keep in existence.
+// If any fix may replace those pods, it puts Retain before all fixes, and has each such fix say what it would cost without.
+func RetainFirst(s *snapshot.Snapshot, k kubectl.Writer, workloads []finding.Ref, fixes []finding.Fix) []finding.Fix {
+	if !slices.ContainsFunc(fixes, mayReplacePods) {
+		return fixes
+	}
+	var first []finding.Fix
+	var names []string
+	rest := slices.Clone(fixes)
+	for _, pvc := range pvcsAtRisk(s, workloads) {
+		retain := RetainVolume(k, pvc.Spec.VolumeName)
+		rest = slices.DeleteFunc(rest, func(f finding.Fix) bool { return len(f.Commands) > 0 && slices.Equal(f.Commands, retain.Commands) })
+		first = append(first, retain)
+		names = append(names, strconv.Quote(pvc.Name))
+	}
+	if len(first) == 0 {
+		return fixes
+	}
+	warning := fmt.Sprintf("PVC %s is being deleted. If this replaces the pods that use it, the data is deleted too, unless Retain is set first.",
+		phrase.List(names, 3))
+	for i := range rest {
+		f := &rest[i]
+		if mayReplacePods(*f) {
+			f.Note = strings.TrimSpace(warning + " " + f.Note)
+		}
+		// A program that goes by the risk alone must not run these commands without the first.
+		if mayReplacePods(*f) && len(f.Commands) > 0 {
+			f.Risk = finding.Destructive
+		}
+	}
+	return append(first, rest...)
+}
+
+func mayReplacePods(f finding.Fix) bool { return f.Risk != finding.Safe }
+
+// pvcsAtRisk returns the deleted PVCs that the workloads' pods hold, unless their PersistentVolume is known to be retained.
+func pvcsAtRisk(s *snapshot.Snapshot, workloads []finding.Ref) (pvcs []*corev1.PersistentVolumeClaim) {
+	for _, workload := range workloads {
+		for _, pod := range s.PodsUnder(workload) {
+			for _, use := range kube.PVCsOf(pod) {
+				pvc := s.PVCs.Get(pod.Namespace, use.PVC)
+				// Only a pod with a node holds up the deletion, and an ephemeral volume is meant to go with its pod.
+				holds := pvc != nil && kube.PodScheduled(pod) && !use.Ephemeral
+				if holds && isLosingData(s, pvc) && !slices.Contains(pvcs, pvc) {
+					pvcs = append(pvcs, pvc)
+				}
+			}
+		}
+	}
+	return pvcs
+}
+
+func isLosingData(s *snapshot.Snapshot, pvc *corev1.PersistentVolumeClaim) bool {
+	if pvc.DeletionTimestamp == nil || pvc.Spec.VolumeName == "" {
+		return false
+	}
+	pv := s.PVs.Get("", pvc.Spec.VolumeName)
+	return pv == nil || pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
+}

@@ -1,0 +1,87 @@
+package search
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/message"
+	"github.com/whystuck/whystuck/internal/simulate/placement"
+	"github.com/whystuck/whystuck/internal/text/nearmiss"
+)
+
+func uncordon(node placement.Node) []candidate {
+	if !node.Spec.Unschedulable {
+		return nil
+	}
+	c := costTypo + 5
+	if node.System {
+		c = costUnsafe
+	}
+	return []candidate{editObject(kube.NodeRef(node.Name), proposal{
+		action: finding.Uncordon, cost: c, field: "unschedulable",
+		summary: fmt.Sprintf("uncordon node %s, unless someone is still working on it", node.Name),
+	}, func(n *corev1.Node) {
+		n.Spec.Unschedulable = false
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	})}
+}
+
+func removeTaint(node placement.Node, taint corev1.Taint) candidate {
+	return editObject(kube.NodeRef(node.Name), proposal{
+		action: finding.RemoveTaint, cost: costUnsafe + 10, field: "taint " + taint.ToString(),
+		summary: fmt.Sprintf("if taint %s is a leftover, remove it from node %s; any pod can then run there", taint.ToString(), node.Name),
+	}, func(n *corev1.Node) {
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	})
+}
+
+func (p *proposer) tolerate(result *placement.Result, node placement.Node, blocker placement.Blocker) candidate {
+	taint := *blocker.Taint
+	toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+	if taint.Value == "" {
+		toleration.Operator = corev1.TolerationOpExists
+	}
+	c, remark := p.tolerationCost(result, node, blocker)
+	// The cost is part of the value, since it depends on the node and decides whether the fix removes a safeguard.
+	return p.editPodSpec(proposal{
+		action: finding.Tolerate, cost: c, field: "toleration " + taint.ToString(), value: strconv.Itoa(int(c)),
+		summary: fmt.Sprintf("add a toleration for %s to %s%s", taint.ToString(), p.Workload, remark),
+	}, func(spec *corev1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) })
+}
+
+// tolerationCost is low if the pod was evidently meant to run on the tainted node. Otherwise the summary ends with a remark.
+func (p *proposer) tolerationCost(result *placement.Result, node placement.Node, blocker placement.Blocker) (c cost, remark string) {
+	const ifItBelongs = ", if it belongs on nodes that are reserved for other work"
+	hasOrdinaryNode := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return n.Meant && !n.SetAside })
+	switch {
+	case nearlyTolerates(p.Pod, *blocker.Taint):
+		return costTypo, ""
+	case p.asksFor(result, node, *blocker.Taint):
+		return costMild, ""
+	case blocker.Sign == message.SystemOnly:
+		return costUnsafe, ", which puts it beside the cluster's own components"
+	case !hasOrdinaryNode:
+		return costMild + 5, ifItBelongs
+	}
+	return costDrastic + 10, ifItBelongs
+}
+
+// nearlyTolerates is true if the pod has a toleration with the taint's key, or with a typo of that.
+func nearlyTolerates(pod *corev1.Pod, taint corev1.Taint) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		_, isTypo := nearmiss.Find(t.Key, []string{taint.Key})
+		return isTypo || t.Key == taint.Key
+	})
+}
+
+// asksFor is true if the pod picks this node out among others, by its labels or by the resource that the taint is named for.
+func (p *proposer) asksFor(result *placement.Result, node placement.Node, taint corev1.Taint) bool {
+	isPicky := len(placement.NodeRequirements(p.Pod)[0]) > 0 || requestOf(p.Pod, corev1.ResourceName(taint.Key)) > 0
+	excludesSome := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return !n.Meant })
+	return node.Meant && isPicky && excludesSome
+}
