@@ -63,17 +63,38 @@ func RetainFirst(s *snapshot.Snapshot, k kubectl.Writer, workloads []finding.Ref
 
 func mayReplacePods(f finding.Fix) bool { return f.Risk != finding.Safe }
 
+// RetainNeeds lists what RetainFirst reads for a workload. It grows as the snapshot does.
+func RetainNeeds(s *snapshot.Snapshot, workload finding.Ref) (needs []snapshot.Need) {
+	for _, name := range heldPVCs(s, workload) {
+		needs = append(needs, snapshot.One(snapshot.PVCs, workload.Namespace, name))
+		if pvc := s.PVCs.Get(workload.Namespace, name); pvc != nil && isLosingData(s, pvc) {
+			needs = append(needs, snapshot.One(snapshot.PVs, "", pvc.Spec.VolumeName))
+		}
+	}
+	return needs
+}
+
+// heldPVCs names the PVCs whose deletion the workload's pods would hold up.
+func heldPVCs(s *snapshot.Snapshot, workload finding.Ref) (names []string) {
+	for _, pod := range s.PodsUnder(workload) {
+		for _, use := range kube.PVCsOf(pod) {
+			// Only a pod with a node holds a PVC, and an ephemeral volume is meant to go with its pod.
+			if kube.PodScheduled(pod) && !use.Ephemeral {
+				names = append(names, use.PVC)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // pvcsAtRisk returns the deleted PVCs that the workloads' pods hold, unless their PersistentVolume is known to be retained.
 func pvcsAtRisk(s *snapshot.Snapshot, workloads []finding.Ref) (pvcs []*corev1.PersistentVolumeClaim) {
 	for _, workload := range workloads {
-		for _, pod := range s.PodsUnder(workload) {
-			for _, use := range kube.PVCsOf(pod) {
-				pvc := s.PVCs.Get(pod.Namespace, use.PVC)
-				// Only a pod with a node holds up the deletion, and an ephemeral volume is meant to go with its pod.
-				holds := pvc != nil && kube.PodScheduled(pod) && !use.Ephemeral
-				if holds && isLosingData(s, pvc) && !slices.Contains(pvcs, pvc) {
-					pvcs = append(pvcs, pvc)
-				}
+		for _, name := range heldPVCs(s, workload) {
+			pvc := s.PVCs.Get(workload.Namespace, name)
+			if pvc != nil && isLosingData(s, pvc) && !slices.Contains(pvcs, pvc) {
+				pvcs = append(pvcs, pvc)
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/fix/search"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
@@ -55,6 +56,11 @@ func (r *run) askForFixes() {
 		}
 		asked[workload.Ref] = true
 		for _, need := range search.Needs(r.Snapshot, workload.Object) {
+			r.Want(need.IfAvailable())
+		}
+	}
+	for _, workload := range workloadsOf(r.verdicts) {
+		for _, need := range fix.RetainNeeds(r.Snapshot, workload) {
 			r.Want(need.IfAvailable())
 		}
 	}
@@ -119,6 +125,9 @@ func (r *run) addFixes(drafts []correlate.Draft) {
 		if s.failure != nil {
 			r.fail("fixes for "+s.Subject.String(), fmt.Sprint(s.failure))
 		}
+	}
+	for _, d := range drafts {
+		d.Fixes = fix.RetainFirst(r.Snapshot, r.Kubectl, workloadsOf(d.Members), d.Fixes)
 	}
 }
 
@@ -244,6 +253,6 @@ func (r *run) findFixes(s *fixSearch, cluster *placement.Cluster) []finding.Fix 
 		return found
 	}
 	// If a retry is all that the simulation needs, it has not met the refusal, so something that it does not know is behind that.
-	onlyRetries := func(fix finding.Fix) bool { return slices.Equal(fix.Actions, []finding.Action{finding.WakeController}) }
+	onlyRetries := func(f finding.Fix) bool { return slices.Equal(f.Actions, []finding.Action{finding.WakeController}) }
 	return slices.DeleteFunc(found, onlyRetries)
 }

@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/kube"
-	"github.com/whystuck/whystuck/internal/kube/kubectl"
 )
 
 // KeepData advises how to keep the data of a PVC that is being deleted. It is true if that data will be, or may be, deleted with it.
@@ -46,8 +46,7 @@ func (v *Verdict) RetainVolume(name string) (atRisk bool) {
 	default:
 		v.AddDetail("PersistentVolume %s has the reclaim policy %s, so the data is deleted with its PVC", name, policy)
 	}
-	patch := kubectl.JSON(kubectl.Nest(corev1.PersistentVolumeReclaimRetain, "spec", "persistentVolumeReclaimPolicy"))
-	v.AddFix(finding.Safe, "keep the data: set the reclaim policy of PersistentVolume %s to Retain before anything else", name).
-		WithCommands(p.Kubectl.On("patch", finding.Ref{Kind: "PersistentVolume", Name: name}, "--type=merge", "-p", patch))
+	retain := fix.RetainVolume(p.Kubectl, name)
+	v.AddFix(retain.Risk, "%s", retain.Summary).WithCommands(retain.Commands...)
 	return true
 }

@@ -182,10 +182,10 @@ func (p *proposer) labelsLike(model placement.Node) (labels map[string]string, r
 func (p *proposer) volumeRequirements() (requirements []placement.NodeRequirement) {
 	for _, use := range kube.PVCsOf(p.Pod) {
 		pv := p.world.PVOf(p.Pod.Namespace, use.PVC)
-		if pv == nil || pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
+		if pv == nil {
 			continue
 		}
-		if terms := pv.Spec.NodeAffinity.Required.NodeSelectorTerms; len(terms) > 0 {
+		if terms := kube.PVNodeTerms(pv); len(terms) > 0 {
 			requirements = append(requirements, placement.NodeRequirementsOf(terms[0])...)
 		}
 	}

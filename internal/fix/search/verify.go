@@ -49,6 +49,7 @@ func Placeable(s *snapshot.Snapshot) bool {
 // describe turns an attempt that finishes into a fix, which is verified if nothing is in doubt.
 func (s *search) describe(a *attempt) finding.Fix {
 	f := a.plan.Fix(s.Kubectl)
+	// Only an unsafe cost ranks a fix last here. Merge then marks those whose actions remove a safeguard.
 	f.Weakens = slices.ContainsFunc(a.option, func(c candidate) bool { return c.cost >= costUnsafe })
 	gaps := s.gapsOf(a, len(f.Commands) > 0)
 	if len(gaps.doubts) > 0 {

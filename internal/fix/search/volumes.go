@@ -14,7 +14,6 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/kube"
-	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
@@ -39,7 +38,7 @@ func (p *proposer) correctPVCName(name string) []candidate {
 
 func (p *proposer) forUnboundPVC(name string) (candidates []candidate) {
 	pvc := p.After.PVCs.Get(p.Workload.Namespace, name)
-	if pvc == nil || placement.Bound(pvc) {
+	if pvc == nil || kube.PVCBound(pvc) {
 		return nil
 	}
 	class := volumehelpers.GetPersistentVolumeClaimClass(pvc)
@@ -102,7 +101,7 @@ func (p *proposer) replacementClass(missing string) (string, cost) {
 	if meant, isTypo := nearmiss.Find(missing, classes); isTypo {
 		return meant, costTypo
 	}
-	if class := placement.DefaultClass(p.world); class != nil {
+	if class := p.world.DefaultStorageClass(); class != nil {
 		return class.Name, costRelaxed
 	}
 	if len(classes) == 1 {

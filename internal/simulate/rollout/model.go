@@ -62,10 +62,10 @@ func (sim *simulation) notePVC(model *podModel, name types.NamespacedName) {
 	if pvc == nil {
 		return
 	}
-	if singleNode, _ := placement.Exclusive(sim.world, pvc); singleNode {
+	if singleNode, _ := sim.world.StorageOf(pvc).Exclusive(); singleNode {
 		model.singleNodePVCs = append(model.singleNodePVCs, name)
 	}
-	if placement.BindsLate(sim.world, pvc) {
+	if sim.world.StorageOf(pvc).BindsLate() {
 		model.latePVCs = append(model.latePVCs, pvc)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/simulate/admit"
-	"github.com/whystuck/whystuck/internal/simulate/placement"
 )
 
 // binding is a PVC with the PV that it gets.
@@ -97,7 +96,7 @@ func (sim *simulation) settlePVCs() {
 	sim.world = sim.After.With(snapshot.Overlay{Put: created})
 	for _, name := range sim.pvcNames() {
 		pvc := sim.world.PVCs.Get(name.Namespace, name.Name)
-		if pvc != nil && !placement.Bound(pvc) && pvc.DeletionTimestamp == nil {
+		if pvc != nil && !kube.PVCBound(pvc) && pvc.DeletionTimestamp == nil {
 			sim.world = sim.world.With(snapshot.Overlay{Put: sim.settlePVC(pvc)})
 		}
 	}
@@ -146,7 +145,7 @@ func canProvision(class *storagev1.StorageClass) bool {
 // withDefaultClass returns a copy of the PVC, which has the default StorageClass if it named none.
 func (sim *simulation) withDefaultClass(pvc *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	pvc = pvc.DeepCopy()
-	if class := placement.DefaultClass(sim.world); class != nil && !volumehelpers.PersistentVolumeClaimHasClass(pvc) {
+	if class := sim.world.DefaultStorageClass(); class != nil && !volumehelpers.PersistentVolumeClaimHasClass(pvc) {
 		pvc.Spec.StorageClassName = &class.Name
 	}
 	return pvc
@@ -156,7 +155,7 @@ func (sim *simulation) withDefaultClass(pvc *corev1.PersistentVolumeClaim) *core
 func (sim *simulation) settlePVC(unbound *corev1.PersistentVolumeClaim) []kube.Object {
 	pvc := sim.withDefaultClass(unbound)
 	pvc.Status.Phase = corev1.ClaimPending
-	late := placement.BindsLate(sim.world, pvc)
+	late := sim.world.StorageOf(pvc).BindsLate()
 	if pv := sim.matchingPV(pvc, late); pv != nil {
 		return binding{pvc, pv}.objects()
 	}
@@ -194,7 +193,7 @@ func (sim *simulation) bindLatePVCs(s *state, model *podModel, node *corev1.Node
 	bindings = slices.Clip(s.bindings)
 	for _, pvc := range model.latePVCs {
 		if i := slices.IndexFunc(bindings, func(b binding) bool { return b.pvc == pvc }); i >= 0 {
-			if !placement.Reachable(bindings[i].pv, node) {
+			if !kube.PVReachable(bindings[i].pv, node) {
 				return nil, false
 			}
 			continue

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
-	"github.com/whystuck/whystuck/internal/simulate/placement"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // MostTogether is how many workloads a quick simulation interleaves. That takes time with the cube of their
@@ -190,7 +190,7 @@ func (sim *simulation) exclusivePVCs(w *workload) []types.NamespacedName {
 		if pvc == nil {
 			return true
 		}
-		singleNode, _ := placement.Exclusive(sim.world, pvc)
-		return !singleNode && !slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod)
+		singleNode, _ := sim.world.StorageOf(pvc).Exclusive()
+		return !singleNode && !kube.SinglePod(pvc)
 	})
 }
