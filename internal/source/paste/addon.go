@@ -156,7 +156,7 @@ func (s *scanner) autoscalerStatus(l line) string {
 		return ""
 	}
 	end := s.endOfAutoscalerStatus(l)
-	body := string(text(slices.DeleteFunc(slices.Clone(s.lines[s.at:end]), func(l line) bool { return isEllipsis(l.Text) })))
+	body := string(joinLines(slices.DeleteFunc(slices.Clone(s.lines[s.at:end]), func(l line) bool { return isEllipsis(l.Text) })))
 	if _, ok := message.ReadStatus(body); !ok {
 		return ""
 	}

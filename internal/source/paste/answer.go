@@ -1,57 +1,53 @@
 package paste
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
+	"github.com/whystuck/whystuck/internal/kube/podstate"
 )
 
-// rollout makes the Deployment that a line of `kubectl rollout status` tells of.
-func rollout(fact message.Fact) *parsedObject {
-	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}, Status: appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1}}
-	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"}}
-	if d.Spec.Replicas = ptr.To[int32](1); fact.Sign == message.RolloutStalled {
-		d.Status = appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, Conditions: []appsv1.DeploymentCondition{{
-			Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ProgressDeadlineExceeded", LastTransitionTime: metav1.NewTime(present),
-		}}}
-	}
-	return &parsedObject{object: d, form: nameOnly, unknown: snapshot.Everything &^ snapshot.Status}
+// dateLayouts are what date prints. Only UTC is trusted, since names of zones are ambiguous.
+var dateLayouts = []string{
+	"Mon Jan 2 15:04:05 UTC 2006",
+	"Mon 2 Jan 2006 15:04:05 UTC",
+	"Mon 2 Jan 15:04:05 UTC 2006",
+	"Mon 02 Jan 2006 03:04:05 PM UTC",
+	time.RFC3339,
+	time.RFC1123Z,
 }
 
-// clockLine reads the output of date, which tells when the text was copied. Only UTC is trusted, since names of zones are ambiguous.
-func (s *scanner) clockLine(l line) string {
-	for _, layout := range []string{"Mon Jan 2 15:04:05 UTC 2006", "Mon 2 Jan 2006 15:04:05 UTC", "Mon 2 Jan 15:04:05 UTC 2006", "Mon 02 Jan 2006 03:04:05 PM UTC", time.RFC3339, time.RFC1123Z} {
-		if !s.command.date || s.printed > 0 {
-			break
-		}
-		if t, err := time.Parse(layout, strings.Join(strings.Fields(l.Text), " ")); err == nil && !relative(t) {
+// readDate reads the output of date, which tells when the text was copied.
+func (s *scanner) readDate(l line) string {
+	if !s.command.date || s.printed > 0 {
+		return ""
+	}
+	text := strings.Join(strings.Fields(l.Text), " ")
+	for _, layout := range dateLayouts {
+		if t, err := time.Parse(layout, text); err == nil && !relative(t) {
 			s.clock = kube.Newest(s.clock, t)
-			return "the time"
+			return asTime
 		}
 	}
 	return ""
 }
 
+// applied is how kubectl apply or Helm reports success. Helm names no object.
 var applied = pattern(`^[a-z.]+/([a-z0-9.-]+) (?:created|configured)$|^STATUS: deployed$`)
 
-// answer reads what kubectl says in place of objects.
-func (s *scanner) answer(l line) string {
+// readAnswer reads what kubectl says in place of objects.
+func (s *scanner) readAnswer(l line) string {
 	if m := applied().FindStringSubmatch(l.Text); m != nil {
-		// A later try went through.
-		for _, e := range s.rejections[max(0, len(s.rejections)-20):] {
-			if m[1] == "" || e.InvolvedObject.Name == m[1] {
-				e.Reason = ""
-			}
-		}
+		s.withdrawRejections(m[1])
 		return asCommand
 	}
 	fact, ok := message.Answer(l.Text)
@@ -61,31 +57,76 @@ func (s *scanner) answer(l line) string {
 	c := s.command
 	switch fact.Sign {
 	case message.NoResources:
-		empty := *c
-		empty.namespace = phrase.Or(fact.Namespace, c.namespace)
-		for _, kind := range c.kinds {
-			if c.listsAll(kind) {
-				s.list(kind, &empty, snapshot.Complete)
-			}
+		s.addEmptyListings(fact.Namespace)
+	case message.RolledOut:
+		s.see(rolledOut(fact.Name, s.place()), c)
+	case message.RolloutStalled:
+		// In a log, it may be long past.
+		if s.log != nil || logPrefix().MatchString(l.Text) {
+			return ""
 		}
-	case message.RolledOut, message.RolloutStalled:
-		seen := rollout(fact)
-		seen.place = s.place()
-		s.see(seen, c)
+		s.see(stalledRollout(fact.Name, s.place()), c)
 	case message.NotFound:
 		s.notFound = append(s.notFound, missingObject{kindCalled(fact.Kind), c.namespace, fact.Name})
 	case message.NotStarted:
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}}
-		reason := fact.Key
-		if strings.Contains(reason, " ") {
-			reason = "ImagePullBackOff"
+		s.see(waitingPod(fact, s.place()), c)
+	case message.Forbidden:
+		// What was refused may be just what is stuck.
+		if c.printsObjects() && slices.Contains(kindsOfAll, kindCalled(fact.Kind)) {
+			s.forbidden = append(s.forbidden, s.place())
 		}
-		if setStatus(pod, reason, corev1.ContainerStatus{Name: fact.Container}); reason == "PodInitializing" {
-			pod.Status = corev1.PodStatus{}
-		}
-		s.see(&parsedObject{object: pod, form: nameOnly, unknown: snapshot.Everything, place: s.place()}, c)
+		return asCommand
 	default:
 		return asCommand
 	}
-	return "kubectl's answer"
+	return asAnswer
+}
+
+func (s *scanner) addEmptyListings(namespace string) {
+	c := *s.command
+	c.namespace = cmp.Or(namespace, c.namespace)
+	for _, kind := range c.kinds {
+		if c.listsAll(kind) {
+			s.addListing(kind, &c, snapshot.Complete)
+		}
+	}
+}
+
+// rolledOut makes the Deployment that `kubectl rollout status` says is done. One replica stands for however many it has.
+func rolledOut(name string, at place) *parsedObject {
+	return deploymentWith(name, at, 1, appsv1.DeploymentCondition{Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"})
+}
+
+func stalledRollout(name string, at place) *parsedObject {
+	return deploymentWith(name, at, 0, appsv1.DeploymentCondition{
+		Status: corev1.ConditionFalse, Reason: "ProgressDeadlineExceeded", LastTransitionTime: metav1.NewTime(present),
+	})
+}
+
+func deploymentWith(name string, at place, ready int32, progressing appsv1.DeploymentCondition) *parsedObject {
+	progressing.Type = appsv1.DeploymentProgressing
+	deployment := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(1))},
+		Status: appsv1.DeploymentStatus{
+			Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: ready, Conditions: []appsv1.DeploymentCondition{progressing},
+		},
+	}
+	return &parsedObject{object: deployment, form: nameOnly, unknown: snapshot.Everything &^ snapshot.Status, place: at}
+}
+
+// waitingPod makes the pod whose container `kubectl logs` says is waiting to start.
+func waitingPod(fact message.Fact, at place) *parsedObject {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fact.Name}}
+	reason := fact.Key
+	// The kubelet words a failed pull as a sentence.
+	if strings.Contains(reason, " ") {
+		reason = kube.ImagePullBackOff
+	}
+	podstate.SetStatus(pod, reason, corev1.ContainerStatus{Name: fact.Container})
+	// This says nothing about the init container that it waits for.
+	if reason == kube.PodInitializing {
+		pod.Status = corev1.PodStatus{}
+	}
+	return &parsedObject{object: pod, form: nameOnly, unknown: snapshot.Everything, place: at}
 }

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,13 +21,22 @@ type pastedLog struct {
 	ofComponent bool
 }
 
+func (l *pastedLog) hasLines() bool { return l != nil && len(l.Lines) > 0 }
+
+func (l *pastedLog) lastLine() string {
+	if !l.hasLines() {
+		return ""
+	}
+	return l.Lines[len(l.Lines)-1]
+}
+
 // HasLog is true if the text of that name had a container's log.
 func (r *Reader) HasLog(name string) bool {
 	for _, log := range slices.Backward(r.logs) {
 		if log.file != name {
 			break
 		}
-		if len(log.Lines) > 0 {
+		if log.hasLines() {
 			return true
 		}
 	}
@@ -34,123 +44,164 @@ func (r *Reader) HasLog(name string) bool {
 }
 
 func (s *scanner) beginLog(c *command, l line) {
-	s.log = &pastedLog{Log: snapshot.Log{Namespace: c.namespace, Pod: c.names[0], Container: c.container, Previous: c.previous}, place: s.place(), html: l.HTML}
-	if c.kind() != "Pod" {
-		s.log.workload, s.log.Pod = s.log.Pod, ""
+	s.log = &pastedLog{
+		Log:   snapshot.Log{Namespace: c.namespace, Container: c.container, Previous: c.previous},
+		place: s.place(),
+		html:  l.HTML,
+	}
+	if c.kind() == "Pod" {
+		s.log.Pod = c.names[0]
+	} else {
+		s.log.workload = c.names[0]
 	}
 	s.logs = append(s.logs, s.log)
 }
 
-// gap handles a blank line or a fence. Outside a code block, only what follows a blank line tells whether a log goes on.
-func (s *scanner) gap(l line) {
-	switch {
-	case l.Fence:
-		if s.pausedLog = nil; s.log != nil && len(s.log.Lines) > 0 {
-			s.log = nil
-		}
-	case s.log != nil && len(s.log.Lines) > 0 && !l.Fenced:
-		s.log, s.pausedLog = nil, s.log
+// pauseLog handles a blank line or a fence. Outside a code block, only what follows a blank line tells whether a log goes on.
+func (s *scanner) pauseLog(l line) {
+	if l.Fence {
+		s.pausedLog = nil
 	}
+	if !s.log.hasLines() || l.Fenced {
+		return
+	}
+	if !l.Fence {
+		s.pausedLog = s.log
+	}
+	s.log = nil
 }
 
-// printedByProgram is true of a line in a log that only looks like another program's command: "$ node app.js", "# comment", "50% done".
-func (s *scanner) printedByProgram(c *command) bool {
-	log := s.log
-	if log == nil {
-		log = s.pausedLog
+// isPartOfLog is true of a line in a log that only looks like a command: "$ node app.js", "# comment", "50% done".
+func (s *scanner) isPartOfLog(c *command) bool {
+	// In a log, only a prompt tells a command from a program that mentions one.
+	if c.mentioned && s.log.hasLines() {
+		return true
 	}
+	log := cmp.Or(s.log, s.pausedLog)
 	if log == nil || c.verb != "" || c.prompt == "" {
 		return false
 	}
-	if n := len(log.Lines); n > 0 && strings.HasPrefix(log.Lines[n-1], "yarn run v") {
+	if strings.HasPrefix(log.lastLine(), "yarn run v") {
 		return true
 	}
-	if s.command.prompt == "" {
-		return c.prompt != "$" && len(c.prompt) < 6
+	const unmistakablePrompt = 6
+	return len(c.prompt) < unmistakablePrompt && c.prompt != cmp.Or(s.command.prompt, "$")
+}
+
+func (s *scanner) readLogLine(l line) string {
+	if s.pausedLog != nil {
+		if s.logGoesOn(l) {
+			s.log = s.pausedLog
+		}
+		s.pausedLog = nil
+	} else if s.log != nil && s.isNote(l) {
+		s.log = nil
 	}
-	return c.prompt != s.command.prompt && len(c.prompt) < 6
+	if s.log == nil {
+		return ""
+	}
+	if !s.log.hasLines() {
+		s.log.place = s.place()
+	}
+	text := l.Literal()
+	if s.log.html && !l.Fenced {
+		text = l.Text
+	}
+	// One space is enough to tell the frames of a stack trace.
+	if l.Indent > s.lines[s.indexOf(s.log.place)].Indent {
+		text = " " + text
+	}
+	s.log.Append(text)
+	return asLog
 }
 
 var (
 	firstPerson = pattern(`(?i)(?:^|\s)(?:i|i'm|i've|my|we|we're|we've|our|me|thanks|thank|anyone|someone|any ideas?)(?:[\s,.!:]|$)|\?$`)
 	// programOutput is how a program begins a line, or a mark that a person's sentence does not have.
-	programOutput = pattern(`^(?:\[|\W*(?:[\w.$]*(?:Error|Exception)|(?i:error|fatal|panic|warn(?:ing)?|traceback|caused by|usage|hint|detail)) ?[:(\[]|[A-Z]{4,}\b|npm |goroutine \d)|[={}]|\w\(|\.\w+:\d`)
+	programOutput = pattern(`^(?:\[|\W*(?:[\w.$]*(?:Error|Exception)|` +
+		`(?i:error|fatal|panic|warn(?:ing)?|traceback|caused by|usage|hint|detail)) ?[:(\[]|` +
+		`[A-Z]{4,}\b|npm |goroutine \d)|[={}]|\w\(|\.\w+:\d`)
 	plainSentence = pattern(`^[A-Z#*][^:=/\\]* [^:=/\\]*[.!]$|^[A-Z#*].*:$`)
-	lastWords     = pattern(`^(?:Description|Action|Stack trace|Original exception was|Require stack):$|^(?:During handling of the above|The above exception was)`)
+	// programSentence is what well-known programs print that reads like a person's note.
+	programSentence = pattern(`^(?:Description|Action|Stack trace|Original exception was|Require stack):$|` +
+		`^(?:During handling of the above|The above exception was)|^We could not [^:]*: \S`)
 )
 
-// logGoesOn is true if the paragraph that begins at this line is more of the log above it, and not a person's note.
-func (s *scanner) logGoesOn(l line) bool {
-	switch {
-	case logPrefix().MatchString(l.Text), lastWords().MatchString(l.Text):
-		return true
-	case firstPerson().MatchString(l.Text[:min(len(l.Text), 300)]) && !programOutput().MatchString(phraseStart(l.Text)):
+func beginsLikeProgram(text string) bool { return programOutput().MatchString(head(text, 16)) }
+
+func isFirstPerson(text string) bool {
+	return firstPerson().MatchString(head(text, 300)) && !beginsLikeProgram(text)
+}
+
+// isNote is true of a person's sentence in place of a log, or of a question right below one.
+func (s *scanner) isNote(l line) bool {
+	if l.Fenced || logPrefix().MatchString(l.Text) {
 		return false
-	case l.Indent > 0, programOutput().MatchString(l.Text[:min(len(l.Text), 300)]) && !strings.HasSuffix(l.Text, ":"), s.endsAtPrompt():
+	}
+	if s.log.hasLines() {
+		return strings.HasSuffix(l.Text, "?") && !beginsLikeProgram(l.Text)
+	}
+	return s.afterBlank() && isProse(l.Text) && !beginsLikeProgram(l.Text)
+}
+
+// logGoesOn is true if the paragraph that begins at this line is more of the paused log, and not a person's note.
+func (s *scanner) logGoesOn(l line) bool {
+	isHeading := strings.HasSuffix(l.Text, ":")
+	switch {
+	case logPrefix().MatchString(l.Text), programSentence().MatchString(l.Text):
 		return true
-	case strings.HasSuffix(l.Text, ":"):
+	case isFirstPerson(l.Text):
+		return false
+	case l.Indent > 0:
+		return true
+	case isHeading:
 		// It introduces something else, unless that is indented below it, as a program's details are.
 		return !isProse(l.Text) && s.following().Indent > l.Indent
-	case isProse(l.Text), plainSentence().MatchString(l.Text):
-		return s.afterHeading() || (message.Complains(l.Text) && !isProse(l.Text))
+	case programOutput().MatchString(head(l.Text, 300)):
+		return true
+	case isProse(l.Text):
+		hasFailed := slices.ContainsFunc(s.pausedLog.Lines, message.Complains)
+		return s.afterHeading() || (!hasFailed && s.failureFollows())
+	case plainSentence().MatchString(l.Text):
+		return s.afterHeading() || message.Complains(l.Text) || s.promptFollows() || s.failureFollows()
 	}
 	return true
 }
 
-// phraseStart returns the first words of a line.
-func phraseStart(text string) string { return text[:min(len(text), 16)] }
+// afterHeading is true if the paused log's last line announces more.
+func (s *scanner) afterHeading() bool { return strings.HasSuffix(s.pausedLog.lastLine(), ":") }
 
-// afterHeading is true if the log's last line announces more.
-func (s *scanner) afterHeading() bool {
-	return strings.HasSuffix(s.pausedLog.Lines[len(s.pausedLog.Lines)-1], ":")
-}
-
-// endsAtPrompt is true if the shell's next prompt follows the paragraph directly, as it does in a terminal.
-func (s *scanner) endsAtPrompt() bool {
-	for _, l := range s.lines[s.at+1 : min(s.at+snapshot.LogLines, len(s.lines))] {
+// promptFollows is true if the shell's next prompt follows the paragraph directly, as it does in a terminal.
+func (s *scanner) promptFollows() bool {
+	for _, l := range s.ahead(snapshot.LogLines - 1) {
 		if l.Blank() {
 			break
 		}
 		if c := parseCommand(l.Text); c != nil {
-			return c.prompt != "" && !strings.HasSuffix(s.lines[s.at].Text, ":") && !isProse(s.lines[s.at].Text)
+			return c.prompt != ""
 		}
 	}
 	return false
 }
 
-const asLog = "a container's log"
-
-func (s *scanner) logLine(l line) string {
-	switch {
-	case s.pausedLog != nil:
-		goesOn := s.logGoesOn(l)
-		if goesOn {
-			s.log = s.pausedLog
+// failureFollows is true if a program reports a failure further down, with nothing before it that a person or kubectl wrote.
+func (s *scanner) failureFollows() bool {
+	const reach = 40
+	for _, l := range s.ahead(reach) {
+		switch {
+		case l.Fence:
+			return false
+		case l.Blank():
+			continue
+		case isFirstPerson(l.Text), beginsRecord(l) && !logPrefix().MatchString(l.Text):
+			return false
+		case plainSentence().MatchString(l.Text) && !beginsLikeProgram(l.Text):
+			if strings.HasSuffix(l.Text, ":") {
+				return false
+			}
+		case message.Complains(l.Text):
+			return beginsLikeProgram(l.Text) || !isProse(l.Text) || strings.Contains(l.Text, "error: ")
 		}
-		if s.pausedLog = nil; !goesOn {
-			return ""
-		}
-	case s.log == nil:
-		return ""
-	case !l.Fenced && !logPrefix().MatchString(l.Text) && s.isNote(l):
-		s.log = nil
-		return ""
 	}
-	if len(s.log.Lines) == 0 {
-		s.log.place = s.place()
-	}
-	text := l.Text
-	if !s.log.html || l.Fenced {
-		text = l.Literal()
-	}
-	s.log.Append(strings.Repeat(" ", min(1, max(0, l.Indent-s.lines[s.log.order-s.order-1].Indent))) + text)
-	return asLog
-}
-
-// isNote is true of a person's sentence in place of a log, or of a question right below one.
-func (s *scanner) isNote(l line) bool {
-	if len(s.log.Lines) > 0 {
-		return strings.HasSuffix(l.Text, "?") && !programOutput().MatchString(phraseStart(l.Text))
-	}
-	return s.lines[s.at-1].Blank() && isProse(l.Text) && !programOutput().MatchString(phraseStart(l.Text))
+	return false
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-var dashboardColumns = keys("MESSAGE, TYPE, REASON, OBJECT, INVOLVED OBJECT, NAME, NAMESPACE, KIND, COUNT, SOURCE, SUB-OBJECT, FIRST SEEN, LAST SEEN, AGE, TIME, UPDATED")
+var dashboardTitles = setOf("MESSAGE, TYPE, REASON, OBJECT, INVOLVED OBJECT, NAME, NAMESPACE, KIND, COUNT, SOURCE, SUB-OBJECT, FIRST SEEN, LAST SEEN, AGE, TIME, UPDATED")
 
 // dashboardHeader returns the columns of a list of events that was copied from a web page, where the message is not the last.
 func dashboardHeader(text string) []string {
@@ -20,35 +20,35 @@ func dashboardHeader(text string) []string {
 		return nil
 	}
 	columns := columnGap().Split(strings.ToUpper(text), -1)
-	if len(columns) < 3 || slices.ContainsFunc(columns, func(c string) bool { return !dashboardColumns[c] }) {
+	if len(columns) < 3 || slices.ContainsFunc(columns, func(c string) bool { return !dashboardTitles[c] }) {
 		return nil
 	}
 	return columns
 }
 
-// dashboard reads the header and the rows of such a list.
-func (s *scanner) dashboard(l line) string {
+// readDashboard reads the header and the rows of such a list.
+func (s *scanner) readDashboard(l line) string {
 	if columns := dashboardHeader(l.Text); columns != nil {
 		s.closeAll()
-		s.eventColumns = columns
+		s.dashboardColumns = columns
 		return asEvents
 	}
-	if s.eventColumns == nil {
+	if s.dashboardColumns == nil {
 		return ""
 	}
-	if row := cellsOf(s.eventColumns, l.Text); row != nil {
+	if row := splitAtGaps(s.dashboardColumns, l.Text); row != nil {
 		if row["OBJECT"] += row["INVOLVED OBJECT"]; row["REASON"] == "" {
 			said, _ := message.Recognise(row["MESSAGE"])
 			row["REASON"] = phrase.Or(said.Reason, "Event")
 		}
-		return s.customEvent(l, row)
+		return s.readEventCells(l, row)
 	}
-	s.eventColumns = nil
+	s.dashboardColumns = nil
 	return ""
 }
 
-// customEvent reads an event whose columns were chosen.
-func (s *scanner) customEvent(l line, row cells) string {
+// readEventCells reads an event whose columns were chosen.
+func (s *scanner) readEventCells(l line, row cells) string {
 	if row["REASON"] == "" {
 		return ""
 	}
@@ -61,8 +61,8 @@ func (s *scanner) customEvent(l line, row cells) string {
 		kind, name = phrase.Or(row["KIND"], message.InvolvedKind(e.Reason)), eventName().ReplaceAllString(kind, "")
 	}
 	e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.namesObject = row["NAMESPACE"], kindCalled(kind), name, name != ""
-	if e.Message = row["MESSAGE"]; s.eventColumns == nil {
-		e.Message = s.continued(e.Message, l)
+	if e.Message = row["MESSAGE"]; s.dashboardColumns == nil {
+		e.Message = s.withContinuations(e.Message, l)
 	}
 	s.addEvent(e)
 	return asEvents

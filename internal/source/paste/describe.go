@@ -25,6 +25,16 @@ func (f *field) lines() []string {
 	return slices.DeleteFunc(append([]string{f.value}, f.more...), func(text string) bool { return text == "" || text == "<none>" })
 }
 
+// matches returns the groups of each of the field's lines that the expression matches.
+func (f *field) matches(expression lazyRegexp) (all [][]string) {
+	for _, text := range f.lines() {
+		if m := expression().FindStringSubmatch(text); m != nil {
+			all = append(all, m)
+		}
+	}
+	return all
+}
+
 // fields are the keys of one level. The first of a name counts.
 type fields map[string]*field
 
@@ -61,7 +71,7 @@ type describedContainer struct {
 
 type describedVolume struct {
 	name string
-	// entries keeps the order and the repeats that a projected volume has.
+	// entries keeps the order and the repeats that a readProjection volume has.
 	entries [][2]string
 }
 
@@ -113,9 +123,18 @@ func cutField(text string) (key, value string, ok bool) {
 	return key, strings.TrimSpace(value), true
 }
 
-var openers = pattern(`^(?:Name: +(?:[a-z0-9][\w.:*-]*|` + redactedText + `)|(?:Init )?Containers:|Events:(?: +<none>)?|Pod Template:|Allocat(?:able|ed resources):|Non-terminated Pods:.*|Controlled By: +\w+/\S+|` +
-	`(?:Last )?State: +(?:Waiting|Running|Terminated)|Status: +(?:Pending|Running|Failed|Succeeded|Terminating.*)|Reason: +Evicted|Node-Selectors: +\S+|Taints: +\S+|Tolerations: +\S+.*|QoS Class: +\w+|` +
-	`Replicas: +\d+ (?:desired|current).*|Pods Statuses: .*|Conditions:|Container ID:.*|Restart Count: +\d+|Resource +Used +Hard|Type +Resource +Min .*)$`)
+// keyOf returns the key of a field, or nothing if the line is no field.
+func keyOf(text string) string {
+	key, _, _ := cutField(text)
+	return key
+}
+
+var openers = pattern(`^(?:Name: +(?:[a-z0-9][\w.:*-]*|` + redactedText + `)|(?:Init )?Containers:|` +
+	`Events:(?: +<none>)?|Pod Template:|Allocat(?:able|ed resources):|Non-terminated Pods:.*|Controlled By: +\w+/\S+|` +
+	`(?:Last )?State: +(?:Waiting|Running|Terminated)|Status: +(?:Pending|Running|Failed|Succeeded|Terminating.*)|` +
+	`Reason: +Evicted|Node-Selectors: +\S+|Taints: +\S+|Tolerations: +\S+.*|QoS Class: +\w+|` +
+	`Replicas: +\d+ (?:desired|current).*|Pods Statuses: .*|Conditions:|` +
+	`Container ID:.*|Restart Count: +\d+|Resource +Used +Hard|Type +Resource +Min .*)$`)
 
 // opens is true of a line with which a description, or a piece of one, can begin.
 func opens(text string, c *command) bool {
@@ -123,7 +142,7 @@ func opens(text string, c *command) bool {
 		return false
 	}
 	key, _, isField := cutField(text)
-	return (isField && c.verb == "describe" && knownKey(key)) || openers().MatchString(text)
+	return (isField && c.verb == "describe" && isKnownKey(key)) || openers().MatchString(text)
 }
 
 func newDescription(at place, first line, c *command) *description {
@@ -178,7 +197,7 @@ func (d *description) ends(l line) bool {
 	case key == "Name":
 		return d.section != inSkipped && !d.wantsName(l)
 	case d.section == inEvents:
-		return key == "Events" || (knownKey(key) && openers().MatchString(l.Text))
+		return key == "Events" || (isKnownKey(key) && openers().MatchString(l.Text))
 	}
 	return key == "Containers" && d.top.has(key)
 }
@@ -200,11 +219,11 @@ func (d *description) take(l, next line) bool {
 	key, value, isField := cutField(l.Text)
 	form := continuations[d.openKey]
 	switch {
-	case underline(l.Text):
+	case isUnderline(l.Text):
 		return true
 	case d.section == inEvents:
 		return false
-	case d.inside(l), d.open != nil && form != nil && form().MatchString(l.Text) && !knownKey(key) && !d.beginsPart(key, value, next):
+	case d.inside(l), d.open != nil && form != nil && form().MatchString(l.Text) && !isKnownKey(key) && !d.beginsPart(key, value, next):
 		d.open.more = append(d.open.more, l.Text)
 		return true
 	case d.unkeyed(l):
@@ -227,7 +246,7 @@ func (d *description) take(l, next line) bool {
 
 // beginsPart is true of the line that names a container or a volume.
 func (d *description) beginsPart(key, value string, next line) bool {
-	if value != "" || (!containerName().MatchString(key) && !redactedWord().MatchString(key)) || knownKey(key) {
+	if value != "" || (!containerName().MatchString(key) && !redactedWord().MatchString(key)) || isKnownKey(key) {
 		return false
 	}
 	following, _, _ := cutField(next.Text)

@@ -1,25 +1,16 @@
 package paste
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-func keys(text string) map[string]bool {
-	set := map[string]bool{}
-	for key := range strings.SplitSeq(text, ",") {
-		set[strings.TrimSpace(key)] = true
-	}
-	return set
-}
-
 var (
 	// sectionKeys end the list of containers or volumes before them.
-	sectionKeys = keys(`Init Containers, Containers, Ephemeral Containers, Readiness Gates, Conditions, Volumes, QoS Class, QoS Tier, Node-Selectors, Tolerations, Topology Spread Constraints,
+	sectionKeys = setOf(`Init Containers, Containers, Ephemeral Containers, Readiness Gates, Conditions, Volumes, QoS Class, QoS Tier, Node-Selectors, Tolerations, Topology Spread Constraints,
 		Priority Class Name, Events, Volume Claims, OldReplicaSets, NewReplicaSet, Last Schedule Time, Active Jobs, Pod Template, Controlled By`)
-	objectKeys = keys(`Name, Namespace, Priority, PriorityClassName, Runtime Class Name, Service Account, Node, Start Time, Labels, Annotations, Status, Termination Grace Period, Reason, Message,
+	objectKeys = setOf(`Name, Namespace, Priority, PriorityClassName, Runtime Class Name, Service Account, Node, Start Time, Labels, Annotations, Status, Termination Grace Period, Reason, Message,
 		SeccompProfile, IP, IPs, Controllers, Created By, NominatedNodeName, Resources, CreationTimestamp, Selector, Replicas, StrategyType, MinReadySeconds, RollingUpdateStrategy, Pods Status,
 		Update Strategy, Partition, Service Name, Pod Management Policy, Node-Selector, Desired Number of Nodes Scheduled, Current Number of Nodes Scheduled,
 		Number of Nodes Scheduled with Up-to-date Pods, Number of Nodes Scheduled with Available Pods, Number of Nodes Misscheduled, Parallelism, Completions, Completion Mode, Suspend,
@@ -28,14 +19,14 @@ var (
 		Used By, Mounted By, DataSource, Claim, Reclaim Policy, Node Affinity, Source, Type, Driver, IsDefaultClass, Provisioner, Parameters, VolumeBindingMode, ReclaimPolicy, AllowVolumeExpansion,
 		Scopes, Min available, Max unavailable, Allowed disruptions, Current, Desired, Total, Image pull secrets, Mountable secrets, Tokens, Endpoints, TargetPort, API Version, Kind, Metadata,
 		Deletion Timestamp, Spec, Value, GlobalDefault`)
-	containerKeys = keys(`Container ID, Image, Image ID, Port, Ports, Host Port, Host Ports, Command, Args, State, Last State, Ready, Restart Count, Limits, Requests,
+	containerKeys = setOf(`Container ID, Image, Image ID, Port, Ports, Host Port, Host Ports, Command, Args, State, Last State, Ready, Restart Count, Limits, Requests,
 		Liveness, Readiness, Startup, Environment Variables from, Environment, Environment Variables, Mounts, Volume Mounts, Devices`)
-	stateKeys = keys(`Reason, Message, Exit Code, Signal, Started, Finished`)
+	stateKeys = setOf(`Reason, Message, Exit Code, Signal, Started, Finished`)
 	// opaque fields hold the user's own text, which may look like anything.
-	opaque = keys(`Command, Args, Environment, Environment Variables, Annotations, Message, Mounts, Volume Mounts, Parameters, Data, System Info, Addresses, Spec, DataSource`)
+	opaque = setOf(`Command, Args, Environment, Environment Variables, Annotations, Message, Mounts, Volume Mounts, Parameters, Data, System Info, Addresses, Spec, DataSource`)
 )
 
-func knownKey(key string) bool {
+func isKnownKey(key string) bool {
 	return sectionKeys[key] || objectKeys[key] || containerKeys[key] || stateKeys[key]
 }
 
@@ -53,7 +44,7 @@ var (
 )
 
 // continuations say what the further lines of a field look like.
-var continuations = map[string]func() *regexp.Regexp{
+var continuations = map[string]lazyRegexp{
 	"Labels": labelLine, "Node-Selectors": labelLine, "Tolerations": tolerationLine, "Taints": tolerationLine,
 	"Limits": amountLine, "Requests": amountLine, "Capacity": amountLine, "Allocatable": amountLine,
 	"Conditions": conditionLine, "Readiness Gates": conditionLine, "Non-terminated Pods": occupantLine, "Allocated resources": allocatedLine,

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,12 +19,16 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-// sightings makes the objects that a description shows, the described one first. There are none if its kind is not known.
-func (d *description) sightings() []*parsedObject {
-	if s := d.addOnSighting(); s != nil {
+// objects makes the objects that a description shows, the described one first. There are none if its kind is not known.
+func (d *description) objects() []*parsedObject {
+	if s := d.addOnObject(); s != nil {
 		return []*parsedObject{s}
 	}
 	kind := d.kind()
+	// A cut may have taken the addresses.
+	if kind == "Endpoints" && d.top.has("Name", "Events") && !d.cut && !d.command.narrowed {
+		return d.endpoints(cmp.Or(d.top.get("Name"), d.command.nameOf(kind)), "Addresses")
+	}
 	var object kube.Object = &kube.Custom{TypeMeta: metav1.TypeMeta{APIVersion: d.top.get("API Version"), Kind: kind}}
 	namespaced := d.top.get("Namespace") != ""
 	if resource := snapshot.ResourceFor("", kind); resource != nil && !d.top.has("API Version") {
@@ -43,9 +48,9 @@ func (d *description) sightings() []*parsedObject {
 	case *corev1.Node:
 		d.node(s, o)
 	case *corev1.PersistentVolumeClaim:
-		d.claim(s, o)
+		d.pvc(s, o)
 	case *corev1.PersistentVolume:
-		d.volume(s, o)
+		d.pv(s, o)
 	case *corev1.Namespace:
 		others = append(others, d.namespace(s, o)...)
 	case *corev1.Service:
@@ -75,7 +80,7 @@ func (d *description) metadata(s *parsedObject) {
 		o.SetLabels(pairs(d.top["Labels"].lines()))
 	}
 	if d.top.has("Labels") && !d.top.isCut("Labels") {
-		s.unknown &^= snapshot.Labels
+		s.show(snapshot.Labels)
 	}
 	annotations := map[string]string{}
 	for _, text := range d.top["Annotations"].lines() {
@@ -86,19 +91,11 @@ func (d *description) metadata(s *parsedObject) {
 	o.SetAnnotations(annotations)
 	o.SetFinalizers(strings.Fields(strings.Trim(strings.Join(d.top["Finalizers"].lines(), " "), "[]")))
 	if kind, name, owned := strings.Cut(phrase.Or(d.top.get("Controlled By"), d.top.get("Controllers")), "/"); owned {
-		setOwner(o, kind, name)
+		snapshot.SetController(o, kind, name)
 	}
 	if d.top.has("Events") && !d.cut {
-		s.unknown &^= snapshot.OwnEvents
+		s.show(snapshot.OwnEvents)
 	}
-}
-
-func setOwner(object kube.Object, kind, name string) {
-	owner := metav1.OwnerReference{Kind: kind, Name: name, Controller: ptr.To(true)}
-	if r := snapshot.ResourceFor("", kind); r != nil {
-		owner.APIVersion = strings.TrimPrefix(r.Group+"/v1", "/")
-	}
-	object.SetOwnerReferences([]metav1.OwnerReference{owner})
 }
 
 var counted = pattern(`(\d+) ([A-Za-z]+)`)
@@ -142,7 +139,7 @@ func (d *description) workload(s *parsedObject) {
 		desired = nil
 	}
 	if d.top.has("Replicas", "Desired Number of Nodes Scheduled", "Pods Statuses", "Schedule") {
-		s.unknown &^= snapshot.Status
+		s.show(snapshot.Status)
 	}
 	switch o := s.object.(type) {
 	case *appsv1.Deployment:
@@ -199,66 +196,74 @@ func (d *description) job(o *batchv1.Job, pods map[string]int32) {
 	}
 	switch limit := d.top.get("Backoff Limit"); {
 	case d.top.has("Completed At"):
-		endJob(o, batchv1.JobComplete, "", "", date(d.top.get("Completed At")))
+		endJob(o, batchv1.JobComplete, "", date(d.top.get("Completed At")))
 	case limit != "" && o.Status.Failed > number(limit):
-		endJob(o, batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, "", metav1.Time{})
+		endJob(o, batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, metav1.Time{})
 	}
 }
 
-func (d *description) claim(s *parsedObject, claim *corev1.PersistentVolumeClaim) {
-	setClaim(claim, d.top.get("Status"), d.top.get("Volume"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"))
-	if mode := d.top.get("VolumeMode"); mode != "" {
-		claim.Spec.VolumeMode = ptr.To(corev1.PersistentVolumeMode(mode))
+func (d *description) printedVolume(boundKey string) printedVolume {
+	return printedVolume{
+		status:      d.top.get("Status"),
+		boundTo:     d.top.get(boundKey),
+		class:       d.top.get("StorageClass"),
+		capacity:    d.top.get("Capacity"),
+		accessModes: d.top.get("Access Modes"),
+		volumeMode:  d.top.get("VolumeMode"),
 	}
-	if s.usedBy = append(d.top["Used By"].lines(), d.top["Mounted By"].lines()...); d.top.has("StorageClass") {
-		s.unknown &^= snapshot.StorageClassName
-	}
-	if d.top.has("Status") {
-		s.unknown &^= snapshot.Status
-	}
+}
+
+func (d *description) pvc(s *parsedObject, pvc *corev1.PersistentVolumeClaim) {
+	d.printedVolume("Volume").fillPVC(pvc)
+	s.usedBy = append(d.top["Used By"].lines(), d.top["Mounted By"].lines()...)
+	s.showIf(d.top.has("StorageClass"), snapshot.StorageClassName)
+	s.showIf(d.top.has("Status"), snapshot.Status)
 }
 
 var termLine = pattern(`^(Term \d+: +)?([\w./-]+) (in|notin) \[(.*)\]$`)
 
-func (d *description) volume(s *parsedObject, volume *corev1.PersistentVolume) {
-	setVolume(volume, d.top.get("Status"), d.top.get("Claim"), d.top.get("StorageClass"), d.top.get("Capacity"), d.top.get("Access Modes"), d.top.get("VolumeMode"))
-	if s.unknown &^= snapshot.Status; d.top.has("StorageClass") {
-		s.unknown &^= snapshot.StorageClassName
+func (d *description) pv(s *parsedObject, pv *corev1.PersistentVolume) {
+	d.printedVolume("Claim").fillPV(pv)
+	pv.Spec.NodeAffinity = d.volumeNodeAffinity()
+	s.show(snapshot.Status)
+	s.showIf(d.top.has("StorageClass"), snapshot.StorageClassName)
+	// Rules ask only whether a volume is attached before it is mounted, so one source stands for each sort.
+	switch phrase.FirstWord(d.top.get("Type")) {
+	case "CSI":
+		pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: d.top.get("Driver"), VolumeHandle: pv.Name}
+	case "NFS", "HostPath", "LocalVolume", "AzureFile", "CephFS", "Glusterfs":
+		pv.Spec.Local = &corev1.LocalVolumeSource{}
+	case "AWSElasticBlockStore", "GCEPersistentDisk", "AzureDisk", "Cinder", "vSphereVolume", "RBD", "ISCSI", "FC":
+		pv.Spec.FC = &corev1.FCVolumeSource{}
+	default:
+		return
 	}
+	s.show(snapshot.Spec)
+}
+
+func (d *description) volumeNodeAffinity() *corev1.VolumeNodeAffinity {
 	var terms []corev1.NodeSelectorTerm
-	for _, text := range d.top["Node Affinity"].lines() {
-		m := termLine().FindStringSubmatch(text)
-		if m == nil {
-			continue
-		}
-		if m[1] != "" || terms == nil {
+	for _, m := range d.top["Node Affinity"].matches(termLine) {
+		if beginsTerm := m[1] != ""; beginsTerm || terms == nil {
 			terms = append(terms, corev1.NodeSelectorTerm{})
 		}
-		operator := map[string]corev1.NodeSelectorOperator{"in": corev1.NodeSelectorOpIn, "notin": corev1.NodeSelectorOpNotIn}[m[3]]
+		requirement := corev1.NodeSelectorRequirement{Key: m[2], Operator: corev1.NodeSelectorOpIn, Values: strings.Split(m[4], ", ")}
+		if m[3] == "notin" {
+			requirement.Operator = corev1.NodeSelectorOpNotIn
+		}
 		last := &terms[len(terms)-1]
-		last.MatchExpressions = append(last.MatchExpressions, corev1.NodeSelectorRequirement{Key: m[2], Operator: operator, Values: strings.Split(m[4], ", ")})
+		last.MatchExpressions = append(last.MatchExpressions, requirement)
 	}
-	if terms != nil {
-		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
+	if terms == nil {
+		return nil
 	}
-	s.unknown &^= snapshot.Spec
-	switch source := &volume.Spec.PersistentVolumeSource; phrase.FirstWord(d.top.get("Type")) {
-	case "CSI":
-		source.CSI = &corev1.CSIPersistentVolumeSource{Driver: d.top.get("Driver"), VolumeHandle: volume.Name}
-	case "NFS", "HostPath", "LocalVolume", "AzureFile", "CephFS", "Glusterfs":
-		source.Local = &corev1.LocalVolumeSource{}
-	case "AWSElasticBlockStore", "GCEPersistentDisk", "AzureDisk", "Cinder", "vSphereVolume", "RBD", "ISCSI", "FC":
-		// Rules ask only whether a volume is attached before it is mounted.
-		source.FC = &corev1.FCVolumeSource{}
-	default:
-		s.unknown |= snapshot.Spec
-	}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 }
 
 func (d *description) namespace(s *parsedObject, ns *corev1.Namespace) (within []*parsedObject) {
 	ns.Status.Phase = corev1.NamespacePhase(d.top.get("Status"))
 	setTerminating(ns, d.top.get("Status"))
-	s.unknown &^= snapshot.Status
+	s.show(snapshot.Status)
 	conditions, _ := d.conditions("Conditions")
 	for _, c := range conditions {
 		ns.Status.Conditions = append(ns.Status.Conditions, corev1.NamespaceCondition{Type: corev1.NamespaceConditionType(c.Type), Status: corev1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message})
@@ -308,20 +313,31 @@ func (d *description) limits() (items []corev1.LimitRangeItem) {
 }
 
 func (d *description) service(service *corev1.Service) []*parsedObject {
-	service.Spec.Type, service.Spec.Selector = corev1.ServiceType(d.top.get("Type")), pairs(strings.Split(d.top.get("Selector"), ","))
+	service.Spec.Type = corev1.ServiceType(d.top.get("Type"))
+	service.Spec.Selector = labelList(d.top.get("Selector"))
 	if !d.top.has("Endpoints") {
 		return nil
 	}
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: service.Namespace, Name: service.Name}}
-	setEndpoints(slice, service.Name, d.top.get("Endpoints"))
-	return []*parsedObject{{object: slice, form: describeOutput, unknown: snapshot.Everything &^ snapshot.Status, place: d.place}}
+	return d.endpoints(service.Name, "Endpoints")
+}
+
+// endpoints makes the EndpointSlice of a Service from the addresses under a key.
+func (d *description) endpoints(service, key string) []*parsedObject {
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: d.top.get("Namespace"), Name: service}}
+	setEndpoints(slice, service, d.top.get(key))
+	return []*parsedObject{d.related(slice)}
+}
+
+// related wraps an object of which the description shows only the status.
+func (d *description) related(object kube.Object) *parsedObject {
+	return &parsedObject{object: object, form: describeOutput, unknown: snapshot.Everything &^ snapshot.Status, place: d.place}
 }
 
 func (d *description) other(s *parsedObject) {
-	s.unknown &^= snapshot.Status
+	s.show(snapshot.Status)
 	switch o := s.object.(type) {
 	case *storagev1.StorageClass:
-		setClass(o, d.top.get("Provisioner"), d.top.get("VolumeBindingMode"), d.top.get("IsDefaultClass") == "Yes")
+		fillStorageClass(o, d.top.get("Provisioner"), d.top.get("VolumeBindingMode"), d.top.get("IsDefaultClass") == "Yes")
 		if !d.top.has("IsDefaultClass") {
 			s.unknown |= snapshot.Status
 		}
@@ -339,10 +355,10 @@ func (d *description) other(s *parsedObject) {
 		}
 		// A token is printed in full and so is not read, which leaves the keys incomplete.
 		if d.top.has("Data") && !d.cut && o.Type != corev1.SecretTypeServiceAccountToken {
-			s.unknown &^= snapshot.Keys
+			s.show(snapshot.Keys)
 		}
 	case *policyv1.PodDisruptionBudget:
-		setBudget(o, d.top.get("Min available"), d.top.get("Max unavailable"), d.top.get("Allowed disruptions"))
+		fillPDB(o, d.top.get("Min available"), d.top.get("Max unavailable"), d.top.get("Allowed disruptions"))
 		if !d.top.has("Allowed disruptions") {
 			s.unknown |= snapshot.Status
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// describedAddOn reads the description of an add-on's object up to its events. Describe
+// readAddOnDescription reads the description of an add-on's object up to its events. Describe
 // prints every field of a custom resource, in words, with nothing but indentation for structure.
-func (s *scanner) describedAddOn(l line) string {
+func (s *scanner) readAddOnDescription(l line) string {
 	key, _, _ := cutField(l.Text)
 	asked := s.command.verb == "describe" && s.command.addOn() != nil
 	begins := key == "Name" || (asked && s.description == nil && (key == "Spec" || key == "Status"))
@@ -52,7 +52,7 @@ func (s *scanner) describedAddOn(l line) string {
 	return asDescription
 }
 
-var customKeys = keys(`Namespace, Labels, Annotations, API Version, Kind, Metadata, Spec, Status`)
+var customKeys = setOf(`Namespace, Labels, Annotations, API Version, Kind, Metadata, Spec, Status`)
 
 // fieldsBelow returns the lines of the custom resource that begins here, and whether some were left out.
 func (s *scanner) fieldsBelow(first line) (block []line, cut bool) {
@@ -83,8 +83,8 @@ func (s *scanner) fieldsBelow(first line) (block []line, cut bool) {
 	return block, cut
 }
 
-// addOnSighting is nil unless the description is of an add-on's object.
-func (d *description) addOnSighting() *parsedObject {
+// addOnObject is nil unless the description is of an add-on's object.
+func (d *description) addOnObject() *parsedObject {
 	object := d.addOn
 	if asked := d.command.addOn(); object == nil && asked != nil && d.command.verb == "describe" && d.kind() == d.command.kind() {
 		object = asked.Blank()
@@ -101,10 +101,10 @@ func (d *description) addOnSighting() *parsedObject {
 	object.SetNamespace(d.top.get("Namespace"))
 	object.SetLabels(pairs(d.top["Labels"].lines()))
 	if d.addOn != nil && (d.top.has("Status") || object.GetDeletionTimestamp() != nil) {
-		s.unknown &^= snapshot.Status
+		s.show(snapshot.Status)
 	}
 	if d.addOn != nil && d.top.has("Spec") && !d.cut && !d.command.narrowed {
-		s.unknown &^= snapshot.Spec
+		s.show(snapshot.Spec)
 	}
 	return s
 }

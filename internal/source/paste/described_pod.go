@@ -12,6 +12,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/podstate"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -27,7 +28,7 @@ func (d *description) pod(s *parsedObject, pod *corev1.Pod) {
 		NominatedNodeName: d.top.get("NominatedNodeName"), StartTime: optional(date(d.top.get("Start Time"))),
 	}
 	if d.top.has("IP") {
-		s.unknown &^= snapshot.PodIP
+		s.show(snapshot.PodIP)
 	}
 	pod.Spec.HostNetwork = net.ParseIP(hostIP) != nil && hostIP == pod.Status.PodIP
 	for _, key := range []string{"Readiness Gates", "Conditions"} {
@@ -36,7 +37,7 @@ func (d *description) pod(s *parsedObject, pod *corev1.Pod) {
 			if key == "Readiness Gates" {
 				pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(c.Type)})
 			} else {
-				setCondition(pod, corev1.PodConditionType(c.Type), c.Status == metav1.ConditionTrue)
+				podstate.SetCondition(pod, corev1.PodConditionType(c.Type), c.Status == metav1.ConditionTrue)
 			}
 		}
 	}
@@ -70,20 +71,20 @@ func (d *description) phase(s *parsedObject, pod *corev1.Pod) {
 		return
 	}
 	if started || pod.Spec.NodeName != "" || pod.Status.Phase != corev1.PodPending {
-		setCondition(pod, corev1.PodScheduled, true)
+		podstate.SetCondition(pod, corev1.PodScheduled, true)
 	}
 	if kube.PodCondition(pod, corev1.PodReady).Status == "" && started {
 		statuses := pod.Status.ContainerStatuses
 		s.readyGuessed = !slices.ContainsFunc(d.containers, func(c *describedContainer) bool { return c.has("Ready") })
-		setCondition(pod, corev1.PodReady, len(statuses) > 0 && !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
+		podstate.SetCondition(pod, corev1.PodReady, len(statuses) > 0 && !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
 	}
 	// That it is Pending or Running says too little: the rest of its state may follow from its events.
 	if started || kube.PodFinished(pod) || pod.DeletionTimestamp != nil || d.top.has("Conditions") || (d.top.has("Node") && !kube.PodScheduled(pod)) {
-		s.unknown &^= snapshot.Status
+		s.show(snapshot.Status)
 	}
 	// describe leaves out an empty list of conditions, which shows only if what follows it is there.
 	if d.top.has("Conditions") || (d.top.has("Events") && len(d.events) == 0) || (d.top.has("Containers") && d.top.has("Volumes", "QoS Class") && !d.cut) {
-		s.unknown &^= snapshot.Conditions
+		s.show(snapshot.Conditions)
 	}
 }
 
@@ -113,7 +114,7 @@ func (c *describedContainer) status() (corev1.ContainerStatus, bool) {
 		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: kube.UnknownExitCode}
 	}
 	if !c.has("State") && c.has("Last State") {
-		status.State = waitingFor("CrashLoopBackOff")
+		status.State = podstate.Waiting("CrashLoopBackOff")
 	}
 	return status, c.has("State", "Last State")
 }
@@ -123,7 +124,7 @@ func (c *describedContainer) state(key string) (state corev1.ContainerState) {
 	case "Running":
 		state.Running = &corev1.ContainerStateRunning{StartedAt: date(f.get("Started"))}
 	case "Waiting":
-		state = waitingFor(f.get("Reason"))
+		state = podstate.Waiting(f.get("Reason"))
 	case "Terminated":
 		state.Terminated = &corev1.ContainerStateTerminated{
 			Reason: f.get("Reason"), Message: strings.Join(f["Message"].lines(), "\n"), ExitCode: number(f.get("Exit Code")),
@@ -177,17 +178,17 @@ func (d *description) podSpec(s *parsedObject, spec *corev1.PodSpec) {
 		spec.Volumes = append(spec.Volumes, v.spec())
 	}
 	if d.top.has("Tolerations") && !d.top.isCut("Tolerations") {
-		s.unknown &^= snapshot.Tolerations
+		s.show(snapshot.Tolerations)
 	}
 	if d.top.has("Volumes") && !d.top.isCut("Volumes") {
-		s.unknown &^= snapshot.PodVolumes
+		s.show(snapshot.PodVolumes)
 	}
 	// Environment is printed for every container, after its resources and probes.
 	incomplete := func(c *describedContainer) bool {
 		return !c.has("Environment") || !c.has("Image") || c.isCut("Restart Count", "Limits", "Requests")
 	}
 	if len(d.containers) > 0 && !slices.ContainsFunc(d.containers, incomplete) {
-		s.unknown &^= snapshot.ContainerSpecs
+		s.show(snapshot.ContainerSpecs)
 	}
 }
 

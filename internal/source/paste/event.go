@@ -1,8 +1,6 @@
 package paste
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +27,7 @@ func (t *tokens) next() string {
 }
 
 // take consumes what the expression matches at the front, and returns its groups.
-func (t *tokens) take(expression func() *regexp.Regexp) []string {
+func (t *tokens) take(expression lazyRegexp) []string {
 	m := expression().FindStringSubmatch(t.rest)
 	if m != nil {
 		t.rest = strings.TrimLeft(t.rest[len(m[0]):], " ")
@@ -85,11 +83,6 @@ func parseEvent(text string) (*corev1.Event, bool) {
 	return e, true
 }
 
-func number(text string) int32 {
-	n, _ := strconv.ParseInt(text, 10, 32)
-	return int32(n)
-}
-
 func takeAge(e *corev1.Event, t *tokens) bool {
 	m := t.take(ageCell)
 	if m == nil {
@@ -138,14 +131,6 @@ func takeObject(e *corev1.Event, t *tokens) bool {
 	}
 	t.rest = before
 	return false
-}
-
-// kindCalled returns the kind that rules know by that word, or nothing.
-func kindCalled(word string) string {
-	if r := snapshot.ResourceCalled(word); r != nil {
-		return r.Name
-	}
-	return ""
 }
 
 func takeKind(e *corev1.Event, t *tokens) bool {
@@ -228,41 +213,7 @@ func afterReason(e *corev1.Event, t *tokens) {
 	}
 }
 
-var eventHeader = pattern(`(?i)^(?:(?:NAMESPACE|LAST ?SEEN|FIRST ?SEEN|COUNT|TYPE|REASON|AGE|FROM|OBJECT|SUBOBJECT(?:PATH)?|SOURCE|KIND|NAME|MESSAGE)(?: +|$)){4,}$`)
-
-func underline(text string) bool { return len(text) > 2 && strings.Trim(text, "-= :") == "" }
-
-var continuationWords = pattern(`^(?:Mounting (?:command|arguments):|Output:|Violations details|Requested by user|Error:|Failed |RequestId|Status(?:Code)?[:=]|preemption:|resource \w+/|[A-Z]\w+(?:Error|Exception)\b)`)
-
-// inOutput is true of a message that stops inside the brackets round a program's output.
-func inOutput(message string) bool {
-	_, output, _ := strings.Cut(message, "output:(")
-	return output != "" && !strings.HasSuffix(output, "...") && strings.Count(output, "(") >= strings.Count(output, ")")
-}
-
-var errorLink = pattern(`\b(?:[Ff]ailed|error)\b[^:]*: `)
-
-// moreOfAnError is true of a piece of a chain of errors that is no component's message by itself. One link may be a person's note.
-func moreOfAnError(text string) bool {
-	if text = text[:min(len(text), 300)]; len(errorLink().FindAllStringIndex(text, 2)) < 2 {
-		return false
-	}
-	_, alone := message.Recognise(text)
-	return !alone
-}
-
-// continues is true if a line is more of the message in the one before it.
-func continues(message string, row, next line) bool {
-	switch {
-	case strings.Trim(next.Text, "[]{},") == "" || beginsRecord(next) && !continuationWords().MatchString(next.Text):
-		return false
-	case next.Indent > row.Indent+1, continuationWords().MatchString(next.Text), strings.Count(message, `"`)%2 == 1 && !isProse(next.Text):
-		return true
-	case inOutput(message):
-		return next.Text[0] < 'A' || next.Text[0] > 'Z' || !isProse(next.Text)
-	}
-	first := next.Text[0]
-	unfinished := strings.HasSuffix(message, ",") || strings.HasSuffix(message, ":") || (!strings.HasSuffix(message, ".") && (first < 'A' || first > 'Z' || moreOfAnError(next.Text)))
-	heading := strings.HasSuffix(next.Text, ":") && len(next.Text) < 40
-	return unfinished && !heading && !isProse(next.Text) && !yamlStart().MatchString(next.Text)
+func isEventRow(text string) bool {
+	_, ok := parseEvent(text)
+	return ok
 }

@@ -40,6 +40,8 @@ type Reader struct {
 	podNames    []podName
 	// unread are the lines that may show something stuck, and could not be read.
 	unread []Span
+	// forbidden are the places where the API server refused to show pods or workloads.
+	forbidden []place
 	// clock is the latest time that the date command gave.
 	clock time.Time
 	// order counts the lines of all texts so far.

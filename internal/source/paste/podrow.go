@@ -49,12 +49,3 @@ func containerFromRow(pod *corev1.Pod, row cells) corev1.ContainerStatus {
 	status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: kube.UnknownExitCode, FinishedAt: restartedAt}
 	return status
 }
-
-var (
-	setStatus       = podstate.SetStatus
-	setCondition    = podstate.SetCondition
-	matchContainers = podstate.MatchContainers
-	waitingFor      = podstate.Waiting
-	podStatus       = podstate.IsStatus
-	generated       = pattern(`^([a-z0-9][a-z0-9.-]*)-([a-z]*\d[a-z0-9]*|[b-df-hj-np-tv-xz]{8,10})-[a-z0-9]{5}$`)
-)

@@ -168,7 +168,7 @@ func (c *command) blank() kube.Object {
 func partial(object kube.Object, at place) *parsedObject {
 	s := &parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: at}
 	if len(object.GetLabels()) > 0 {
-		s.unknown &^= snapshot.Labels
+		s.show(snapshot.Labels)
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
@@ -191,23 +191,21 @@ func partial(object kube.Object, at place) *parsedObject {
 		}
 	case *corev1.PersistentVolumeClaim:
 		if s.form = tableRow; o.Status.Phase != "" {
-			s.unknown &^= snapshot.Status
+			s.show(snapshot.Status)
 		}
 	case *corev1.Node:
 		if len(o.Spec.Taints) > 0 {
-			s.unknown &^= snapshot.Taints
+			s.show(snapshot.Taints)
 		}
 		if s.form = tableRow; len(o.Status.Conditions) > 0 {
-			s.unknown &^= snapshot.Status | snapshot.Conditions
+			s.show(snapshot.Status | snapshot.Conditions)
 		}
 	}
 	return s
 }
 
-const asFields = "chosen fields"
-
-// projected reads the output of a command that printed one or a few fields of one object.
-func (s *scanner) projected(l line) string {
+// readProjection reads the output of a command that printed one or a few fields of one object.
+func (s *scanner) readProjection(l line) string {
 	c := s.command
 	object := c.blank()
 	if len(c.projection) == 0 || s.printed > 0 || object == nil || object.GetName() == "" || strings.HasPrefix(c.output, "custom-columns") || isProse(l.Text[:min(len(l.Text), 40)]) {
@@ -216,11 +214,11 @@ func (s *scanner) projected(l line) string {
 	end := s.at + 1
 	switch {
 	case l.Text == "{" || l.Text == "[":
-		end = s.endOfJSON()
+		end = s.endOfJSON(s.at)
 	case yamlKey().MatchString(l.Text) || strings.HasPrefix(l.Text, "- "):
 		end = s.endOfYAML()
 	}
-	value, filled := strings.TrimSpace(string(text(s.lines[s.at:end]))), false
+	value, filled := strings.TrimSpace(string(joinLines(s.lines[s.at:end]))), false
 	var chosen map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(value), &chosen)
 	for _, key := range slices.Sorted(maps.Keys(c.projection)) {
@@ -238,29 +236,12 @@ func (s *scanner) projected(l line) string {
 	return asFields
 }
 
-var columnGap = pattern(` {2,}`)
-
-// cellsOf splits a row at its wide gaps. The result is nil unless that gives each column a cell.
-func cellsOf(columns []string, text string) cells {
-	values := columnGap().Split(text, len(columns))
-	if len(values) != len(columns) {
-		return nil
-	}
-	row := cells{}
-	for i, column := range columns {
-		if values[i] != "<none>" && values[i] != "-" {
-			row[column] = values[i]
-		}
-	}
-	return row
-}
-
-// customRow reads a row whose columns the command has defined. It is false if that does not tell what they hold.
-func (s *scanner) customRow(l line) bool {
-	object, row := s.command.blank(), cellsOf(s.table.columns, l.Text)
+// readCustomColumnsRow reads a row whose columns the command has defined. It is false if that does not tell what they hold.
+func (s *scanner) readCustomColumnsRow(l line) bool {
+	object, row := s.command.blank(), splitAtGaps(s.table.columns, l.Text)
 	if row == nil && !l.Stamp.IsZero() {
 		// A time in the first column has been taken for that of a CI log.
-		row = cellsOf(s.table.columns, l.Stamp.Format(time.RFC3339)+"  "+l.Text)
+		row = splitAtGaps(s.table.columns, l.Stamp.Format(time.RFC3339)+"  "+l.Text)
 	}
 	if object == nil || row == nil || !slices.ContainsFunc(s.table.columns, func(c string) bool { return s.command.projection[c] != "" }) {
 		return false

@@ -1,105 +1,147 @@
 package paste
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-const asEvents = "events"
+var eventHeader = pattern(`(?i)^(?:(?:NAMESPACE|LAST ?SEEN|FIRST ?SEEN|COUNT|TYPE|REASON|AGE|FROM|` +
+	`OBJECT|SUBOBJECT(?:PATH)?|SOURCE|KIND|NAME|MESSAGE)(?: +|$)){4,}$`)
 
-func (s *scanner) eventRow(l line) string {
-	if eventHeader().MatchString(l.Text) && (strings.Contains(l.Text, "TYPE") || strings.Contains(l.Text, "Type")) && !s.customEvents(l) {
-		s.table = nil
-		s.closeBlock()
-		if !strings.Contains(l.Text, "Message") {
-			s.closeDescription()
+// readEventHeader reads the header of a list of events, and the line of dashes below any header.
+func (s *scanner) readEventHeader(l line) string {
+	if isUnderline(l.Text) {
+		if s.description != nil || s.table != nil || s.lastReadAs() == asEvents {
+			return s.lastReadAs()
 		}
-		return asEvents
-	}
-	if underline(l.Text) && (s.description != nil || s.table != nil || (len(s.spans) > 0 && s.spans[len(s.spans)-1].As == asEvents)) {
-		return s.spans[len(s.spans)-1].As
-	}
-	parsed, ok := parseEvent(l.Text)
-	if !ok || (s.table != nil && s.table.kind == "Event") {
 		return ""
 	}
-	e := &event{Event: parsed, place: s.place(), namesObject: parsed.InvolvedObject.Name != ""}
-	e.Message = s.continued(e.Message, l)
-	s.addEvent(s.relayed(e))
+	hasType := strings.Contains(l.Text, "TYPE") || strings.Contains(l.Text, "Type")
+	// Columns that were chosen can be in any order, so they are read as a table.
+	isCustom := strings.HasPrefix(s.command.output, "custom-columns") && strings.HasSuffix(l.Text, "MESSAGE")
+	if !hasType || isCustom || !eventHeader().MatchString(l.Text) {
+		return ""
+	}
+	s.table = nil
+	s.closeEventBlock()
+	// Only describe prints its titles in mixed case.
+	if !strings.Contains(l.Text, "Message") {
+		s.closeDescription()
+	}
 	return asEvents
 }
 
-// relayed turns an operator's event that quotes a component's message into the event which that would be.
-func (s *scanner) relayed(e *event) *event {
-	if e.Type != corev1.EventTypeWarning || message.InvolvedKind(e.Reason) != "" || e.Reason == "FailedCreate" || snapshot.ResourceFor("", e.InvolvedObject.Kind) != nil || s.queued(e) {
+func (s *scanner) readEventRow(l line) string {
+	if s.table != nil && s.table.kind == "Event" {
+		return ""
+	}
+	parsed, ok := parseEvent(l.Text)
+	if !ok {
+		return ""
+	}
+	e := &event{Event: parsed, place: s.place(), namesObject: parsed.InvolvedObject.Name != ""}
+	e.Message = s.withContinuations(e.Message, l)
+	s.addEvent(s.unwrapOperatorEvent(e))
+	return asEvents
+}
+
+// isComponentReason is true of a reason that one of Kubernetes' own components gives its events.
+func isComponentReason(reason string) bool {
+	return message.InvolvedKind(reason) != "" || reason == "FailedCreate"
+}
+
+// unwrapOperatorEvent reads an operator's event that quotes the scheduler, and returns the scheduler's event in its place.
+// One that quotes the API server is recorded as a rejection.
+func (s *scanner) unwrapOperatorEvent(e *event) *event {
+	isOperators := !isComponentReason(e.Reason) && !isBuiltIn(e.InvolvedObject.Kind)
+	if e.Type != corev1.EventTypeWarning || !isOperators || s.queued(e) {
 		return e
 	}
-	said, found := message.Recognise(e.Message)
-	if !found || (said.Reason != message.Rejected && said.Reason != "FailedCreate" && said.Reason != "FailedScheduling") {
-		return e
-	}
+	said, _ := message.Recognise(e.Message)
 	quoted := &event{Event: e.DeepCopy(), place: e.place, messageOnly: true}
-	quoted.Reason, quoted.Message, quoted.InvolvedObject = said.Reason, said.Message, corev1.ObjectReference{Kind: said.Kind, Name: said.Name}
-	if said.Reason == "FailedScheduling" {
+	quoted.Message = said.Message
+	quoted.InvolvedObject = corev1.ObjectReference{Kind: said.Kind, Name: said.Name}
+	switch said.Reason {
+	case "FailedScheduling":
+		quoted.Reason = said.Reason
 		return quoted
+	case message.Rejected, "FailedCreate":
+		quoted.Reason = message.Rejected
+		if s.description != nil {
+			quoted.Namespace = s.description.top.get("Namespace")
+		}
+		if e.namesObject {
+			quoted.InvolvedObject = e.InvolvedObject
+		}
+		s.addRejection(quoted, e.Message)
 	}
-	if d := s.description; d != nil {
-		quoted.Namespace = d.top.get("Namespace")
-	}
-	if quoted.Reason = message.Rejected; e.namesObject {
-		quoted.InvolvedObject = e.InvolvedObject
-	}
-	s.reject(quoted, e.Message)
 	return e
 }
 
-// customEvents is true of a header whose columns were chosen, and so can be in any order.
-func (s *scanner) customEvents(l line) bool {
-	return strings.HasPrefix(s.command.output, "custom-columns") && strings.HasSuffix(l.Text, "MESSAGE")
-}
-
-// continued returns a message with the lines that continue it.
-func (s *scanner) continued(text string, first line) string {
-	const most = 60
-	for n := 0; n < most && s.at+1 < len(s.lines) && continues(text, first, s.lines[s.at+1]); n++ {
-		s.at++
-		text += seam(text, s.lines[s.at].Text, " ") + s.lines[s.at].Text
-	}
-	return strings.TrimRight(strings.TrimSpace(text), "`")
-}
-
 func (s *scanner) addEvent(e *event) {
-	d, c := s.description, s.command
-	if d != nil && !e.namesObject && !e.messageOnly && (d.section == inEvents || canBeAbout(d.kind(), e.Reason)) {
-		d.events, d.section = append(d.events, e), inEvents
+	if d := s.description; d != nil && d.owns(e) {
+		d.events = append(d.events, e)
+		d.section = inEvents
 		return
 	}
-	about := &e.InvolvedObject
-	if c.verb == "get" || c.verb == "events" || c.verb == "describe" || c.verb == "drain" {
-		e.inCurrentNamespace = inContext(c)
-		if e.Namespace = phrase.Or(e.Namespace, c.namespace); about.Name == "" && c.kind() != "Event" && canBeAbout(c.kind(), e.Reason) && e.Reason != message.Eviction {
-			about.Kind, about.Name = phrase.Or(c.kind(), about.Kind), c.nameOf("")
-		}
+	c := s.command
+	if c.printsObjects() || c.verb == "events" || c.verb == "drain" {
+		c.fillSubject(e)
 	}
+	if e.namesObject && len(s.eventBlock) == 0 && c.listsAllEvents() {
+		s.addListing("Event", c, snapshot.Listed)
+	}
+	s.eventBlock = append(s.eventBlock, e)
+}
+
+func (d *description) owns(e *event) bool {
+	if e.namesObject || e.messageOnly {
+		return false
+	}
+	return d.section == inEvents || canBeAbout(d.kind(), e.Reason)
+}
+
+// fillSubject gives an event the namespace, the object and the node that its command asked about.
+func (c *command) fillSubject(e *event) {
+	e.inCurrentNamespace = c.inCurrentNamespace()
+	e.Namespace = cmp.Or(e.Namespace, c.namespace)
 	if c.verb == "drain" {
 		e.Source.Host = c.nameOf("Node")
 	}
-	if e.namesObject && len(s.block) == 0 && (c.listsAll("Event") || (c.verb == "events" && len(c.names) == 0 && !c.narrowed)) {
-		s.list("Event", c, snapshot.Listed)
+	about := &e.InvolvedObject
+	if about.Name != "" || c.kind() == "Event" || e.Reason == message.Eviction {
+		return
 	}
-	s.block = append(s.block, e)
+	if canBeAbout(c.kind(), e.Reason) {
+		about.Kind = cmp.Or(c.kind(), about.Kind)
+		about.Name = c.nameOf("")
+	}
+}
+
+func (c *command) listsAllEvents() bool {
+	if c.verb == "events" {
+		return len(c.names) == 0 && !c.narrowed
+	}
+	return c.listsAll("Event")
+}
+
+func (s *scanner) closeEventBlock() {
+	if len(s.eventBlock) > 0 {
+		s.eventBlocks = append(s.eventBlocks, s.eventBlock)
+		s.eventBlock = nil
+	}
 }
 
 // canBeAbout is true unless events with that reason are never about that kind.
 func canBeAbout(kind, reason string) bool {
-	bearer := message.InvolvedKind(reason)
 	if reason == "FailedCreate" {
 		return kind != "Pod" && kind != "Node" && kind != "PersistentVolumeClaim"
 	}
-	return kind == "" || bearer == "" || bearer == kind
+	only := message.InvolvedKind(reason)
+	return kind == "" || only == "" || only == kind
 }

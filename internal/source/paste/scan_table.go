@@ -1,21 +1,57 @@
 package paste
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
+	"github.com/whystuck/whystuck/internal/kube/podstate"
 )
 
-func (s *scanner) header(l line) string {
+// table is a table whose header has been read.
+type table struct {
+	*layout
+	// header is the line as it was printed, whose titles show where cells begin.
+	header string
+	kind   string
+	// listing is the table's index in Reader.listings, or noListing.
+	listing int
+	// created has the age of each object so far, and interrupted is true once lines were left out or blank.
+	created     map[identity]time.Time
+	interrupted bool
+}
+
+const noListing = -1
+
+// usuallyListedWhole are the kinds of which a table with no command above it is seldom a selection.
+var usuallyListedWhole = setOf("Node, StorageClass, PersistentVolume")
+
+func (s *scanner) readHeader(l line) string {
 	columns := parseHeader(l.Text)
 	if columns == nil {
 		return ""
 	}
 	s.closeAll()
+	t := &table{layout: s.layoutOf(columns), header: l.Text, listing: noListing}
+	t.kind = s.kindOfTable(t.layout)
+	c := s.command
+	// A command for several kinds prints several tables.
+	isOutput := s.printed == 0 || len(c.kinds) > 1
+	if c.listsAll(t.kind) && isOutput {
+		t.listing = s.addListing(t.kind, c, snapshot.Complete)
+	} else if usuallyListedWhole[t.kind] && !slices.Contains(c.kinds, t.kind) {
+		t.listing = s.addListing(t.kind, c, snapshot.Listed)
+	}
+	s.table = t
+	return asTableOf(t.kind)
+}
+
+func (s *scanner) layoutOf(columns []string) *layout {
 	if s.layouts == nil {
 		s.layouts = map[string]*layout{}
 	}
@@ -23,113 +59,141 @@ func (s *scanner) header(l line) string {
 	if s.layouts[key] == nil {
 		s.layouts[key] = newLayout(columns)
 	}
-	t, c := &table{layout: s.layouts[key], listing: -1}, s.command
-	t.kind = t.layout.kind
-	switch asked := c.kind(); {
-	case c.verb == "get" && asked != "" && (s.printed == 0 && (t.kind == "" || asked[0] > 'Z' || asked == "ReplicationController")):
-		t.kind = asked
-	case t.kind == "" && slices.Equal(columns, []string{"NAME", "READY", "AGE"}):
-		t.kind = "StatefulSet"
-	}
-	switch {
-	case c.listsAll(t.kind) && s.printed == 0 || c.listsAll(t.kind) && len(c.kinds) > 1:
-		t.listing = s.list(t.kind, c, snapshot.Complete)
-	case !slices.Contains(c.kinds, t.kind) && slices.Contains([]string{"Node", "StorageClass", "PersistentVolume"}, t.kind):
-		t.listing = s.list(t.kind, c, snapshot.Listed)
-	}
-	s.table = t
-	return tableOf(t.kind)
+	return s.layouts[key]
 }
 
-func tableOf(kind string) string {
-	if r := snapshot.ResourceFor("", kind); r != nil {
-		return "a table of " + string(r.Kind)
+// kindOfTable goes by the columns, unless the command right above knows better.
+func (s *scanner) kindOfTable(l *layout) string {
+	asked := s.command.kind()
+	isOutput := s.command.verb == "get" && asked != "" && s.printed == 0
+	// A custom resource may have any columns, and a ReplicationController has those of a ReplicaSet.
+	columnsMislead := l.kind == "" || isAsTyped(asked) || asked == "ReplicationController"
+	if isOutput && columnsMislead {
+		return asked
+	}
+	if slices.Equal(l.columns, []string{"NAME", "READY", "AGE"}) {
+		return "StatefulSet"
+	}
+	return l.kind
+}
+
+func asTableOf(kind string) string {
+	if resource := snapshot.ResourceFor("", kind); resource != nil {
+		return "a table of " + string(resource.Kind)
 	}
 	return "a table"
 }
 
-func (s *scanner) row(l line) string {
+func (s *scanner) interruptTable() {
+	if s.table != nil {
+		s.table.interrupted = true
+	}
+}
+
+func (s *scanner) readRow(l line) string {
 	t := s.table
 	if t == nil {
 		return ""
 	}
-	if s.customRow(l) || s.addOnRow(l) {
-		return tableOf(t.kind)
+	if s.readCustomColumnsRow(l) {
+		return asTableOf(t.kind)
+	}
+	if s.addOnRow(l) {
+		s.noteFailingAddOnRow(l)
+		return asTableOf(t.kind)
 	}
 	isPod := t.kind == "Pod" && podCells().MatchString(l.Text)
-	unsupported := !isPod && s.noteUnsupportedRow(l)
+	isUnsupported := !isPod && s.noteUnsupportedRow(l)
 	// Another tool's table may carry a component's message.
-	if snapshot.ResourceFor("", t.kind) == nil || (t.kind == "Event" && s.command.verb == "") {
-		if as := s.standalone(l); as != "" {
+	if !isBuiltIn(t.kind) || (t.kind == "Event" && s.command.verb == "") {
+		if as := s.readMessage(l); as != "" {
 			return as
 		}
 	}
+
 	row := t.split(l.Text)
-	if row == nil && !unsupported && (t.kind == "" || snapshot.ResourceFor("", t.kind) != nil) {
+	if row == nil && isUnsupported {
+		return asTableOf(t.kind)
+	}
+	if row == nil && (t.kind == "" || isBuiltIn(t.kind)) {
 		row = t.splitEdited(l.Text)
 	}
-	if row == nil && unsupported {
-		return tableOf(t.kind)
-	}
 	// A table with few columns, or none of a known form, would take any short sentence for a row.
-	if row == nil || (s.lines[s.at-1].Blank() && (t.layout.kind == "" || isProse(l.Text))) {
+	mayBeSentence := s.afterBlank() && (t.layout.kind == "" || isProse(l.Text))
+	if row == nil || mayBeSentence {
 		return ""
 	}
 	if t.kind == "Event" {
-		return s.customEvent(l, row)
+		return s.readEventCells(l, row)
 	}
 	s.addRow(t.kind, row)
-	return tableOf(t.kind)
+	return asTableOf(t.kind)
 }
 
-func (s *scanner) addRow(kind string, row cells) {
-	if prefix, name, qualified := strings.Cut(row["NAME"], "/"); qualified && objectName().MatchString(prefix) {
-		kind, row["NAME"] = kindCalled(prefix), name
+func (s *scanner) readHeadlessRow(l line) string {
+	kind, row := parseHeadlessRow(l.Text)
+	if row == nil {
+		kind, row = "Pod", parseLoosePodRow(l.Text)
+	}
+	if row == nil {
+		return ""
+	}
+	s.closeAll()
+	if s.printed == 0 && s.command.listsAll(kind) {
+		s.addListing(kind, s.command, snapshot.Listed)
+	}
+	s.addRow(kind, row)
+	return asTableOf(kind)
+}
+
+func (s *scanner) addRow(tableKind string, row cells) {
+	kind, name := identifyRow(tableKind, row)
+	if kind == "Pod" && row.hasConditionStatus() {
+		return
+	}
+	parsed := objectFromRow(kind, name, row)
+	if parsed == nil {
+		return
+	}
+	c, object := s.command, parsed.object
+	if object.GetLabels() == nil && slices.Contains(c.kinds, kind) {
+		object.SetLabels(c.selectedLabels())
+	}
+	// A watch shows a pod's last moments and then simply stops mentioning it.
+	if pod, isPod := object.(*corev1.Pod); isPod && c.watching && isStopping(pod) {
+		pod.DeletionTimestamp = nil
+		pod.Status.Phase = corev1.PodSucceeded
+	}
+	parsed.place = s.place()
+	parsed.repeated = s.table != nil && s.table.repeats(object, c)
+	// A pod's or a node's state is in its row, but an object of another kind is looked up by name.
+	if kind != "Pod" && kind != "Node" && isRedacted(object.GetName()) {
+		s.markCut()
+	}
+	s.see(parsed, c)
+}
+
+func isStopping(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !kube.PodReady(pod) }
+
+// identifyRow returns the kind and the name of a row's object. A name such as pod/web outranks the table's kind.
+func identifyRow(kind string, row cells) (string, string) {
+	name := row["NAME"]
+	if prefix, bare, qualified := strings.Cut(name, "/"); qualified && objectName().MatchString(prefix) {
+		kind, name = kindCalled(prefix), bare
 		if prefix == "endpoints" {
 			kind = "Endpoints"
 		}
 	}
-	if row["NAME"] == "" {
-		row["NAME"] = row["POD"]
-	}
-	if kind == "" && podStatus(row["STATUS"]+row["PHASE"]) && (row["STATUS"] != "Terminating" || row["NODE"] != "") {
-		kind = "Pod"
-	} else if kind == "" && (row["STATUS"] == "Active" || row["STATUS"] == "Terminating") {
-		kind = "Namespace"
-	}
-	// Many custom resources have these two columns as well, with a condition's status in one.
-	if kind == "Pod" && slices.ContainsFunc([]string{row["READY"], row["STATUS"]}, func(cell string) bool { return cell == "True" || cell == "False" }) {
-		return
-	}
-	if seen := fromRow(kind, row); seen != nil {
-		if seen.object.GetLabels() == nil && slices.Contains(s.command.kinds, kind) {
-			seen.object.SetLabels(s.command.selected())
-		}
-		// A watch shows a pod's last moments and then simply stops mentioning it.
-		if pod, ok := seen.object.(*corev1.Pod); ok && s.command.watching && pod.DeletionTimestamp != nil && !kube.PodReady(pod) {
-			pod.DeletionTimestamp, pod.Status.Phase = nil, corev1.PodSucceeded
-		}
-		seen.place, seen.repeated = s.place(), s.table != nil && s.table.repeats(seen.object, s.command)
-		// A pod's state is in its row, but an object of another kind is looked up by name.
-		if kind != "Pod" && kind != "Node" && isRedacted(seen.object.GetName()) {
-			s.markCut()
-		}
-		s.see(seen, s.command)
-	}
+	return cmp.Or(kind, kindByStatus(row)), cmp.Or(name, row["POD"])
 }
 
-func (s *scanner) headlessRow(l line) string {
-	kind, row, ok := headless(l.Text)
-	if !ok {
-		if row, ok = loose(l.Text); !ok {
-			return ""
-		}
-		kind = "Pod"
+func kindByStatus(row cells) string {
+	status := row["STATUS"]
+	switch {
+	case status == "Active", status == "Terminating" && row["NODE"] == "":
+		return "Namespace"
+	case podstate.IsStatus(status + row["PHASE"]):
+		return "Pod"
 	}
-	s.closeAll()
-	if s.printed == 0 && s.command.listsAll(kind) {
-		s.list(kind, s.command, snapshot.Listed)
-	}
-	s.addRow(kind, row)
-	return tableOf(kind)
+	return ""
 }

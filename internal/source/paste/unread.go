@@ -8,7 +8,6 @@ import (
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
-	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
 const (
@@ -32,7 +31,7 @@ var (
 func showsTrouble(text string) bool {
 	text = text[:min(len(text), 400)]
 	if strings.Contains(text, corev1.EventTypeWarning) {
-		if m := warningCells().FindStringSubmatch(text); m != nil && (message.InvolvedKind(m[1]) != "" || m[1] == "FailedCreate") {
+		if m := warningCells().FindStringSubmatch(text); m != nil && isComponentReason(m[1]) {
 			return true
 		}
 	}
@@ -83,6 +82,9 @@ func isSentence(text string) bool { return isProse(text) && strings.Count(text, 
 
 // reportUnread lists those lines, so that finding nothing proves nothing.
 func (r *Reader) reportUnread(builder *snapshot.Builder) {
+	for _, at := range r.forbidden {
+		builder.Damaged(at.String(), "kubectl was not allowed to read those objects (Forbidden)")
+	}
 	const most, why = 10, "it looks like output of kubectl, and could not be read"
 	for _, span := range r.unread[:min(len(r.unread), most)] {
 		where := fmt.Sprintf("%s:%d", span.File, span.First)

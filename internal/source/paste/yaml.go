@@ -13,6 +13,8 @@ import (
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
 	"github.com/whystuck/whystuck/internal/kube/message"
+	"github.com/whystuck/whystuck/internal/kube/podstate"
+	"github.com/whystuck/whystuck/internal/source/audit"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
@@ -25,58 +27,122 @@ var (
 	jsonLine  = pattern(`^"([^"]+)" ?: ?(.*?),?$`)
 )
 
-// structured reads a block of YAML or JSON.
-func (s *scanner) structured(l line) string {
-	var end int
-	var as string
-	switch {
-	case s.at < s.noYAMLBefore, s.log != nil && len(s.log.Lines) > 0:
+// readStructured reads a block of YAML or JSON.
+func (s *scanner) readStructured(l line) string {
+	if s.at < s.noYAMLBefore || s.log.hasLines() {
 		return ""
-	case l.Text == "{" && kyamlKey().MatchString(s.following().Text):
-		end, as = s.endOfKYAML(), "YAML"
-	case l.Text == "{", strings.HasPrefix(l.Text, `{"apiVersion"`), strings.HasPrefix(l.Text, `{"kind"`), l.Text == "[", l.Text[0] == '{' && strings.Contains(l.Text, `"involvedObject"`), l.Text[0] == '"' && yamlStart().MatchString(l.Text):
-		end, as = s.endOfJSON(), "JSON"
-	case yamlStart().MatchString(l.Text), s.command.output == "yaml" && s.printed == 0 && yamlKey().MatchString(l.Text):
-		end, as = s.endOfYAML(), "YAML"
-	default:
+	}
+	as, end := s.findBlock(l)
+	if as == "" {
 		return ""
+	}
+	if as == asJSON && s.readJSONStream(end) {
+		return as
+	}
+	if s.readDump(end) {
+		return as
 	}
 	block := s.lines[s.at:end]
-	var found []*parsedObject
-	listed := bytes.Contains(text(block), []byte("items"))
-	dumped := s.Dump != nil && intact(block) && s.Dump(s.file, l.First, text(block))
-	if !dumped {
-		found, listed = s.objectsIn(block, as == "JSON")
-	}
-	if len(found) == 0 && !dumped {
+	found, isList := s.objectsIn(block, as == asJSON)
+	if len(found) == 0 {
+		if hasFailingCondition(block) {
+			s.unread = append(s.unread, Span{File: s.file, First: l.First, Last: block[len(block)-1].Last})
+		}
 		s.noYAMLBefore = end
 		return ""
 	}
-	if s.closeAll(); dumped {
-		s.dumpedAt = len(s.objects)
+	s.closeAll()
+	for _, parsed := range found {
+		s.addStructured(parsed, isList)
 	}
-	for _, seen := range found {
-		if e, isEvent := seen.object.(*corev1.Event); isEvent {
-			s.eventBlocks = append(s.eventBlocks, []*event{fromDump(e, seen.place)})
-			continue
-		}
-		s.see(seen, s.command)
-		if snapshot.IsUnsupported(seen.object) {
-			s.unsupported = append(s.unsupported, snapshot.Unsupported{Ref: snapshot.RefOf(seen.object), SingledOut: !listed, Health: seen.health})
-		}
-	}
-	for _, kind := range s.command.kinds {
-		if listed && s.command.listsAll(kind) {
-			s.list(kind, s.command, snapshot.Complete)
-		}
-	}
-	s.at = end - 1
+	s.endBlock(end, isList)
 	return as
 }
 
-// intact is true of a block that has not visibly been cut, and has kept its indentation.
-func intact(block []line) bool {
-	return !isFlat(block) && !slices.ContainsFunc(block, func(l line) bool { return isEllipsis(l.Text) })
+// findBlock returns the syntax of the block that begins at this line, if one does, and the index after its end.
+func (s *scanner) findBlock(l line) (as string, end int) {
+	isAskedYAML := s.command.output == "yaml" && s.printed == 0
+	switch {
+	case l.Text == "{" && kyamlKey().MatchString(s.following().Text):
+		return asYAML, s.endOfKYAML()
+	case beginsJSON(l.Text):
+		return asJSON, s.endOfJSON(s.at)
+	case yamlStart().MatchString(l.Text), isAskedYAML && yamlKey().MatchString(l.Text):
+		return asYAML, s.endOfYAML()
+	}
+	return "", 0
+}
+
+func beginsJSON(text string) bool {
+	switch text[0] {
+	case '{':
+		return beginsJSONObject(text) || strings.Contains(text, `"involvedObject"`)
+	case '[':
+		return text == "[" || beginsJSONObject(text[1:])
+	case '"':
+		return yamlStart().MatchString(text)
+	}
+	return false
+}
+
+func beginsJSONObject(text string) bool {
+	return text == "{" || strings.HasPrefix(text, `{"apiVersion"`) || strings.HasPrefix(text, `{"kind"`)
+}
+
+// readJSONStream offers the value that ends there and those right after it as one dump, which is how jq prints a list's items.
+func (s *scanner) readJSONStream(firstEnd int) bool {
+	if s.at < s.noStreamBefore {
+		return false
+	}
+	end := firstEnd
+	for end < len(s.lines) && beginsJSONObject(s.lines[end].Text) && !audit.Mentions([]byte(s.lines[end].Text)) {
+		end = s.endOfJSON(end)
+	}
+	s.noStreamBefore = end
+	return end > firstEnd && s.readDump(end)
+}
+
+// readDump offers the lines up to end to Reader.Dump, and is true if that has taken them.
+func (s *scanner) readDump(end int) bool {
+	block := s.lines[s.at:end]
+	if s.Dump == nil || isFlat(block) || hasEllipsis(block) {
+		return false
+	}
+	content := joinLines(block)
+	if !s.Dump(s.file, block[0].First, content) {
+		return false
+	}
+	s.closeAll()
+	s.dumpedAt = len(s.objects)
+	s.endBlock(end, bytes.Contains(content, []byte("items")))
+	return true
+}
+
+func (s *scanner) addStructured(parsed *parsedObject, inList bool) {
+	if e, isEvent := parsed.object.(*corev1.Event); isEvent {
+		s.eventBlocks = append(s.eventBlocks, []*event{fromDump(e, parsed.place)})
+		return
+	}
+	s.see(parsed, s.command)
+	if snapshot.IsUnsupported(parsed.object) {
+		s.unsupported = append(s.unsupported, snapshot.Unsupported{
+			Ref: snapshot.RefOf(parsed.object), SingledOut: !inList, Health: parsed.health,
+		})
+	}
+}
+
+// endBlock moves to a block's last line. A whole list shows all that its command asked for.
+func (s *scanner) endBlock(end int, isList bool) {
+	for _, kind := range s.command.kinds {
+		if isList && s.command.listsAll(kind) {
+			s.addListing(kind, s.command, snapshot.Complete)
+		}
+	}
+	s.at = end - 1
+}
+
+func hasEllipsis(lines []line) bool {
+	return slices.ContainsFunc(lines, func(l line) bool { return isEllipsis(l.Text) })
 }
 
 func (s *scanner) endOfKYAML() int {
@@ -91,30 +157,41 @@ func (s *scanner) endOfKYAML() int {
 	return len(s.lines)
 }
 
-func (s *scanner) endOfJSON() int {
+func (s *scanner) endOfJSON(start int) int {
+	// A fragment that begins with a key has no bracket to close.
+	isFragment := s.lines[start].Text[0] == '"'
 	depth := 0
-	for i := s.at; i < len(s.lines); i++ {
-		text, quoted := s.lines[i].Text, false
-		if s.lines[i].Fence || (text != "" && !strings.ContainsRune(`{}[]"`, rune(text[0])) && !isEllipsis(text)) {
-			return max(i, s.at+1)
+	for i := start; i < len(s.lines); i++ {
+		l := s.lines[i]
+		mayBeJSON := l.Blank() || strings.ContainsAny(l.Text[:1], `{}[]"`) || isEllipsis(l.Text)
+		if l.Fence || !mayBeJSON {
+			return max(i, start+1)
 		}
-		for k := 0; k < len(text); k++ {
-			switch c := text[k]; {
-			case c == '\\':
-				k++
-			case c == '"':
-				quoted = !quoted
-			case !quoted && (c == '{' || c == '['):
-				depth++
-			case !quoted && (c == '}' || c == ']'):
-				depth--
-			}
-		}
-		if depth <= 0 && s.lines[s.at].Text[0] != '"' {
+		depth += openBrackets(l.Text)
+		if depth <= 0 && !isFragment {
 			return i + 1
 		}
 	}
 	return len(s.lines)
+}
+
+// openBrackets returns how many more brackets a line of JSON opens than it closes.
+func openBrackets(text string) (depth int) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{', c == '[':
+			depth++
+		case c == '}', c == ']':
+			depth--
+		}
+	}
+	return depth
 }
 
 func (s *scanner) endOfYAML() int {
@@ -140,13 +217,13 @@ func (s *scanner) endOfYAML() int {
 func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, listed bool) {
 	at := func(l line) place { return place{s.file, l.First, s.place().order} }
 	if isJSON {
-		if objects, isList, err := dump.Parse(text(block), false); err == nil && len(objects) > 0 {
-			return lineByItem(sightingsOf(objects, at(block[0]), false), block), isList
+		if objects, isList, err := dump.Parse(joinLines(block), false); err == nil && len(objects) > 0 {
+			return lineByItem(parsedAll(objects, at(block[0]), false), block), isList
 		}
-		if objects := wrapped(text(block), 3); len(objects) > 0 {
-			return sightingsOf(objects, at(block[0]), false), false
+		if objects := wrapped(joinLines(block), 3); len(objects) > 0 {
+			return parsedAll(objects, at(block[0]), false), false
 		}
-		block = asYAML(block)
+		block = jsonToYAML(block)
 	}
 	for _, document := range documents(block) {
 		cut := slices.ContainsFunc(document, func(l line) bool { return isEllipsis(l.Text) })
@@ -154,15 +231,15 @@ func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, l
 		if len(document) == 0 {
 			continue
 		}
-		if objects, isList, err := dump.Parse(text(document), true); err == nil && len(objects) > 0 && !isFlat(document) {
-			found, listed = append(found, lineByItem(sightingsOf(objects, at(document[0]), cut), document)...), listed || (isList && !cut)
+		if objects, isList, err := dump.Parse(joinLines(document), true); err == nil && len(objects) > 0 && !isFlat(document) {
+			found, listed = append(found, lineByItem(parsedAll(objects, at(document[0]), cut), document)...), listed || (isList && !cut)
 			continue
 		}
 		for _, item := range items(document) {
 			if object := s.lenient(item); object != nil && s.command.narrowed && !yamlStart().MatchString(item[0].Text) {
 				found = append(found, partial(object, at(item[0])))
 			} else if object != nil {
-				found = append(found, sightingsOf([]dump.Decoded{dump.Complete(object)}, at(item[0]), cut)...)
+				found = append(found, parsedAll([]dump.Decoded{dump.Complete(object)}, at(item[0]), cut)...)
 			}
 		}
 	}
@@ -191,7 +268,7 @@ func lineByItem(items []*parsedObject, list []line) []*parsedObject {
 	return items
 }
 
-func text(lines []line) []byte {
+func joinLines(lines []line) []byte {
 	var b []byte
 	for _, l := range lines {
 		b = append(append(append(b, strings.Repeat(" ", max(0, l.Indent-lines[0].Indent))...), l.Text...), '\n')
@@ -247,8 +324,8 @@ func items(document []line) (all [][]line) {
 	return all
 }
 
-// asYAML rewrites indented JSON, which may be a fragment or cut short, line by line.
-func asYAML(block []line) (lines []line) {
+// jsonToYAML rewrites indented JSON, which may be a fragment or cut short, line by line.
+func jsonToYAML(block []line) (lines []line) {
 	element := false
 	for i, l := range block {
 		m := jsonLine().FindStringSubmatch(l.Text)
@@ -286,7 +363,7 @@ var fragmentKinds = [][2]string{
 
 // lenient returns nil if the lines do not show what kind of object they are of.
 func (s *scanner) lenient(lines []line) kube.Object {
-	body, kind := string(text(lines)), ""
+	body, kind := string(joinLines(lines)), ""
 	for i, l := range lines {
 		// An owner has a kind too, but only an object's own comes before its metadata.
 		if m := kindLine().FindStringSubmatch(l.Text); m != nil && (i < 3 || l.Indent == lines[0].Indent && !isFlat(lines) || m[1] == "Event") {
@@ -321,7 +398,7 @@ func (s *scanner) lenient(lines []line) kube.Object {
 	return object
 }
 
-func sightingsOf(objects []dump.Decoded, at place, cut bool) (all []*parsedObject) {
+func parsedAll(objects []dump.Decoded, at place, cut bool) (all []*parsedObject) {
 	for _, d := range objects {
 		s := parsedInFull(d.Object, d.Provenance, at)
 		s.health = d.Health
@@ -369,11 +446,11 @@ func parsedInFull(object kube.Object, from snapshot.Provenance, at place) *parse
 func completeStatus(s *parsedObject, pod *corev1.Pod) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if len(statuses) > 0 {
-		if matchContainers(pod); !kube.PodScheduled(pod) {
-			setCondition(pod, corev1.PodScheduled, true)
+		if podstate.MatchContainers(pod); !kube.PodScheduled(pod) {
+			podstate.SetCondition(pod, corev1.PodScheduled, true)
 		}
 		if kube.PodCondition(pod, corev1.PodReady).Status == "" {
-			setCondition(pod, corev1.PodReady, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
+			podstate.SetCondition(pod, corev1.PodReady, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
 		}
 	}
 	for _, gate := range message.ClosedGates(kube.PodCondition(pod, corev1.PodReady).Message) {
@@ -383,7 +460,7 @@ func completeStatus(s *parsedObject, pod *corev1.Pod) {
 	}
 	up := kube.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 	if up {
-		setCondition(pod, corev1.PodScheduled, true)
+		podstate.SetCondition(pod, corev1.PodScheduled, true)
 	}
 	switch {
 	case pod.Status.Phase != "" || s.unknown&snapshot.Status != 0:
