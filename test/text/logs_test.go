@@ -21,6 +21,8 @@ func TestLogs(t *testing.T) {
 		{"headings", "APPLICATION FAILED TO START\n\nDescription:\n\nPort 8080 was already in use.\n", "Port 8080 was already in use", ""},
 		{"it addresses its user", "starting\n\nerror: you must set DB_URL\n", "says: error: you must set DB_URL", ""},
 		{"a prompt ends it", "starting\n\nBad magic number.\n$ kubectl version\n", "Bad magic number", ""},
+		{"sentences before the failure", "Starting.\n\nChecksums are disabled.\n\ninitdb: error: /data exists but is not empty\n", "says: initdb: error: /data", ""},
+		{"it says we", "Starting\n\nWe could not find your database: shop.\n\nTo resolve this error:\n", "could not find your database", ""},
 		{"a note ends it", "panic: no config\n\nWe saw this error after the upgrade.\n\nerror: of something else\n", "says: panic: no config", "error"},
 		{"so does a plain sentence", "panic: no config\n\nRolled back at noon.\n", "says: panic: no config", "Rolled back"},
 		{"and an introduction", "panic: no config\n\nFrom the database:\n\nFATAL: too many clients\n", "says: panic: no config", "too many clients"},

@@ -31,6 +31,8 @@ type Limits struct {
 
 // steps are the inferences. Each may use what those above it have found.
 var steps = []func(*inference){
+	(*inference).exitsFromRestarts,
+	(*inference).sidecarsFromStates,
 	(*inference).ownersFromNames,
 	(*inference).countsFromPods,
 	(*inference).jobOutcomesFromEvents,

@@ -111,7 +111,7 @@ var refusals = newTable(
 		cause: cause.InvalidManifest, sign: RequestOverLimit},
 	row{pattern: `is invalid: (?P<detail>.*field is immutable.*)`,
 		cause:  cause.InvalidManifest,
-		remedy: "that field cannot change unless the object is deleted and recreated, so undo the change"},
+		remedy: "that field cannot change unless the object is deleted and created anew, so undo the change"},
 	row{pattern: `is invalid: (?P<detail>\[?metadata\.labels: .*must be no more than 63 .*)`,
 		cause:  cause.InvalidManifest,
 		remedy: "shorten that label, or the name that it is made from,"},

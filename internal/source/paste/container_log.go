@@ -120,7 +120,7 @@ var (
 	// programOutput is how a program begins a line, or a mark that a person's sentence does not have.
 	programOutput = pattern(`^(?:\[|\W*(?:[\w.$]*(?:Error|Exception)|` +
 		`(?i:error|fatal|panic|warn(?:ing)?|traceback|caused by|usage|hint|detail)) ?[:(\[]|` +
-		`[A-Z]{4,}\b|npm |goroutine \d)|[={}]|\w\(|\.\w+:\d`)
+		`[\w./-]+: (?:error|fatal): |[A-Z]{4,}\b|npm |goroutine \d)|[={}]|\w\(|\.\w+:\d`)
 	plainSentence = pattern(`^[A-Z#*][^:=/\\]* [^:=/\\]*[.!]$|^[A-Z#*].*:$`)
 	// programSentence is what well-known programs print that reads like a person's note.
 	programSentence = pattern(`^(?:Description|Action|Stack trace|Original exception was|Require stack):$|` +
@@ -200,7 +200,7 @@ func (s *scanner) failureFollows() bool {
 				return false
 			}
 		case message.Complains(l.Text):
-			return beginsLikeProgram(l.Text) || !isProse(l.Text) || strings.Contains(l.Text, "error: ")
+			return beginsLikeProgram(l.Text) || !isProse(l.Text)
 		}
 	}
 	return false

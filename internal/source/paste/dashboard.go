@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,10 +10,10 @@ import (
 
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
-var dashboardTitles = setOf("MESSAGE, TYPE, REASON, OBJECT, INVOLVED OBJECT, NAME, NAMESPACE, KIND, COUNT, SOURCE, SUB-OBJECT, FIRST SEEN, LAST SEEN, AGE, TIME, UPDATED")
+var dashboardTitles = setOf(`MESSAGE, TYPE, REASON, OBJECT, INVOLVED OBJECT, NAME, NAMESPACE, KIND, COUNT, SOURCE, SUB-OBJECT,
+	FIRST SEEN, LAST SEEN, AGE, TIME, UPDATED`)
 
 // dashboardHeader returns the columns of a list of events that was copied from a web page, where the message is not the last.
 func dashboardHeader(text string) []string {
@@ -36,34 +37,49 @@ func (s *scanner) readDashboard(l line) string {
 	if s.dashboardColumns == nil {
 		return ""
 	}
-	if row := splitAtGaps(s.dashboardColumns, l.Text); row != nil {
-		if row["OBJECT"] += row["INVOLVED OBJECT"]; row["REASON"] == "" {
-			said, _ := message.Recognise(row["MESSAGE"])
-			row["REASON"] = phrase.Or(said.Reason, "Event")
-		}
-		return s.readEventCells(l, row)
+	row := splitAtGaps(s.dashboardColumns, l.Text)
+	if row == nil {
+		s.dashboardColumns = nil
+		return ""
 	}
-	s.dashboardColumns = nil
-	return ""
+	if row["REASON"] == "" {
+		said, _ := message.Recognise(row["MESSAGE"])
+		row["REASON"] = cmp.Or(said.Reason, "Event")
+	}
+	return s.readEventCells(l, row)
 }
 
-// readEventCells reads an event whose columns were chosen.
+// readEventCells reads an event from a table whose columns may be in any order.
 func (s *scanner) readEventCells(l line, row cells) string {
 	if row["REASON"] == "" {
 		return ""
 	}
-	e := &event{place: s.place(), Event: &corev1.Event{Reason: row["REASON"], Type: row["TYPE"], Count: number(row["COUNT"]), FirstTimestamp: ago(row["FIRST SEEN"])}}
+	e := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: row["NAMESPACE"]},
+		InvolvedObject: involvedObject(row),
+		Type:           row["TYPE"],
+		Reason:         row["REASON"],
+		Message:        row["MESSAGE"],
+		Count:          number(row["COUNT"]),
+		FirstTimestamp: ago(row["FIRST SEEN"]),
+	}
 	for _, column := range []string{"TIME", "LAST SEEN", "LASTSEEN", "AGE", "UPDATED"} {
-		e.LastTimestamp = metav1.NewTime(kube.Newest(e.LastTimestamp.Time, ago(row[column]).Time))
+		e.LastTimestamp.Time = kube.Newest(e.LastTimestamp.Time, ago(row[column]).Time)
 	}
-	kind, name, qualified := strings.Cut(strings.Replace(phrase.Or(row["OBJECT"], row["NAME"]+row["POD"]), ": ", "/", 1), "/")
-	if !qualified {
-		kind, name = phrase.Or(row["KIND"], message.InvolvedKind(e.Reason)), eventName().ReplaceAllString(kind, "")
-	}
-	e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.namesObject = row["NAMESPACE"], kindCalled(kind), name, name != ""
-	if e.Message = row["MESSAGE"]; s.dashboardColumns == nil {
+	at := s.place()
+	if s.dashboardColumns == nil {
 		e.Message = s.withContinuations(e.Message, l)
 	}
-	s.addEvent(e)
+	s.addEvent(&event{Event: e, place: at, namesObject: e.InvolvedObject.Name != ""})
 	return asEvents
+}
+
+// involvedObject reads "pod/web", "Pod: web", or the name of the object or of its event.
+func involvedObject(row cells) corev1.ObjectReference {
+	cell := cmp.Or(row["OBJECT"]+row["INVOLVED OBJECT"], row["NAME"]+row["POD"])
+	if kind, name, qualified := strings.Cut(strings.Replace(cell, ": ", "/", 1), "/"); qualified {
+		return corev1.ObjectReference{Kind: kindCalled(kind), Name: name}
+	}
+	kind := cmp.Or(row["KIND"], message.InvolvedKind(row["REASON"]))
+	return corev1.ObjectReference{Kind: kindCalled(kind), Name: eventName().ReplaceAllString(cell, "")}
 }

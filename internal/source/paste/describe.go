@@ -38,13 +38,20 @@ func (f *field) matches(expression lazyRegexp) (all [][]string) {
 // fields are the keys of one level. The first of a name counts.
 type fields map[string]*field
 
+// get returns the key's value, or nothing if that is missing or a word for "none".
 func (f fields) get(key string) string {
-	if found := f[key]; found != nil && found.value != "<none>" && found.value != "<unset>" && found.value != "<nil>" {
-		return found.value
+	if f[key] == nil {
+		return ""
 	}
-	return ""
+	switch value := f[key].value; value {
+	case "<none>", "<unset>", "<nil>":
+		return ""
+	default:
+		return value
+	}
 }
 
+// has is true if any of the keys is there.
 func (f fields) has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return f[key] != nil })
 }
@@ -52,6 +59,9 @@ func (f fields) has(keys ...string) bool {
 func (f fields) isCut(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return f[key] != nil && f[key].cut })
 }
+
+// isWhole is true if the key is there, and no lines were left out below it.
+func (f fields) isWhole(key string) bool { return f.has(key) && !f.isCut(key) }
 
 func (f fields) put(key, value string) *field {
 	added := &field{value: value}
@@ -72,8 +82,10 @@ type describedContainer struct {
 type describedVolume struct {
 	name string
 	// entries keeps the order and the repeats that a readProjection volume has.
-	entries [][2]string
+	entries []keyValue
 }
+
+type keyValue struct{ key, value string }
 
 // description is the output of `kubectl describe` for one object, whole or in
 // part. It is read by its keys, with indentation only as a hint, since that is often lost.
@@ -116,8 +128,9 @@ const (
 
 // cutField splits "Key:  value".
 func cutField(text string) (key, value string, ok bool) {
-	key, value, ok = strings.Cut(text, ":")
-	if !ok || len(key) > 70 || key == "" || (value != "" && value[0] != ' ') {
+	key, value, found := strings.Cut(text, ":")
+	isKey := found && key != "" && len(key) <= 70
+	if !isKey || (value != "" && value[0] != ' ') {
 		return "", "", false
 	}
 	return key, strings.TrimSpace(value), true
@@ -138,11 +151,10 @@ var openers = pattern(`^(?:Name: +(?:[a-z0-9][\w.:*-]*|` + redactedText + `)|(?:
 
 // opens is true of a line with which a description, or a piece of one, can begin.
 func opens(text string, c *command) bool {
-	if text[0] < 'A' || text[0] > 'Z' {
+	if !isCapitalized(text) {
 		return false
 	}
-	key, _, isField := cutField(text)
-	return (isField && c.verb == "describe" && isKnownKey(key)) || openers().MatchString(text)
+	return (c.verb == "describe" && isKnownKey(keyOf(text))) || openers().MatchString(text)
 }
 
 func newDescription(at place, first line, c *command) *description {
@@ -172,153 +184,25 @@ func (d *description) addContainer(name string) {
 		d.section = inContainers
 	}
 	// A status is matched to its container by name.
-	if d.names[name]++; d.names[name] > 1 {
+	d.names[name]++
+	if d.names[name] > 1 {
 		name = numberedName(cmp.Or(name, snapshot.Unnamed), d.names[name])
 	}
-	d.containers = append(d.containers, &describedContainer{name: name, init: d.section == inInitContainers, fields: fields{}, states: map[string]fields{}})
-	d.open, d.state = nil, nil
-}
-
-// inside is true if the line is part of the user's own text, by its indentation.
-func (d *description) inside(l line) bool {
-	// grep leaves deeper fields under a pod's message, which kubectl would continue at its value's column.
-	if key, _, isField := cutField(l.Text); d.openKey == "Message" && d.indent == d.baseIndent && isField && l.Indent < d.indent+len("Message:") && key[0] >= 'A' && key[0] <= 'Z' {
-		return false
-	}
-	return d.open != nil && opaque[d.openKey] && l.Indent > d.indent
-}
-
-// ends is true if the line begins the description of another object.
-func (d *description) ends(l line) bool {
-	key, _, _ := cutField(l.Text)
-	switch {
-	case d.inside(l):
-		return false
-	case key == "Name":
-		return d.section != inSkipped && !d.wantsName(l)
-	case d.section == inEvents:
-		return key == "Events" || (isKnownKey(key) && openers().MatchString(l.Text))
-	}
-	return key == "Containers" && d.top.has(key)
-}
-
-// wantsName is true where a Name is that of something within the object.
-func (d *description) wantsName(l line) bool {
-	if l.Indent > d.baseIndent && len(d.top) > 0 {
-		return true
-	}
-	if n := len(d.volumes); d.section == inVolumes && n > 0 {
-		entries := d.volumes[n-1].entries
-		return len(entries) == 1 && strings.HasPrefix(entries[0][1], "ConfigMap")
-	}
-	return d.openKey == "DataSource" || d.openKey == quotaKey && len(d.open.more) == 0
-}
-
-// take reads a line, with the next as a hint. It is false if the line is not part of the description.
-func (d *description) take(l, next line) bool {
-	key, value, isField := cutField(l.Text)
-	form := continuations[d.openKey]
-	switch {
-	case isUnderline(l.Text):
-		return true
-	case d.section == inEvents:
-		return false
-	case d.inside(l), d.open != nil && form != nil && form().MatchString(l.Text) && !isKnownKey(key) && !d.beginsPart(key, value, next):
-		d.open.more = append(d.open.more, l.Text)
-		return true
-	case d.unkeyed(l):
-		return true
-	case isField && d.beginsPart(key, value, next):
-		if d.section == inVolumes {
-			d.volumes, d.open = append(d.volumes, &describedVolume{name: key}), nil
-		} else {
-			d.addContainer(key)
-		}
-		return true
-	case isField && d.keyed(l, key, value):
-		return true
-	case d.open != nil && (d.openKey == "Command" || d.openKey == "Args" || d.openKey == "Message") && l.Indent == d.indent && !isProse(l.Text):
-		d.open.more = append(d.open.more, l.Text)
-		return true
-	}
-	return isField && !strings.Contains(key, "  ") && (l.Indent > d.baseIndent || len(strings.Fields(key)) <= 4 && key[0] >= 'A' && key[0] <= 'Z' && len(value) < 60)
-}
-
-// beginsPart is true of the line that names a container or a volume.
-func (d *description) beginsPart(key, value string, next line) bool {
-	if value != "" || (!containerName().MatchString(key) && !redactedWord().MatchString(key)) || isKnownKey(key) {
-		return false
-	}
-	following, _, _ := cutField(next.Text)
-	if d.section == inVolumes {
-		return following == "Type" || next.Text == "<unknown>"
-	}
-	listing := d.section == inContainers || d.section == inInitContainers
-	return following == "Container ID" || following == "Image" || (listing && (containerKeys[following] && following != "Mounts" || d.open == nil))
-}
-
-// unkeyed begins one of the tables that have no key.
-func (d *description) unkeyed(l line) bool {
-	var key string
-	switch {
-	case l.Text == limitsKey, strings.HasPrefix(l.Text, "Type ") && limitLine().MatchString(l.Text):
-		key = limitsKey
-	case l.Text == quotaKey, strings.HasPrefix(l.Text, "Resource ") && quotaLine().MatchString(l.Text):
-		key = quotaKey
-	case l.Text == "Data":
-		key = "Data"
-	default:
-		return l.Text == "No resource quota." || l.Text == "No LimitRange resource." || l.Text == "BinaryData"
-	}
-	d.top.put(key, "")
-	d.section, d.open, d.openKey, d.indent = inTop, d.top[key], key, l.Indent
-	return true
-}
-
-func (d *description) keyed(l line, key, value string) bool {
-	inContainer := d.section == inContainers || d.section == inInitContainers
-	var added *field
-	switch {
-	case sectionKeys[key]:
-		added = d.beginSection(key, value)
-	case d.section == inSkipped:
-		return true
-	case d.section == inVolumes && len(d.volumes) > 0:
-		volume := d.volumes[len(d.volumes)-1]
-		volume.entries = append(volume.entries, [2]string{key, value})
-		return true
-	case d.state != nil && stateKeys[key]:
-		added = d.state.put(key, value)
-	case containerKeys[key] && (inContainer || !d.top.has("Type", "Selector", "Resources", "Provisioner") || key == "State"):
-		// A second of a key that each container has once belongs to the next, whose name was cut.
-		if !inContainer || d.container().has(key) {
-			d.addContainer("")
-		}
-		if added, d.state = d.container().put(key, value), nil; key == "State" || key == "Last State" {
-			d.state = fields{}
-			d.container().states[key] = d.state
-		}
-	case d.openKey == quotaKey && key == "Name":
-		d.open.more = append(d.open.more, l.Text)
-		return true
-	case d.section == inTemplate && objectKeys[key]:
-		added = d.template.put(key, value)
-	case objectKeys[key] || containerKeys[key]:
-		added = d.top.put(key, value)
-	default:
-		d.open, d.openKey = nil, ""
-		return false
-	}
-	d.open, d.openKey, d.indent = added, key, l.Indent
-	return true
-}
-
-func (d *description) beginSection(key, value string) *field {
+	d.containers = append(d.containers, &describedContainer{
+		name: name, init: d.section == inInitContainers, fields: fields{}, states: map[string]fields{},
+	})
+	d.open = nil
 	d.state = nil
-	sections := map[string]section{
-		"Pod Template": inTemplate, "Init Containers": inInitContainers, "Containers": inContainers, "Volumes": inVolumes,
-		"Ephemeral Containers": inSkipped, "Volume Claims": inSkipped, "Events": inEvents,
+}
+
+func (d *description) inContainerList() bool {
+	return d.section == inContainers || d.section == inInitContainers
+}
+
+// currentVolume returns nil outside the list of volumes, and before the first.
+func (d *description) currentVolume() *describedVolume {
+	if d.section != inVolumes || len(d.volumes) == 0 {
+		return nil
 	}
-	d.section = sections[key]
-	return d.top.put(key, value)
+	return d.volumes[len(d.volumes)-1]
 }

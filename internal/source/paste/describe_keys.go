@@ -1,29 +1,32 @@
 package paste
 
-import (
-	"strings"
-
-	"github.com/whystuck/whystuck/internal/kube/message"
-)
-
 var (
 	// sectionKeys end the list of containers or volumes before them.
-	sectionKeys = setOf(`Init Containers, Containers, Ephemeral Containers, Readiness Gates, Conditions, Volumes, QoS Class, QoS Tier, Node-Selectors, Tolerations, Topology Spread Constraints,
-		Priority Class Name, Events, Volume Claims, OldReplicaSets, NewReplicaSet, Last Schedule Time, Active Jobs, Pod Template, Controlled By`)
-	objectKeys = setOf(`Name, Namespace, Priority, PriorityClassName, Runtime Class Name, Service Account, Node, Start Time, Labels, Annotations, Status, Termination Grace Period, Reason, Message,
-		SeccompProfile, IP, IPs, Controllers, Created By, NominatedNodeName, Resources, CreationTimestamp, Selector, Replicas, StrategyType, MinReadySeconds, RollingUpdateStrategy, Pods Status,
-		Update Strategy, Partition, Service Name, Pod Management Policy, Node-Selector, Desired Number of Nodes Scheduled, Current Number of Nodes Scheduled,
-		Number of Nodes Scheduled with Up-to-date Pods, Number of Nodes Scheduled with Available Pods, Number of Nodes Misscheduled, Parallelism, Completions, Completion Mode, Suspend,
-		Backoff Limit, Completed At, Duration, Active Deadline Seconds, Pods Statuses, Schedule, Concurrency Policy, Roles, Taints, Unschedulable, Lease, HolderIdentity, AcquireTime, RenewTime,
-		Addresses, Capacity, Allocatable, System Info, PodCIDR, PodCIDRs, ProviderID, Non-terminated Pods, Allocated resources, StorageClass, Volume, Finalizers, Access Modes, VolumeMode,
-		Used By, Mounted By, DataSource, Claim, Reclaim Policy, Node Affinity, Source, Type, Driver, IsDefaultClass, Provisioner, Parameters, VolumeBindingMode, ReclaimPolicy, AllowVolumeExpansion,
-		Scopes, Min available, Max unavailable, Allowed disruptions, Current, Desired, Total, Image pull secrets, Mountable secrets, Tokens, Endpoints, TargetPort, API Version, Kind, Metadata,
+	sectionKeys = setOf(`Init Containers, Containers, Ephemeral Containers, Readiness Gates, Conditions, Volumes, QoS Class,
+		QoS Tier, Node-Selectors, Tolerations, Topology Spread Constraints, Priority Class Name, Events,
+		Volume Claims, OldReplicaSets, NewReplicaSet, Last Schedule Time, Active Jobs, Pod Template, Controlled By`)
+	objectKeys = setOf(`Name, Namespace, Priority, PriorityClassName, Runtime Class Name, Service Account, Node, Start Time, Labels,
+		Annotations, Status, Termination Grace Period, Reason, Message, SeccompProfile, IP, IPs, Controllers,
+		Created By, NominatedNodeName, Resources, CreationTimestamp, Selector, Replicas, StrategyType,
+		MinReadySeconds, RollingUpdateStrategy, Pods Status, Update Strategy, Partition, Service Name,
+		Pod Management Policy, Node-Selector, Desired Number of Nodes Scheduled, Current Number of Nodes Scheduled,
+		Number of Nodes Scheduled with Up-to-date Pods, Number of Nodes Scheduled with Available Pods,
+		Number of Nodes Misscheduled, Parallelism, Completions, Completion Mode, Suspend, Backoff Limit,
+		Completed At, Duration, Active Deadline Seconds, Pods Statuses, Schedule, Concurrency Policy, Roles, Taints,
+		Unschedulable, Lease, HolderIdentity, AcquireTime, RenewTime, Addresses, Capacity, Allocatable, System Info,
+		PodCIDR, PodCIDRs, ProviderID, Non-terminated Pods, Allocated resources, StorageClass, Volume, Finalizers,
+		Access Modes, VolumeMode, Used By, Mounted By, DataSource, Claim, Reclaim Policy, Node Affinity, Source,
+		Type, Driver, IsDefaultClass, Provisioner, Parameters, VolumeBindingMode, ReclaimPolicy,
+		AllowVolumeExpansion, Scopes, Min available, Max unavailable, Allowed disruptions, Current, Desired, Total,
+		Image pull secrets, Mountable secrets, Tokens, Endpoints, TargetPort, API Version, Kind, Metadata,
 		Deletion Timestamp, Spec, Value, GlobalDefault`)
-	containerKeys = setOf(`Container ID, Image, Image ID, Port, Ports, Host Port, Host Ports, Command, Args, State, Last State, Ready, Restart Count, Limits, Requests,
-		Liveness, Readiness, Startup, Environment Variables from, Environment, Environment Variables, Mounts, Volume Mounts, Devices`)
+	containerKeys = setOf(`Container ID, Image, Image ID, Port, Ports, Host Port, Host Ports, Command, Args, State, Last State, Ready,
+		Restart Count, Limits, Requests, Liveness, Readiness, Startup, Environment Variables from, Environment,
+		Environment Variables, Mounts, Volume Mounts, Devices`)
 	stateKeys = setOf(`Reason, Message, Exit Code, Signal, Started, Finished`)
-	// opaque fields hold the user's own text, which may look like anything.
-	opaque = setOf(`Command, Args, Environment, Environment Variables, Annotations, Message, Mounts, Volume Mounts, Parameters, Data, System Info, Addresses, Spec, DataSource`)
+	// freeTextKeys hold the user's own text, which may look like anything.
+	freeTextKeys = setOf(`Command, Args, Environment, Environment Variables, Annotations, Message, Mounts, Volume Mounts, Parameters,
+		Data, System Info, Addresses, Spec, DataSource`)
 )
 
 func isKnownKey(key string) bool {
@@ -45,10 +48,24 @@ var (
 
 // continuations say what the further lines of a field look like.
 var continuations = map[string]lazyRegexp{
-	"Labels": labelLine, "Node-Selectors": labelLine, "Tolerations": tolerationLine, "Taints": tolerationLine,
-	"Limits": amountLine, "Requests": amountLine, "Capacity": amountLine, "Allocatable": amountLine,
-	"Conditions": conditionLine, "Readiness Gates": conditionLine, "Non-terminated Pods": occupantLine, "Allocated resources": allocatedLine,
-	limitsKey: limitLine, quotaKey: quotaLine, "Used By": nameLine, "Mounted By": nameLine, "Finalizers": nameLine, "Image pull secrets": nameLine,
+	"Labels":                      labelLine,
+	"Node-Selectors":              labelLine,
+	"Tolerations":                 tolerationLine,
+	"Taints":                      tolerationLine,
+	"Limits":                      amountLine,
+	"Requests":                    amountLine,
+	"Capacity":                    amountLine,
+	"Allocatable":                 amountLine,
+	"Conditions":                  conditionLine,
+	"Readiness Gates":             conditionLine,
+	"Non-terminated Pods":         occupantLine,
+	"Allocated resources":         allocatedLine,
+	limitsKey:                     limitLine,
+	quotaKey:                      quotaLine,
+	"Used By":                     nameLine,
+	"Mounted By":                  nameLine,
+	"Finalizers":                  nameLine,
+	"Image pull secrets":          nameLine,
 	"Annotations":                 pattern(`^[a-z][\w./-]*[:=]`),
 	"Environment":                 pattern(`^[\w.-]+:(?: |$)`),
 	"Environment Variables from":  pattern(` Optional: (?:true|false)$`),
@@ -63,70 +80,3 @@ const (
 	limitsKey = "Resource Limits"
 	quotaKey  = "Resource Quotas"
 )
-
-// kind tells what is described, by the command or by keys that only one kind has.
-func (d *description) kind() string {
-	for _, known := range []struct {
-		kind string
-		keys []string
-	}{
-		{d.top.get("Kind"), []string{"API Version"}},
-		{"CronJob", []string{"Schedule", "Concurrency Policy", "Last Schedule Time"}},
-		{"Job", []string{"Pods Statuses", "Parallelism", "Completions"}},
-		{"DaemonSet", []string{"Desired Number of Nodes Scheduled", "Number of Nodes Misscheduled"}},
-		{"Deployment", []string{"StrategyType", "NewReplicaSet", "OldReplicaSets"}},
-		{"StatefulSet", []string{"Volume Claims", "Update Strategy"}},
-		{"Node", []string{"Roles", "Taints", "Unschedulable", "Allocatable", "Non-terminated Pods", "Allocated resources"}},
-		{"PersistentVolume", []string{"Reclaim Policy", "Claim", "Node Affinity"}},
-		{"PersistentVolumeClaim", []string{"Used By", "Mounted By", "Volume", "StorageClass"}},
-		{"StorageClass", []string{"IsDefaultClass", "Provisioner"}},
-		{"PodDisruptionBudget", []string{"Allowed disruptions", "Min available", "Max unavailable"}},
-		{"ServiceAccount", []string{"Image pull secrets", "Mountable secrets"}},
-		{"PriorityClass", []string{"GlobalDefault"}},
-		{"Service", []string{"TargetPort", "Endpoints"}},
-	} {
-		if d.top.has(known.keys...) {
-			return known.kind
-		}
-	}
-	return d.kindByValues()
-}
-
-func (d *description) kindByValues() string {
-	replicas, status, asked := d.top.get("Replicas"), d.top.get("Status"), d.command.kind()
-	conditions := strings.Join(d.top["Conditions"].lines(), " ")
-	switch {
-	case strings.Contains(replicas, "updated"), strings.Contains(conditions, "Progressing"):
-		return "Deployment"
-	case strings.Contains(replicas, "total"):
-		return "StatefulSet"
-	case replicas != "" && asked != "ReplicationController":
-		return "ReplicaSet"
-	case strings.Contains(conditions, "Pressure"), strings.Contains(conditions, "Kubelet"):
-		return "Node"
-	case d.top.has("Node", "QoS Class", "IP") && !d.top.has("Type"):
-		return "Pod"
-	case d.command.verb == "describe" && asked != "" && (d.command.nameOf("") == "" || d.top.get("Name") == "" || strings.HasPrefix(d.top.get("Name"), d.command.nameOf(""))):
-		return asked
-	case status == "Active", strings.Contains(conditions, "Namespace"), status == "Terminating" && !d.top.has("Namespace", "Containers"):
-		return "Namespace"
-	case d.top.has(quotaKey):
-		return "ResourceQuota"
-	case d.top.has(limitsKey):
-		return "LimitRange"
-	case d.top.has("Data") && d.top.has("Type"):
-		return "Secret"
-	case d.top.has("Data"):
-		return "ConfigMap"
-	case d.top.has("Pod Template"):
-		return "ReplicaSet"
-	case len(d.containers) > 0, status != "", d.top.has("Node-Selectors", "Tolerations", "Controlled By", "Reason"), strings.Contains(conditions, "PodScheduled"):
-		return "Pod"
-	}
-	for _, e := range d.events {
-		if kind := message.InvolvedKind(e.Reason); kind != "" {
-			return kind
-		}
-	}
-	return ""
-}

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,7 +10,6 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // tokens takes words off the front of a line.
@@ -20,9 +20,11 @@ func (t *tokens) peek() string {
 	return word
 }
 
+func (t *tokens) skip(n int) { t.rest = strings.TrimLeft(t.rest[n:], " ") }
+
 func (t *tokens) next() string {
 	word := t.peek()
-	t.rest = strings.TrimLeft(t.rest[len(word):], " ")
+	t.skip(len(word))
 	return word
 }
 
@@ -30,85 +32,104 @@ func (t *tokens) next() string {
 func (t *tokens) take(expression lazyRegexp) []string {
 	m := expression().FindStringSubmatch(t.rest)
 	if m != nil {
-		t.rest = strings.TrimLeft(t.rest[len(m[0]):], " ")
+		t.skip(len(m[0]))
 	}
 	return m
 }
 
 var (
-	ageCell    = pattern(`^(` + someTime + `|\d{4}-\d\d-\d\d(?:T[\d:]+Z| [\d:]+ [+-]\d{4} \w+))(?: ago)?(?: +\(x(\d+) over ?(` + someTime + `)?\))?(?: |$)`)
+	ageCell = pattern(`^(` + someTime + `|\d{4}-\d\d-\d\d(?:T[\d:]+Z| [\d:]+ [+-]\d{4} \w+))(?: ago)?` +
+		`(?: +\(x(\d+) over ?(` + someTime + `)?\))?(?: |$)`)
 	lostAge    = pattern(`^\(x(\d+) over ?(` + someTime + `)?\) `)
 	countCell  = pattern(`^(\d+) `)
 	objectCell = pattern(`^([A-Za-z][\w.]*)/([a-z0-9][\w.:-]*|` + redactedText + `)(?: |$)`)
 	// redactedCell is a namespace, an object or a source that was blanked out.
-	redactedCell = pattern(`^((?:` + redactedText + `)(?:/\S+)?)(?: |$)`)
-	partCell     = pattern(`^(spec\.\w+\{[\w-]+\}|implicitly required container POD) `)
-	partPrefix   = pattern(`^(spec\.\w+\{[\w-]+\}): `)
-	hostedFrom   = pattern(`^\{?(kubelet|kube-proxy|[a-z]+(?:-[a-z]+)+)(?:, | )([\w.-]*|` + redactedText + `)\}? {2,}|^\{(\S+) ([\w.-]*)\} |^([a-z][\w./-]*), ([\w.-]+) `)
-	plainFrom    = pattern(`^([A-Za-z][\w./-]*)(?: {2,}|$)|^(kubelet|karpenter|multus|volcano|yunikorn|kueue|descheduler|scheduler|controllermanager|[a-z][a-z0-9]*(?:[-./_]\w+)+) [^"]`)
-	reasonWord   = pattern(`^[A-Z][A-Za-z]+(?:[a-z][\w./-]*)?$`)
-	wideTail     = pattern(` +(` + someTime + `) +(\d+) +[\w.:-]+\.[0-9a-f]{12,16}$`)
-	eventName    = pattern(`\.[0-9a-f]{12,16}$`)
+	redactedCell    = pattern(`^((?:` + redactedText + `)(?:/\S+)?)(?: |$)`)
+	fieldPathCell   = pattern(`^(spec\.\w+\{[\w-]+\}|implicitly required container POD) `)
+	fieldPathPrefix = pattern(`^(spec\.\w+\{[\w-]+\}): `)
+	// sourceWithHost is "kubelet, node-a" or "{kubelet node-a}".
+	sourceWithHost = pattern(`^\{?(kubelet|kube-proxy|[a-z]+(?:-[a-z]+)+)(?:, | )([\w.-]*|` + redactedText + `)\}? {2,}|` +
+		`^\{(\S+) ([\w.-]*)\} |^([a-z][\w./-]*), ([\w.-]+) `)
+	// plainSource is any word with a column to itself, or a word that looks like a component.
+	plainSource = pattern(`^([A-Za-z][\w./-]*)(?: {2,}|$)|` +
+		`^(kubelet|karpenter|multus|volcano|yunikorn|kueue|descheduler|scheduler|controllermanager|[a-z][a-z0-9]*(?:[-./_]\w+)+) [^"]`)
+	reasonWord = pattern(`^[A-Z][A-Za-z]+(?:[a-z][\w./-]*)?$`)
+	wideTail   = pattern(` +(` + someTime + `) +(\d+) +[\w.:-]+\.[0-9a-f]{12,16}$`)
+	eventName  = pattern(`\.[0-9a-f]{12,16}$`)
 )
 
 // parseEvent reads a row of any of the event tables that kubectl has had. Their
 // columns are told by what they hold, since alignment seldom survives a paste.
 func parseEvent(text string) (*corev1.Event, bool) {
-	head := text[:min(len(text), 400)]
-	if !strings.Contains(head, "Warning ") && !strings.Contains(head, "Normal ") {
+	const reach = 400
+	if start := head(text, reach); !strings.Contains(start, "Warning ") && !strings.Contains(start, "Normal ") {
 		return nil, false
 	}
 	e, t := &corev1.Event{}, &tokens{text}
-	if !beforeType(e, t) {
+	if !takeUpToType(e, t) {
 		return nil, false
 	}
-	if e.Type, e.Reason = t.next(), t.next(); !reasonWord().MatchString(e.Reason) {
+	e.Type = t.next()
+	e.Reason = t.next()
+	if !reasonWord().MatchString(e.Reason) {
 		return nil, false
 	}
-	// With nothing before its type and nothing but a message after its reason, only a known reason tells a row from a sentence.
-	bare := strings.HasPrefix(text, e.Type)
-	afterReason(e, t)
-	if bare && e.LastTimestamp.IsZero() && e.Source.Component == "" && e.InvolvedObject.Name == "" && message.InvolvedKind(e.Reason) == "" && e.Reason != "FailedCreate" {
+	takeUpToMessage(e, t)
+	// With no other column, only a known reason tells a row from a sentence.
+	hasColumns := !e.LastTimestamp.IsZero() || e.Source.Component != "" || e.InvolvedObject.Name != ""
+	if strings.HasPrefix(text, e.Type) && !hasColumns && !isComponentReason(e.Reason) {
 		return nil, false
 	}
-	if m := wideTail().FindStringSubmatch(t.rest[max(0, len(t.rest)-400):]); m != nil {
+	// -o wide has three columns after the message.
+	if m := wideTail().FindStringSubmatch(t.rest[max(0, len(t.rest)-reach):]); m != nil {
 		t.rest = strings.TrimSuffix(t.rest, m[0])
-		e.FirstTimestamp, e.Count = ago(m[1]), number(m[2])
+		e.FirstTimestamp = ago(m[1])
+		e.Count = number(m[2])
 	}
 	// Since 1.35 describe puts the container before the message.
-	if m := t.take(partPrefix); m != nil {
+	if m := t.take(fieldPathPrefix); m != nil {
 		e.InvolvedObject.FieldPath = m[1]
 	}
 	e.Message = t.rest
 	return e, true
 }
 
+// takeAge, like the other take functions, is true if the next cell is of its form. It then moves that into the event.
 func takeAge(e *corev1.Event, t *tokens) bool {
-	m := t.take(ageCell)
-	if m == nil {
-		if m = t.take(lostAge); m != nil {
-			e.Count, e.FirstTimestamp = number(m[1]), ago(m[2])
-		}
-		return m != nil
+	if m := t.take(ageCell); m != nil {
+		// Old tables have two ages, in either order.
+		seen := ago(m[1])
+		e.FirstTimestamp = metav1.NewTime(kube.Oldest(e.FirstTimestamp.Time, seen.Time, ago(m[3]).Time))
+		e.LastTimestamp = metav1.NewTime(kube.Newest(e.LastTimestamp.Time, seen.Time))
+		e.Count = max(e.Count, number(m[2]))
+		return true
 	}
-	// Old tables have two ages, in either order.
-	seen := ago(m[1])
-	e.FirstTimestamp = metav1.NewTime(kube.Oldest(e.FirstTimestamp.Time, seen.Time, ago(m[3]).Time))
-	e.LastTimestamp = metav1.NewTime(kube.Newest(e.LastTimestamp.Time, seen.Time))
-	e.Count = max(e.Count, number(m[2]))
-	return true
+	if m := t.take(lostAge); m != nil {
+		e.Count = number(m[1])
+		e.FirstTimestamp = ago(m[2])
+		return true
+	}
+	return false
 }
 
-func takeHostedFrom(e *corev1.Event, t *tokens) bool {
-	m := t.take(hostedFrom)
+func takeCount(e *corev1.Event, t *tokens) bool {
+	m := t.take(countCell)
 	if m != nil {
-		e.Source.Component, e.Source.Host = m[1]+m[3]+m[5], m[2]+m[4]+m[6]
+		e.Count = number(m[1])
 	}
 	return m != nil
 }
 
-func takePart(e *corev1.Event, t *tokens) bool {
-	m := t.take(partCell)
+func takeSourceWithHost(e *corev1.Event, t *tokens) bool {
+	m := t.take(sourceWithHost)
+	if m != nil {
+		e.Source = corev1.EventSource{Component: m[1] + m[3] + m[5], Host: m[2] + m[4] + m[6]}
+	}
+	return m != nil
+}
+
+func takeFieldPath(e *corev1.Event, t *tokens) bool {
+	m := t.take(fieldPathCell)
 	if m != nil && strings.HasPrefix(m[1], "spec.") {
 		e.InvolvedObject.FieldPath = m[1]
 	}
@@ -116,99 +137,129 @@ func takePart(e *corev1.Event, t *tokens) bool {
 }
 
 func takeObject(e *corev1.Event, t *tokens) bool {
-	before := t.rest
-	m := t.take(objectCell)
+	m := objectCell().FindStringSubmatch(t.rest)
 	if m == nil {
 		return false
 	}
 	// A provisioner's name has a slash too, but a kind has no dots unless it is one of ours.
-	if kind := kindCalled(m[1]); kind != "" || (!strings.Contains(m[1], ".") && strings.HasPrefix(before[len(m[0]):], " ")) || !strings.ContainsAny(m[1], "._") {
-		e.InvolvedObject.Kind, e.InvolvedObject.Name = phrase.Or(kind, m[1]), m[2]
-		if r := snapshot.AddOnCalled(m[1]); r != nil {
-			e.InvolvedObject.Kind = r.Name
-		}
-		return true
+	word, kind := m[1], kindCalled(m[1])
+	hasOwnColumn := strings.HasPrefix(t.rest[len(m[0]):], " ")
+	mayBeSource := strings.Contains(word, ".") || (strings.Contains(word, "_") && !hasOwnColumn)
+	if kind == "" && mayBeSource {
+		return false
 	}
-	t.rest = before
-	return false
+	if addOn := snapshot.AddOnCalled(word); addOn != nil {
+		kind = addOn.Name
+	}
+	e.InvolvedObject.Kind = cmp.Or(kind, word)
+	e.InvolvedObject.Name = m[2]
+	t.skip(len(m[0]))
+	return true
 }
 
 func takeKind(e *corev1.Event, t *tokens) bool {
-	word := t.peek()
-	if e.InvolvedObject.Kind != "" || snapshot.ResourceFor("", word) == nil {
+	if e.InvolvedObject.Kind != "" || !isBuiltIn(t.peek()) {
 		return false
 	}
 	e.InvolvedObject.Kind = t.next()
 	return true
 }
 
-// beforeType reads the columns up to Normal or Warning. It is false if they are not those of an event.
-func beforeType(e *corev1.Event, t *tokens) bool {
-	var words []string
-	aged := false
-	for range 10 {
-		switch word := t.peek(); {
-		case word == "Normal" || word == "Warning":
-			if e.InvolvedObject.Kind != "" && e.InvolvedObject.Name == "" && len(words) > 0 {
-				e.InvolvedObject.Name = eventName().ReplaceAllString(words[0], "")
+// takeUpToType reads the columns up to Normal or Warning. It is false if they are not those of an event.
+func takeUpToType(e *corev1.Event, t *tokens) bool {
+	const maxColumns = 10
+	var names []string
+	afterAge := false
+	for range maxColumns {
+		if word := t.peek(); word == corev1.EventTypeNormal || word == corev1.EventTypeWarning {
+			// Old tables have the name and the kind in columns of their own.
+			if about := &e.InvolvedObject; about.Kind != "" && about.Name == "" && len(names) > 0 {
+				about.Name = eventName().ReplaceAllString(names[0], "")
 			}
-			return aged || len(words) == 0
-		case takeAge(e, t):
-			aged = true
-		case aged && t.take(countCell) != nil:
-			e.Count = number(word)
-		case takePart(e, t), aged && takeHostedFrom(e, t), aged && takeKind(e, t), takeObject(e, t):
-		case !objectName().MatchString(word):
-			m := t.take(redactedCell)
-			if m == nil || len(m[1]) < 3 {
-				return false
-			}
-			if !aged && e.Namespace == "" {
-				e.Namespace = m[1]
-			} else {
-				words = append(words, m[1])
-			}
-		case !aged && e.Namespace == "":
-			e.Namespace = t.next()
+			return afterAge || len(names) == 0
+		}
+		if takeAge(e, t) {
+			afterAge = true
+			continue
+		}
+		if takeKnownCell(e, t, afterAge) {
+			continue
+		}
+		switch name := takeName(t); {
+		case name == "":
+			return false
+		case !afterAge && e.Namespace == "":
+			e.Namespace = name
 		default:
-			words = append(words, t.next())
+			names = append(names, name)
 		}
 	}
 	return false
 }
 
+func takeKnownCell(e *corev1.Event, t *tokens, afterAge bool) bool {
+	if !afterAge {
+		return takeFieldPath(e, t) || takeObject(e, t)
+	}
+	return takeCount(e, t) || takeFieldPath(e, t) || takeSourceWithHost(e, t) || takeKind(e, t) || takeObject(e, t)
+}
+
+// takeName returns a name or a placeholder for one, or nothing.
+func takeName(t *tokens) string {
+	if objectName().MatchString(t.peek()) {
+		return t.next()
+	}
+	if m := t.take(redactedCell); m != nil && len(m[1]) >= 3 {
+		return m[1]
+	}
+	return ""
+}
+
 // takeRedactedColumn returns an object or a source that was blanked out whole, and so would pass for the start of the message.
 func takeRedactedColumn(t *tokens) string {
-	m := redactedCell().FindStringSubmatch(t.rest[:min(len(t.rest), 100)])
+	m := redactedCell().FindStringSubmatch(head(t.rest, 100))
 	if m == nil || !strings.HasPrefix(t.rest[len(m[1]):], "  ") || !isRedacted(m[1]) {
 		return ""
 	}
-	t.rest = strings.TrimLeft(t.rest[len(m[1]):], " ")
+	t.skip(len(m[1]))
 	return m[1]
 }
 
-func afterReason(e *corev1.Event, t *tokens) {
-	agedBefore := !e.LastTimestamp.IsZero()
-	if !agedBefore {
+// takeUpToMessage reads the columns between the reason and the message.
+func takeUpToMessage(e *corev1.Event, t *tokens) {
+	// A list of events has the age first, and a description has it here.
+	isList := !e.LastTimestamp.IsZero()
+	if !isList {
 		takeAge(e, t)
 	}
-	listed := e.InvolvedObject.Kind == "" && (takeObject(e, t) || (agedBefore && takeKind(e, t)))
+	about := &e.InvolvedObject
+	tookObject := false
+	if about.Kind == "" {
+		tookObject = takeObject(e, t) || (isList && takeKind(e, t))
+	}
 	if cell := takeRedactedColumn(t); cell != "" {
-		// In a list of events that column is the object, and in a description the source.
-		if about := &e.InvolvedObject; agedBefore && about.Name == "" && message.InvolvedKind(e.Reason) != "" {
-			about.Kind, about.Name = message.InvolvedKind(e.Reason), cell
+		// In a list that column is the object, and in a description the source.
+		if kind := message.InvolvedKind(e.Reason); isList && about.Name == "" && kind != "" {
+			about.Kind = kind
+			about.Name = cell
 		}
 		return
 	}
-	takePart(e, t)
-	if e.Source.Component != "" || takeHostedFrom(e, t) {
+	takeFieldPath(e, t)
+	if e.Source.Component == "" && !takeSourceWithHost(e, t) {
+		takePlainSource(e, t, tookObject)
+	}
+}
+
+// takePlainSource is wary after an object, because the usual list of events has no source.
+func takePlainSource(e *corev1.Event, t *tokens, afterObject bool) {
+	m := plainSource().FindStringSubmatch(t.rest)
+	if m == nil {
 		return
 	}
-	// The usual list of events has no source, so there a first word counts as one only if it has a column to itself.
-	before := t.rest
-	if m := t.take(plainFrom); m != nil && m[1] != "" && t.rest != "" {
-		e.Source.Component = m[1]
-	} else if t.rest = before; m != nil && m[2] != "" && (!listed || m[2] == "kubelet" || strings.HasSuffix(m[2], "-scheduler") || strings.HasSuffix(m[2], "-controller")) {
+	hasOwnColumn := m[1] != "" && len(m[0]) < len(t.rest)
+	isWellKnown := m[2] == "kubelet" || strings.HasSuffix(m[2], "-scheduler") || strings.HasSuffix(m[2], "-controller")
+	if hasOwnColumn || isWellKnown || (m[2] != "" && !afterObject) {
 		e.Source.Component = t.next()
 	}
 }

@@ -1,12 +1,11 @@
 package paste
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +16,6 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/source/dump"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // projection says from where in an object a command took what it prints: by
@@ -54,107 +51,23 @@ func parseProjection(text string) projection {
 	return p
 }
 
-// setPath puts a value, as JSON, YAML or plain text, at a path in an object. It is false if there is no such field.
-func setPath(object kube.Object, path, value string) bool {
-	// The way to a field that has no value must not be made either: an empty waiting state would say that a container waits.
-	if value == "" {
-		return false
+// fill puts each part of the output where it was taken from. It is false if no part has a place in the object.
+func (p projection) fill(object kube.Object, output []byte) (filled bool) {
+	parts := map[string]json.RawMessage{}
+	if json.Unmarshal(output, &parts) != nil || parts == nil {
+		parts = map[string]json.RawMessage{}
 	}
-	at := reflect.ValueOf(object).Elem()
-	steps := pathStep().FindAllString(path, 12)
-	for i, step := range steps {
-		at = settable(at)
-		switch field, found := fieldOf(at, step); {
-		case found:
-			at = field
-		case at.Kind() == reflect.Slice && strings.HasPrefix(step, "[?"):
-			if at, found = filtered(at, step); !found {
-				return false
-			}
-		case at.Kind() == reflect.Slice && step[0] == '[':
-			index, _ := strconv.Atoi(strings.Trim(step, "[]"))
-			if index = min(max(index, 0), at.Len()); index == at.Len() {
-				at.Set(reflect.Append(at, reflect.Zero(at.Type().Elem())))
-			}
-			at = at.Index(index)
-		case at.Kind() == reflect.Map && i == len(steps)-1:
-			return setScalar(at, "{"+strconv.Quote(strings.ReplaceAll(step, `\`, ""))+": "+strconv.Quote(value)+"}")
-		default:
-			return false
+	parts[""] = output
+	for _, key := range slices.Sorted(maps.Keys(p)) {
+		if setPath(object, p[key], string(parts[key])) {
+			filled = true
 		}
 	}
-	// Go prints a list of words as [a b].
-	if at.Type() == reflect.TypeFor[[]string]() && !strings.ContainsAny(value, `",`+"\n") && !strings.HasPrefix(value, "- ") {
-		value = "[" + strings.Join(strings.Fields(strings.Trim(value, "[]")), ",") + "]"
-	}
-	return len(steps) > 0 && setScalar(at, fromGoMaps(value))
+	return filled
 }
 
-var equalityFilter = pattern(`^\[\?\(@\.(\w+) *== *\\?["']([^"'\\]+)\\?["']\)\]$`)
-
-// filtered returns the element that a step such as [?(@.type=="Ready")] picks from a list, and adds it if need be.
-func filtered(list reflect.Value, step string) (reflect.Value, bool) {
-	m := equalityFilter().FindStringSubmatch(step)
-	if m == nil {
-		return list, false
-	}
-	added := reflect.New(list.Type().Elem()).Elem()
-	key, found := fieldOf(added, m[1])
-	if !found || key.Kind() != reflect.String {
-		return list, false
-	}
-	for i := range list.Len() {
-		if have, _ := fieldOf(list.Index(i), m[1]); have.String() == m[2] {
-			return list.Index(i), true
-		}
-	}
-	key.SetString(m[2])
-	list.Set(reflect.Append(list, added))
-	return list.Index(list.Len() - 1), true
-}
-
-var (
-	goMaps = pattern(`^\[?map\[[^][]*\](?: map\[[^][]*\])*\]?$`)
-	goMap  = pattern(`map\[([^][]*)\]`)
-)
-
-// fromGoMaps rewrites as YAML a flat map, or a list of them, that Go has printed: [map[key:a value:b]].
-func fromGoMaps(value string) string {
-	if !goMaps().MatchString(value) {
-		return value
-	}
-	var all []string
-	for _, m := range goMap().FindAllStringSubmatch(value, -1) {
-		var pairs []string
-		for pair := range strings.FieldsSeq(m[1]) {
-			key, text, found := strings.Cut(pair, ":")
-			if !found {
-				// A value has spaces in it, and nothing tells where it ends.
-				return value
-			}
-			pairs = append(pairs, strconv.Quote(key)+": "+strconv.Quote(text))
-		}
-		all = append(all, "{"+strings.Join(pairs, ", ")+"}")
-	}
-	if value[0] == '[' {
-		return "[" + strings.Join(all, ", ") + "]"
-	}
-	return all[0]
-}
-
-// settable follows a pointer, making what it points to if need be.
-func settable(value reflect.Value) reflect.Value {
-	if value.Kind() != reflect.Pointer {
-		return value
-	}
-	if value.IsNil() {
-		value.Set(reflect.New(value.Type().Elem()))
-	}
-	return value.Elem()
-}
-
-// blank returns an empty object of the kind that the command is about, or nil.
-func (c *command) blank() kube.Object {
+// emptyObject returns an empty object of the kind that the command is about, or nil.
+func (c *command) emptyObject() kube.Object {
 	resource := cmp.Or(snapshot.ResourceFor("", c.kind()), c.addOn())
 	if resource == nil || c.verb != "get" {
 		return nil
@@ -164,51 +77,69 @@ func (c *command) blank() kube.Object {
 	return object
 }
 
-// partial makes a sighting of an object of which only some fields were printed.
-func partial(object kube.Object, at place) *parsedObject {
+// parsedInPart wraps an object of which only some fields were printed.
+func parsedInPart(object kube.Object, at place) *parsedObject {
 	s := &parsedObject{object: object, form: nameOnly, unknown: snapshot.Everything, place: at}
-	if len(object.GetLabels()) > 0 {
-		s.show(snapshot.Labels)
-	}
+	s.showIf(len(object.GetLabels()) > 0, snapshot.Labels)
+	conditions := 0
 	switch o := object.(type) {
 	case *corev1.Pod:
-		if len(o.Status.Conditions)+len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) > 0 || o.Status.Phase != "" {
-			s.form, s.unknown = describeOutput, s.unknown&^snapshot.Status
-			for i := range o.Status.ContainerStatuses {
-				// Whether it is ready was most likely not asked for.
-				c := &o.Status.ContainerStatuses[i]
-				c.Ready = c.Ready || (c.State.Waiting == nil && c.State.Terminated == nil && o.Status.Phase == corev1.PodRunning)
-			}
-			completeStatus(s, o)
-			untold := len(o.Status.Conditions) == 0 || (o.Status.Phase == corev1.PodRunning && kube.PodCondition(o, corev1.PodReady).Status == "")
-			if len(o.Status.ContainerStatuses)+len(o.Status.InitContainerStatuses) == 0 && untold && !kube.PodFinished(o) {
-				s.form, s.unknown = tableRow, s.unknown|snapshot.Status
-			}
-		}
-	case *appsv1.Deployment, *appsv1.ReplicaSet, *batchv1.Job, *corev1.Namespace:
-		if reflect.ValueOf(o).Elem().FieldByName("Status").FieldByName("Conditions").Len() > 0 {
-			s.form, s.unknown = describeOutput, s.unknown&^snapshot.Status
-		}
+		podInPart(s, o)
 	case *corev1.PersistentVolumeClaim:
-		if s.form = tableRow; o.Status.Phase != "" {
-			s.show(snapshot.Status)
-		}
+		s.form = tableRow
+		s.showIf(o.Status.Phase != "", snapshot.Status)
 	case *corev1.Node:
-		if len(o.Spec.Taints) > 0 {
-			s.show(snapshot.Taints)
-		}
-		if s.form = tableRow; len(o.Status.Conditions) > 0 {
-			s.show(snapshot.Status | snapshot.Conditions)
-		}
+		s.form = tableRow
+		s.showIf(len(o.Spec.Taints) > 0, snapshot.Taints)
+		s.showIf(len(o.Status.Conditions) > 0, snapshot.Status|snapshot.Conditions)
+	case *appsv1.Deployment:
+		conditions = len(o.Status.Conditions)
+	case *appsv1.ReplicaSet:
+		conditions = len(o.Status.Conditions)
+	case *batchv1.Job:
+		conditions = len(o.Status.Conditions)
+	case *corev1.Namespace:
+		conditions = len(o.Status.Conditions)
+	}
+	if conditions > 0 {
+		s.form = describeOutput
+		s.show(snapshot.Status)
 	}
 	return s
+}
+
+func podInPart(s *parsedObject, pod *corev1.Pod) {
+	if !hasAnyStatus(pod) {
+		return
+	}
+	s.form = describeOutput
+	s.show(snapshot.Status)
+	for i := range pod.Status.ContainerStatuses {
+		// Whether it is ready was most likely not asked for.
+		c := &pod.Status.ContainerStatuses[i]
+		if pod.Status.Phase == corev1.PodRunning && c.State.Waiting == nil && c.State.Terminated == nil {
+			c.Ready = true
+		}
+	}
+	completeStatus(s, pod)
+	if hasContainerStatuses(pod) || kube.PodFinished(pod) {
+		return
+	}
+	lacksReadiness := pod.Status.Phase == corev1.PodRunning && lacksCondition(pod, corev1.PodReady)
+	if len(pod.Status.Conditions) == 0 || lacksReadiness {
+		s.form = tableRow
+		s.unknown |= snapshot.Status
+	}
 }
 
 // readProjection reads the output of a command that printed one or a few fields of one object.
 func (s *scanner) readProjection(l line) string {
 	c := s.command
-	object := c.blank()
-	if len(c.projection) == 0 || s.printed > 0 || object == nil || object.GetName() == "" || strings.HasPrefix(c.output, "custom-columns") || isProse(l.Text[:min(len(l.Text), 40)]) {
+	if len(c.projection) == 0 || s.printed > 0 || strings.HasPrefix(c.output, "custom-columns") {
+		return ""
+	}
+	object := c.emptyObject()
+	if object == nil || object.GetName() == "" || isProse(head(l.Text, 40)) {
 		return ""
 	}
 	end := s.at + 1
@@ -218,32 +149,27 @@ func (s *scanner) readProjection(l line) string {
 	case yamlKey().MatchString(l.Text) || strings.HasPrefix(l.Text, "- "):
 		end = s.endOfYAML()
 	}
-	value, filled := strings.TrimSpace(string(joinLines(s.lines[s.at:end]))), false
-	var chosen map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(value), &chosen)
-	for _, key := range slices.Sorted(maps.Keys(c.projection)) {
-		if key == "" {
-			filled = setPath(object, c.projection[key], value) || filled
-		} else {
-			filled = setPath(object, c.projection[key], string(chosen[key])) || filled
-		}
-	}
-	if !filled {
+	if !c.projection.fill(object, bytes.TrimSpace(joinLines(s.lines[s.at:end]))) {
 		return ""
 	}
-	s.see(partial(object, s.place()), c)
+	s.see(parsedInPart(object, s.place()), c)
 	s.at = end - 1
 	return asFields
 }
 
 // readCustomColumnsRow reads a row whose columns the command has defined. It is false if that does not tell what they hold.
 func (s *scanner) readCustomColumnsRow(l line) bool {
-	object, row := s.command.blank(), splitAtGaps(s.table.columns, l.Text)
+	isDefined := func(column string) bool { return s.command.projection[column] != "" }
+	if !slices.ContainsFunc(s.table.columns, isDefined) {
+		return false
+	}
+	object := s.command.emptyObject()
+	row := splitAtGaps(s.table.columns, l.Text)
 	if row == nil && !l.Stamp.IsZero() {
 		// A time in the first column has been taken for that of a CI log.
 		row = splitAtGaps(s.table.columns, l.Stamp.Format(time.RFC3339)+"  "+l.Text)
 	}
-	if object == nil || row == nil || !slices.ContainsFunc(s.table.columns, func(c string) bool { return s.command.projection[c] != "" }) {
+	if object == nil || row == nil {
 		return false
 	}
 	for _, column := range s.table.columns {
@@ -255,7 +181,7 @@ func (s *scanner) readCustomColumnsRow(l line) bool {
 	if !isName(object.GetName()) {
 		return false
 	}
-	s.see(partial(object, s.place()), s.command)
+	s.see(parsedInPart(object, s.place()), s.command)
 	return true
 }
 
@@ -265,34 +191,12 @@ func (s *scanner) chosenEvent(e *corev1.Event) bool {
 		return false
 	}
 	about := &e.InvolvedObject
-	if about.Kind = phrase.Or(about.Kind, message.InvolvedKind(e.Reason)); about.Kind == "" && message.PodNamed(about.Name) != "" {
+	about.Kind = cmp.Or(about.Kind, message.InvolvedKind(e.Reason))
+	if about.Kind == "" && message.PodNamed(about.Name) != "" {
 		about.Kind = "Pod"
 	}
 	read := fromDump(e, s.place())
 	read.namesObject = about.Name != ""
 	s.addEvent(read)
 	return true
-}
-
-// wrapped finds the objects that a log service or a script has put inside JSON of its own.
-func wrapped(body []byte, depth int) (found []dump.Decoded) {
-	var fields map[string]json.RawMessage
-	var list []json.RawMessage
-	switch {
-	case json.Unmarshal(body, &fields) == nil && fields["involvedObject"] != nil:
-		if e := (&corev1.Event{}); json.Unmarshal(body, e) == nil {
-			return []dump.Decoded{{Object: e}}
-		}
-	case fields["apiVersion"] != nil:
-		found, _, _ = dump.Parse(body, false)
-	case depth > 0:
-		_ = json.Unmarshal(body, &list)
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			list = append(list, fields[key])
-		}
-		for _, inner := range list {
-			found = append(found, wrapped(inner, depth-1)...)
-		}
-	}
-	return found
 }

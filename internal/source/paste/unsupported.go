@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
@@ -122,7 +123,10 @@ func (s *scanner) noteFailingAddOnRow(l line) {
 	row, trusted := s.cutRow(l)
 	// READY is the one column that does not stand for a normal wait in a queue.
 	health := healthOfRow(cells{"READY": row["READY"]})
-	if trusted && health.State == snapshot.Failing {
+	// Karpenter gives a new machine this long to join.
+	const timeToRegister = 15 * time.Minute
+	age, _ := parseSpan(row["AGE"])
+	if trusted && health.State == snapshot.Failing && age > timeToRegister {
 		s.addUnsupported(addOnOfTable(s.table).Name, row["NAMESPACE"], path.Base(row["NAME"]), health)
 	}
 }

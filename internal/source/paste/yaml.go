@@ -2,29 +2,23 @@ package paste
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
-	"github.com/whystuck/whystuck/internal/kube"
-	"github.com/whystuck/whystuck/internal/kube/addon"
-	"github.com/whystuck/whystuck/internal/kube/message"
-	"github.com/whystuck/whystuck/internal/kube/podstate"
 	"github.com/whystuck/whystuck/internal/source/audit"
-	"github.com/whystuck/whystuck/internal/source/dump"
-	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 var (
-	yamlStart = pattern(`^(?:- )?"?(?:apiVersion|kind|items|metadata|spec|status|conditions|containerStatuses|initContainerStatuses|lastProbeTime|lastTransitionTime|lastHeartbeatTime|lastUpdateTime|lastState|state|containerID|deletionTimestamp|deletionGracePeriodSeconds|involvedObject|topologySpreadConstraints)"?:(?: |$)`)
-	yamlKey   = pattern(`^(?:- +)?["']?[a-z][\w./-]*["']?:(?: |$)`)
-	kyamlKey  = pattern(`^(?:apiVersion|kind|metadata): ["{]`)
-	kindLine  = pattern(`^(?:- )?kind: ["']?(\w+)`)
-	jsonLine  = pattern(`^"([^"]+)" ?: ?(.*?),?$`)
+	yamlStart = pattern(`^(?:- )?"?(?:apiVersion|kind|items|metadata|spec|status|conditions|containerStatuses|initContainerStatuses|` +
+		`lastProbeTime|lastTransitionTime|lastHeartbeatTime|lastUpdateTime|lastState|state|containerID|` +
+		`deletionTimestamp|deletionGracePeriodSeconds|involvedObject|topologySpreadConstraints)"?:(?: |$)`)
+	yamlKey  = pattern(`^(?:- +)?["']?[a-z][\w./-]*["']?:(?: |$)`)
+	kyamlKey = pattern(`^(?:apiVersion|kind|metadata): ["{]`)
+	kindLine = pattern(`^(?:- )?kind: ["']?(\w+)`)
+	jsonLine = pattern(`^"([^"]+)" ?: ?(.*?),?$`)
 )
 
 // readStructured reads a block of YAML or JSON.
@@ -195,16 +189,23 @@ func openBrackets(text string) (depth int) {
 }
 
 func (s *scanner) endOfYAML() int {
-	base, end := s.lines[s.at].Indent, s.at+1
+	base := s.lines[s.at].Indent
+	end := s.at + 1
 	for i := end; i < len(s.lines); i++ {
-		l, previous := s.lines[i], s.lines[end-1]
-		// A long message is folded over several lines, which look like anything once their indentation is gone.
-		folded := end == i && (strings.HasPrefix(previous.Text, "message:") || !yamlKey().MatchString(previous.Text) && !strings.HasPrefix(previous.Text, "-")) && !isProse(l.Text)
-		switch _, isEvent := parseEvent(l.Text); {
-		case l.Fence, isEvent, l.Indent <= base && (parseCommand(l.Text) != nil || parseHeader(l.Text) != nil):
+		l := s.lines[i]
+		isDeeper := l.Indent > base
+		// Nothing was passed over since the last line of the block.
+		isAdjacent := end == i
+		switch {
+		case l.Fence, isEventRow(l.Text):
+			return end
+		case !isDeeper && (parseCommand(l.Text) != nil || parseHeader(l.Text) != nil):
 			return end
 		case l.Blank(), isEllipsis(l.Text), l.Text[0] == '#', l.Text == "--":
-		case l.Indent > base, yamlKey().MatchString(l.Text), l.Text == "---", end == i && strings.HasPrefix(l.Text, "- "), folded && !beginsRecord(l):
+			// These belong to the block only if more of it follows. grep prints the dashes between matches.
+		case isDeeper, yamlKey().MatchString(l.Text), l.Text == "---":
+			end = i + 1
+		case isAdjacent && (strings.HasPrefix(l.Text, "- ") || isFolded(s.lines[i-1], l)):
 			end = i + 1
 		default:
 			return end
@@ -213,273 +214,9 @@ func (s *scanner) endOfYAML() int {
 	return end
 }
 
-// objectsIn reads a block strictly where that works, and else by the fields that its kind has.
-func (s *scanner) objectsIn(block []line, isJSON bool) (found []*parsedObject, listed bool) {
-	at := func(l line) place { return place{s.file, l.First, s.place().order} }
-	if isJSON {
-		if objects, isList, err := dump.Parse(joinLines(block), false); err == nil && len(objects) > 0 {
-			return lineByItem(parsedAll(objects, at(block[0]), false), block), isList
-		}
-		if objects := wrapped(joinLines(block), 3); len(objects) > 0 {
-			return parsedAll(objects, at(block[0]), false), false
-		}
-		block = jsonToYAML(block)
-	}
-	for _, document := range documents(block) {
-		cut := slices.ContainsFunc(document, func(l line) bool { return isEllipsis(l.Text) })
-		document = slices.DeleteFunc(slices.Clone(document), func(l line) bool { return l.Blank() || isEllipsis(l.Text) })
-		if len(document) == 0 {
-			continue
-		}
-		if objects, isList, err := dump.Parse(joinLines(document), true); err == nil && len(objects) > 0 && !isFlat(document) {
-			found, listed = append(found, lineByItem(parsedAll(objects, at(document[0]), cut), document)...), listed || (isList && !cut)
-			continue
-		}
-		for _, item := range items(document) {
-			if object := s.lenient(item); object != nil && s.command.narrowed && !yamlStart().MatchString(item[0].Text) {
-				found = append(found, partial(object, at(item[0])))
-			} else if object != nil {
-				found = append(found, parsedAll([]dump.Decoded{dump.Complete(object)}, at(item[0]), cut)...)
-			}
-		}
-	}
-	return found, listed
-}
-
-// lineByItem cites each item of a list by the line of its own metadata.
-func lineByItem(items []*parsedObject, list []line) []*parsedObject {
-	is := func(key string, l line) bool {
-		name, _, _ := strings.Cut(strings.TrimPrefix(l.Text, "- "), ":")
-		return strings.Trim(name, `"`) == key
-	}
-	var starts []line
-	if from := slices.IndexFunc(list, func(l line) bool { return is("items", l) }); from >= 0 {
-		for _, l := range list[from:] {
-			if is("metadata", l) && (len(starts) == 0 || l.Indent == starts[0].Indent) {
-				starts = append(starts, l)
-			}
-		}
-	}
-	if len(starts) == len(items) {
-		for i, item := range items {
-			item.line = starts[i].First
-		}
-	}
-	return items
-}
-
-func joinLines(lines []line) []byte {
-	var b []byte
-	for _, l := range lines {
-		b = append(append(append(b, strings.Repeat(" ", max(0, l.Indent-lines[0].Indent))...), l.Text...), '\n')
-	}
-	return b
-}
-
-// isFlat is true of YAML that has lost its indentation.
-func isFlat(lines []line) bool {
-	deeper, opened := 0, 0
-	for i, l := range lines[1:] {
-		if strings.HasSuffix(lines[i].Text, ":") && !strings.HasPrefix(l.Text, "-") {
-			if opened++; l.Indent > lines[i].Indent {
-				deeper++
-			}
-		}
-	}
-	return 2*deeper < opened
-}
-
-func documents(block []line) (all [][]line) {
-	start, seen := 0, map[string]bool{}
-	indented := len(block) > 0 && !isFlat(block)
-	for i, l := range block {
-		key, _, _ := strings.Cut(l.Text, ":")
-		switch top := l.Indent <= block[0].Indent && (key == "apiVersion" || key == "kind"); {
-		case l.Text == "---":
-			all, start, seen = append(all, block[start:i]), i+1, map[string]bool{}
-		case top && seen[key] && (indented || (key == "apiVersion" && i+2 < len(block) && block[i+2].Text == "metadata:")):
-			all, start, seen = append(all, block[start:i]), i, map[string]bool{key: true}
-		case top:
-			seen[key] = true
-		}
-	}
-	return append(all, block[start:])
-}
-
-// items returns the elements of a list, or else the document itself.
-func items(document []line) (all [][]line) {
-	from := slices.IndexFunc(document[:min(3, len(document))], func(l line) bool { return l.Text == "items:" })
-	if from < 0 && !strings.HasPrefix(document[0].Text, "- apiVersion:") {
-		return [][]line{document}
-	}
-	rest := document[from+1:]
-	for i, l := range rest {
-		if strings.HasPrefix(l.Text, "- apiVersion:") && l.Indent == rest[0].Indent && (i == 0 || rest[i-1].Text != "ownerReferences:") {
-			l.Text, l.Indent, all = l.Text[2:], l.Indent+2, append(all, nil)
-		}
-		if n := len(all); n > 0 && l.Text != "kind: List" {
-			all[n-1] = append(all[n-1], l)
-		}
-	}
-	return all
-}
-
-// jsonToYAML rewrites indented JSON, which may be a fragment or cut short, line by line.
-func jsonToYAML(block []line) (lines []line) {
-	element := false
-	for i, l := range block {
-		m := jsonLine().FindStringSubmatch(l.Text)
-		switch {
-		case isEllipsis(l.Text):
-		case l.Text == "{":
-			element = i > 0
-			continue
-		case m != nil && (m[2] == "{" || m[2] == "["):
-			l.Text = m[1] + ":"
-		case m != nil && m[1] == "kind":
-			l.Text = "kind: " + strings.Trim(m[2], `"`)
-		case m != nil:
-			l.Text = m[1] + ": " + m[2]
-		case json.Valid([]byte(strings.TrimSuffix(l.Text, ","))):
-			l.Text = "- " + strings.TrimSuffix(l.Text, ",")
-		default:
-			continue
-		}
-		if element {
-			l.Text, l.Indent, element = "- "+l.Text, l.Indent-2, false
-		}
-		lines = append(lines, l)
-	}
-	return lines
-}
-
-// fragmentKinds tell what a fragment belongs to by a word in it. The first match counts.
-var fragmentKinds = [][2]string{
-	{"involvedObject:", "Event"}, {"NamespaceDeletion", "Namespace"}, {"lastHeartbeatTime", "Node"},
-	{"ontainerStatuses", "Pod"}, {"PodScheduled", "Pod"}, {"ContainersReady", "Pod"}, {"qosClass", "Pod"}, {"Unschedulable", "Pod"}, {"restartCount", "Pod"},
-	{"topologySpreadConstraints:", "Pod"}, {"waiting:", "Pod"}, {"terminated:", "Pod"}, {"reason: Evicted", "Pod"},
-	{"Progressing", "Deployment"}, {"MinimumReplicas", "Deployment"}, {"ReplicaFailure", "ReplicaSet"}, {"BackoffLimitExceeded", "Job"}, {"DeadlineExceeded", "Job"},
-}
-
-// lenient returns nil if the lines do not show what kind of object they are of.
-func (s *scanner) lenient(lines []line) kube.Object {
-	body, kind := string(joinLines(lines)), ""
-	for i, l := range lines {
-		// An owner has a kind too, but only an object's own comes before its metadata.
-		if m := kindLine().FindStringSubmatch(l.Text); m != nil && (i < 3 || l.Indent == lines[0].Indent && !isFlat(lines) || m[1] == "Event") {
-			kind = m[1]
-			break
-		}
-	}
-	if asked := s.command.kind(); kind == "" && s.command.verb == "get" && (s.printed == 0 || s.command.output == "yaml" || s.command.output == "json") {
-		kind = asked
-	}
-	for _, known := range fragmentKinds {
-		if kind == "" && strings.Contains(body, known[0]) {
-			kind = known[1]
-		}
-	}
-	resource := snapshot.ResourceFor("", kind)
-	if r := snapshot.AddOnCalled(kind); r != nil && (r == s.command.addOn() || strings.Contains(body, "apiVersion: "+r.Group+"/")) {
-		if resource = r; r == s.command.addOn() {
-			kind = s.command.kind()
-		}
-	}
-	if resource == nil {
-		return nil
-	}
-	object := resource.Blank()
-	if !fill(object, lines, s.command.nameOf(kind) != "") {
-		return nil
-	}
-	if object.SetName(phrase.Or(object.GetName(), s.command.nameOf(kind))); !resource.Namespaced {
-		object.SetNamespace("")
-	}
-	return object
-}
-
-func parsedAll(objects []dump.Decoded, at place, cut bool) (all []*parsedObject) {
-	for _, d := range objects {
-		s := parsedInFull(d.Object, d.Provenance, at)
-		s.health = d.Health
-		if cut {
-			s.unknown |= snapshot.Spec
-		}
-		all = append(all, s)
-	}
-	return all
-}
-
-// parsedInFull judges by what an object has how much of it was shown.
-func parsedInFull(object kube.Object, from snapshot.Provenance, at place) *parsedObject {
-	s := &parsedObject{object: object, form: fullObject, unknown: from.Unknown, place: at}
-	var spec *corev1.PodSpec
-	if w, ok := kube.WorkloadOf(object); ok {
-		spec = &w.Template.Spec
-	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		if spec = &pod.Spec; pod.Status.Phase == "" && len(pod.Status.Conditions)+len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
-			s.unknown |= snapshot.Status | snapshot.Conditions
-		}
-	}
-	// A whole pool has requirements, so this is a piece of one, which may lack any label.
-	if pool, ok := object.(*addon.NodePool); ok && len(pool.Spec.Template.Spec.Requirements) == 0 {
-		s.unknown |= snapshot.Spec
-	}
-	if spec == nil {
-		return s
-	}
-	if len(spec.Containers) == 0 {
-		s.unknown |= snapshot.Spec | snapshot.ContainerSpecs | snapshot.PodVolumes | snapshot.Tolerations
-		spec.SchedulerName = ""
-	}
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		s.environment = append(s.environment, c.Env...)
-	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		completeStatus(s, pod)
-	}
-	return s
-}
-
-// completeStatus adds to a fragment of a pod's status what follows from the rest.
-func completeStatus(s *parsedObject, pod *corev1.Pod) {
-	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	if len(statuses) > 0 {
-		if podstate.MatchContainers(pod); !kube.PodScheduled(pod) {
-			podstate.SetCondition(pod, corev1.PodScheduled, true)
-		}
-		if kube.PodCondition(pod, corev1.PodReady).Status == "" {
-			podstate.SetCondition(pod, corev1.PodReady, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
-		}
-	}
-	for _, gate := range message.ClosedGates(kube.PodCondition(pod, corev1.PodReady).Message) {
-		if s.unknown&snapshot.Spec != 0 {
-			pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(gate)})
-		}
-	}
-	up := kube.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
-	if up {
-		podstate.SetCondition(pod, corev1.PodScheduled, true)
-	}
-	switch {
-	case pod.Status.Phase != "" || s.unknown&snapshot.Status != 0:
-	case pod.Status.Reason == "Evicted":
-		pod.Status.Phase = corev1.PodFailed
-	case len(statuses) > 0 || up:
-		pod.Status.Phase = corev1.PodRunning
-	default:
-		pod.Status.Phase = corev1.PodPending
-	}
-	// Conditions alone do not show what a bound pod's containers are doing.
-	if len(statuses) == 0 && !up && kube.PodScheduled(pod) && !kube.PodReady(pod) && !kube.PodFinished(pod) && s.unknown&snapshot.Spec != 0 {
-		s.unknown |= snapshot.Status
-	}
-}
-
-func fromDump(e *corev1.Event, at place) *event {
-	reconciled := snapshot.Reconcile(e)
-	e.FirstTimestamp.Time, e.LastTimestamp.Time, e.Count, e.Series, e.EventTime.Time = reconciled.First, reconciled.Last, reconciled.Count, nil, time.Time{}
-	e.Namespace = phrase.Or(e.InvolvedObject.Namespace, e.Namespace)
-	return &event{Event: e, place: at, namesObject: true}
+// isFolded is true of more of a long message, which looks like anything once its indentation is gone.
+func isFolded(previous, l line) bool {
+	beginsEntry := yamlKey().MatchString(previous.Text) || strings.HasPrefix(previous.Text, "-")
+	inMessage := strings.HasPrefix(previous.Text, "message:") || !beginsEntry
+	return inMessage && !isProse(l.Text) && !beginsRecord(l)
 }
