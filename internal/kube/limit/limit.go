@@ -27,7 +27,8 @@ var (
 
 // Passed is true of a reason for not reading something that is one of these limits.
 func Passed(reason string) bool {
-	return slices.ContainsFunc([]error{errValues, errAliases, errNumber}, func(err error) bool { return strings.Contains(reason, err.Error()) })
+	isReason := func(err error) bool { return strings.Contains(reason, err.Error()) }
+	return slices.ContainsFunc([]error{errValues, errAliases, errNumber}, isReason)
 }
 
 // Values fails for the JSON or YAML of an object that has too many. It counts their separators, those in strings too.
@@ -42,10 +43,13 @@ var anchor = regexp.MustCompile(`(?:^|[\s\[{,:?])&[\w-]`)
 
 // YAML is Values for a text in which aliases may stand for many more.
 func YAML(text []byte) error {
-	if err := Values(text); err != nil || bytes.IndexByte(text, '&') < 0 || bytes.IndexByte(text, '*') < 0 || !anchor.Match(text) {
+	if err := Values(text); err != nil {
 		return err
 	}
-	// What does not parse is left to the caller's decoder, which words the fault.
+	if hasAliases := bytes.IndexByte(text, '&') >= 0 && bytes.IndexByte(text, '*') >= 0 && anchor.Match(text); !hasAliases {
+		return nil
+	}
+	// What does not parse is left to the caller's decoder, which reports the fault.
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if decoder.Decode(&document) != nil {
@@ -71,7 +75,7 @@ func YAMLToJSON(text []byte) ([]byte, error) {
 
 var unknownAnchor = regexp.MustCompile(`(?s)unknown anchor '.*' referenced`)
 
-// Fault words a YAML parser's error. What that takes for an alias may be a password, and is left out.
+// Fault describes a YAML parser's error. What that takes for an alias may be a password, and is left out.
 func Fault(err error) string {
 	return unknownAnchor.ReplaceAllString(err.Error(), "a value begins with * but names no anchor, and may need quotes")
 }
@@ -87,7 +91,9 @@ func (e *expansion) fits(node *yaml.Node, depth int) bool {
 		node = node.Alias
 	}
 	// A mapping's keys are nodes too.
-	if e.values, e.size = e.values+1, e.size+len(node.Value); e.values > 2*ObjectValues || e.size > ObjectSize || depth > deepest {
+	e.values++
+	e.size += len(node.Value)
+	if e.values > 2*ObjectValues || e.size > ObjectSize || depth > deepest {
 		return false
 	}
 	for _, child := range node.Content {

@@ -41,7 +41,9 @@ func Quantities(text []byte, decode func([]byte) error) error {
 	// Any other failure counts too, since a decoder that stops at it may not have come to the word.
 	var unquoted *json.SyntaxError
 	err := decode(defused)
-	if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) || (err != nil && errors.As(json.Unmarshal(defused, new(struct{})), &unquoted)) {
+	wasQuantity := errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix)
+	wasBareNumber := err != nil && errors.As(json.Unmarshal(defused, new(struct{})), &unquoted)
+	if wasQuantity || wasBareNumber {
 		return errNumber
 	}
 	return err
@@ -64,7 +66,9 @@ func explosives(text []byte) iter.Seq2[int, int] {
 			for to < len(text) && digit(text[to]) {
 				to++
 			}
-			if i = to - 1; (to-from > numberDigits || (to-from > exponentDigits && exponent(text[:from]) && !inWord(text[to:]))) && !yield(from, to) {
+			i = to - 1
+			isLongExponent := to-from > exponentDigits && exponent(text[:from]) && !inWord(text[to:])
+			if (to-from > numberDigits || isLongExponent) && !yield(from, to) {
 				return
 			}
 		}

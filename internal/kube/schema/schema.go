@@ -64,41 +64,64 @@ type Advice struct {
 
 // Place advises on a field of an object of type root. The path leads to what holds the field, and has no indices.
 // If fits is not nil, it tells the types that the field's value could be of.
-func Place(root reflect.Type, path []string, name string, fits func(reflect.Type) bool) (advice Advice) {
-	const furthest = 5
-	nearest := furthest + 1
-	var visit func(t reflect.Type, at []string, shared int)
-	visit = func(t reflect.Type, at []string, shared int) {
-		fields := Fields(t)
-		names := slices.Sorted(maps.Keys(fields))
-		distance := len(path) + len(at) - 2*shared
-		if distance == 0 {
-			advice.Spelling, _ = nearmiss.Find(name, names)
-		}
-		if field, has := fields[name]; has && distance > 0 && distance < nearest && (fits == nil || fits(field)) {
-			nearest, advice.Home, advice.Shared = distance, append([]string{}, at...), shared
-		}
-		for _, next := range names {
-			inner, ok := record(fields[next])
-			along := shared == len(at) && shared < len(path) && path[shared] == next
-			switch {
-			case !ok || next == "status" || next == "managedFields" || next == "ephemeralContainers":
-			case along:
-				visit(inner, append(at, next), shared+1)
-			case distance < furthest:
-				visit(inner, append(at, next), shared)
-			}
-		}
+func Place(root reflect.Type, path []string, name string, fits func(reflect.Type) bool) Advice {
+	s := &search{path: path, name: name, fits: fits, nearest: maxDistance + 1}
+	s.visit(Plain(root), nil, 0)
+	// A typo is likelier than a field that is far from its home.
+	const near = 2
+	isTypo := s.Spelling != "" && (s.nearest > near || strings.EqualFold(s.Spelling, name))
+	if isTypo {
+		s.Home = nil
+	} else if s.Home != nil {
+		s.Spelling = ""
 	}
-	if visit(Plain(root), nil, 0); advice.Spelling != "" && (nearest > 2 || strings.EqualFold(advice.Spelling, name)) {
-		advice.Home = nil
-	} else if advice.Home != nil {
-		advice.Spelling = ""
-	}
-	return advice
+	return s.Advice
 }
 
-// Under words the home: "spec.affinity", as seen from the place where the field is, and the whole path if that differs.
+// maxDistance is how many steps up and down a field's home may be from where it stands.
+const maxDistance = 5
+
+// unlikelyHomes have many common names below them, and are not written by hand.
+var unlikelyHomes = []string{"status", "managedFields", "ephemeralContainers"}
+
+type search struct {
+	Advice
+	path    []string
+	name    string
+	fits    func(reflect.Type) bool
+	nearest int
+}
+
+// visit looks in the struct at a path, of which shared steps are also the field's.
+func (s *search) visit(t reflect.Type, at []string, shared int) {
+	fields := Fields(t)
+	names := slices.Sorted(maps.Keys(fields))
+	distance := len(s.path) + len(at) - 2*shared
+	if distance == 0 {
+		s.Spelling, _ = nearmiss.Find(s.name, names)
+	} else if distance < s.nearest && s.accepts(fields[s.name]) {
+		s.nearest = distance
+		s.Home = append([]string{}, at...)
+		s.Shared = shared
+	}
+	for _, next := range names {
+		inner, ok := record(fields[next])
+		if !ok || slices.Contains(unlikelyHomes, next) {
+			continue
+		}
+		if isOnPath := shared == len(at) && shared < len(s.path) && s.path[shared] == next; isOnPath {
+			s.visit(inner, append(at, next), shared+1)
+		} else if distance < maxDistance {
+			s.visit(inner, append(at, next), shared)
+		}
+	}
+}
+
+func (s *search) accepts(field reflect.Type) bool {
+	return field != nil && (s.fits == nil || s.fits(field))
+}
+
+// Under describes the home: "spec.affinity", as seen from the place where the field is, and the whole path if that differs.
 func (a Advice) Under(path []string) string {
 	whole := strings.Join(a.Home, ".")
 	switch {

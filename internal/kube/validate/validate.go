@@ -42,8 +42,13 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 	capabilities.Setup(true, 0)
 	s := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{
-		core.AddToScheme, corev1.AddToScheme, apps.AddToScheme, appsv1.AddToScheme, batch.AddToScheme, batchv1.AddToScheme, policy.AddToScheme, policyv1.AddToScheme,
-		networking.AddToScheme, networkingv1.AddToScheme, rbac.AddToScheme, rbacv1.AddToScheme, storage.AddToScheme, storagev1.AddToScheme,
+		core.AddToScheme, corev1.AddToScheme,
+		apps.AddToScheme, appsv1.AddToScheme,
+		batch.AddToScheme, batchv1.AddToScheme,
+		policy.AddToScheme, policyv1.AddToScheme,
+		networking.AddToScheme, networkingv1.AddToScheme,
+		rbac.AddToScheme, rbacv1.AddToScheme,
+		storage.AddToScheme, storagev1.AddToScheme,
 	} {
 		utilruntime.Must(add(s))
 	}
@@ -127,7 +132,8 @@ func create(object runtime.Object) field.ErrorList {
 		}
 		// The API server fills these in before it validates.
 		return slices.DeleteFunc(corevalidation.ValidateServiceCreate(o), func(e *field.Error) bool {
-			return strings.HasPrefix(e.Field, "spec.clusterIP") || strings.HasPrefix(e.Field, "spec.ipFamil") || e.Field == "spec.healthCheckNodePort"
+			return strings.HasPrefix(e.Field, "spec.clusterIP") || strings.HasPrefix(e.Field, "spec.ipFamil") ||
+				e.Field == "spec.healthCheckNodePort"
 		})
 	case *core.ConfigMap:
 		return corevalidation.ValidateConfigMap(o)
@@ -166,7 +172,8 @@ func job(o *batch.Job) field.ErrorList {
 	errs := corevalidation.ValidateObjectMeta(&o.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	const longestLabel = 63
 	if len(o.Name) > longestLabel {
-		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), o.Name, "must be no more than 63 characters, since it becomes a label of its pods"))
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), o.Name,
+			"must be no more than 63 characters, since it becomes a label of its pods"))
 	}
 	o.Spec.Selector, o.Spec.ManualSelector = nil, nil
 	return append(errs, batchvalidation.ValidateJobTemplateSpec(&batch.JobTemplateSpec{Spec: o.Spec}, nil, nil, options(&o.Spec.Template))...)

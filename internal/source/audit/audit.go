@@ -96,29 +96,48 @@ var markers = regexp.MustCompile(`audit\.k8s\.io/v1\\*"|"(?:requestURI|RequestUr
 
 // Mentions is true of a text that has an audit entry in it.
 func Mentions(text []byte) bool {
-	return (bytes.Contains(text, []byte("equestU")) || bytes.Contains(text, []byte("protoPayload")) || bytes.Contains(text, []byte("audit.k8s.io"))) && markers.Match(text)
+	// Every line of a text passes here, and these are much cheaper than the expression.
+	mayMatch := hasRequestURI(text) || bytes.Contains(text, []byte("protoPayload")) || bytes.Contains(text, []byte("audit.k8s.io"))
+	return mayMatch && markers.Match(text)
 }
 
+// hasRequestURI allows for the field's spellings: requestURI and RequestUri.
+func hasRequestURI(text []byte) bool { return bytes.Contains(text, []byte("equestU")) }
+
+// maxWrapping is how many levels of other JSON may be around an entry.
+const maxWrapping = 6
+
 // Take reads one JSON value, and is true if that holds an audit entry.
-func (l *Log) Take(value []byte, origin string) bool { return l.take(value, origin, 6) }
+func (l *Log) Take(value []byte, origin string) bool { return l.take(value, origin, maxWrapping) }
 
 func (l *Log) take(value []byte, origin string, depth int) (found bool) {
-	var e entry
-	var list []json.RawMessage
-	var text string
-	switch value = bytes.TrimSpace(value); {
-	case depth == 0 || len(value) == 0:
-	case value[0] == '"' && json.Unmarshal(value, &text) == nil:
-		return l.take([]byte(text), origin, depth-1)
-	case value[0] == '[' && json.Unmarshal(value, &list) == nil:
-	case value[0] != '{' || json.Unmarshal(value, &e) != nil:
-	case e.RequestURI != "" || e.ProtoPayload != nil:
-		l.note(&e, origin)
-		return true
-	default:
-		list = []json.RawMessage{e.Message, e.AtMessage, e.Value, e.Log, e.LogS, e.Properties, e.Events, e.Results, e.Records, e.Items, e.Entries}
+	value = bytes.TrimSpace(value)
+	if depth == 0 || len(value) == 0 {
+		return false
 	}
-	for _, inner := range list {
+	var wrapped []json.RawMessage
+	switch value[0] {
+	case '"':
+		var text string
+		return json.Unmarshal(value, &text) == nil && l.take([]byte(text), origin, depth-1)
+	case '[':
+		if json.Unmarshal(value, &wrapped) != nil {
+			return false
+		}
+	case '{':
+		var e entry
+		if json.Unmarshal(value, &e) != nil {
+			return false
+		}
+		if e.RequestURI != "" || e.ProtoPayload != nil {
+			l.add(&e, origin)
+			return true
+		}
+		wrapped = []json.RawMessage{
+			e.Message, e.AtMessage, e.Value, e.Log, e.LogS, e.Properties, e.Events, e.Results, e.Records, e.Items, e.Entries,
+		}
+	}
+	for _, inner := range wrapped {
 		found = l.take(inner, origin, depth-1) || found
 	}
 	return found
@@ -126,43 +145,76 @@ func (l *Log) take(value []byte, origin string, depth int) (found bool) {
 
 var (
 	podPath = regexp.MustCompile(`v1/namespaces/([^/]+)/pods/([^/?]+)(/eviction)?(?:\?(.*))?$`)
-	// own are the users that delete pods as a matter of course.
-	own = regexp.MustCompile(`^system:node:|^kubelet|^system:kube-controller-manager$|:kube-system:(?:replicaset|replication|statefulset|daemon-set|job|namespace)-controller$|garbage-collector$`)
+	// routineDeleters are the users that delete pods as a matter of course.
+	routineDeleters = regexp.MustCompile(`^system:node:|^kubelet|^system:kube-controller-manager$|` +
+		`:kube-system:(?:replicaset|replication|statefulset|daemon-set|job|namespace)-controller$|garbage-collector$`)
 )
 
-func (l *Log) note(e *entry, origin string) {
-	status := e.ResponseStatus.value
-	r := request{at: e.time(), user: cmp.Or(e.ImpersonatedUser.value.Username, e.User.value.Username), agent: e.UserAgent, origin: origin}
-	path, verb, granted := e.RequestURI, e.Verb, status.Code < http.StatusMultipleChoices
-	if p := e.ProtoPayload; p != nil {
-		// Its codes are gRPC's.
-		path, verb, granted = p.ResourceName, p.MethodName[strings.LastIndexByte(p.MethodName, '.')+1:], p.Status.Code == 0
-		r.user, r.agent, status.Message = p.AuthenticationInfo.PrincipalEmail, p.RequestMetadata.CallerSuppliedUserAgent, p.Status.Message
-		if p.Status.Code == 8 {
-			status.Code = http.StatusTooManyRequests
-		}
+// add keeps an entry if it is an attempt to evict a pod, or a deletion that is not routine.
+func (l *Log) add(e *entry, origin string) {
+	e.convertFromGKE()
+	l.Newest = kube.Newest(l.Newest, e.time())
+	m := podPath.FindStringSubmatch(e.RequestURI)
+	isFinal := e.Stage == "" || e.Stage == "ResponseComplete"
+	if m == nil || !isFinal || e.isDryRun(m[4]) {
+		return
 	}
-	l.Newest = kube.Newest(l.Newest, r.at)
-	m := podPath.FindStringSubmatch(path)
+	agent, _, _ := strings.Cut(e.UserAgent, " ")
+	r := request{
+		at: e.time(), evicts: m[3] != "", namespace: m[1], pod: m[2],
+		user: cmp.Or(e.ImpersonatedUser.value.Username, e.User.value.Username), agent: agent,
+		answer: e.refusal(), origin: origin,
+	}
+	isEviction := r.evicts && e.Verb == "create"
+	isDeletion := !r.evicts && e.Verb == "delete" && r.answer == ""
+	if isEviction || (isDeletion && !routineDeleters.MatchString(r.user)) {
+		l.requests = append(l.requests, r)
+	}
+}
+
+// convertFromGKE puts what GKE logs into the API server's own fields.
+func (e *entry) convertFromGKE() {
+	p := e.ProtoPayload
+	if p == nil {
+		return
+	}
+	e.RequestURI = p.ResourceName
+	e.Verb = p.MethodName[strings.LastIndexByte(p.MethodName, '.')+1:]
+	e.User.value.Username = p.AuthenticationInfo.PrincipalEmail
+	e.UserAgent = p.RequestMetadata.CallerSuppliedUserAgent
+	// Its codes are gRPC's.
+	const ok, resourceExhausted = 0, 8
+	status := &e.ResponseStatus.value
+	status.Message = p.Status.Message
+	switch p.Status.Code {
+	case ok:
+		status.Code = http.StatusOK
+	case resourceExhausted:
+		status.Code = http.StatusTooManyRequests
+	default:
+		status.Code = http.StatusInternalServerError
+	}
+}
+
+func (e *entry) isDryRun(query string) bool {
 	body := e.RequestObject.value
-	if m == nil || strings.Contains(m[4], "dryRun") || len(body.DryRun)+len(body.DeleteOptions.DryRun) > 0 || (e.Stage != "" && e.Stage != "ResponseComplete") {
-		return
+	return strings.Contains(query, "dryRun") || len(body.DryRun) > 0 || len(body.DeleteOptions.DryRun) > 0
+}
+
+// refusal returns the API server's answer, or nothing if it granted the request.
+func (e *entry) refusal() string {
+	status := e.ResponseStatus.value
+	if status.Code < http.StatusMultipleChoices {
+		return ""
 	}
-	r.namespace, r.pod, r.evicts = m[1], m[2], m[3] != ""
-	if (r.evicts && verb != "create") || (!r.evicts && (verb != "delete" || !granted || own.MatchString(r.user))) {
-		return
+	answer := cmp.Or(status.Message, fmt.Sprint("status ", status.Code))
+	if status.Message == "" && status.Code == http.StatusTooManyRequests {
+		answer += ", as for a disruption budget"
 	}
-	if !granted {
-		r.answer = cmp.Or(status.Message, fmt.Sprint("status ", status.Code))
-		if status.Message == "" && status.Code == http.StatusTooManyRequests {
-			r.answer += ", as for a disruption budget"
-		}
-		for _, cause := range status.Details.Causes {
-			r.answer += " " + cause.Message
-		}
+	for _, cause := range status.Details.Causes {
+		answer += " " + cause.Message
 	}
-	r.agent, _, _ = strings.Cut(r.agent, " ")
-	l.requests = append(l.requests, r)
+	return answer
 }
 
 func (e *entry) time() time.Time {
@@ -178,7 +230,7 @@ func (e *entry) time() time.Time {
 type stamp struct{ time.Time }
 
 func (s *stamp) UnmarshalJSON(text []byte) error {
-	// Query tools part the date from the time with a space, and leave out the zone if it is UTC.
+	// Query tools separate the date from the time with a space, and leave out the zone if it is UTC.
 	written := strings.Replace(strings.Trim(string(text), `"`), " ", "T", 1)
 	for _, zone := range []string{"Z07:00", "Z0700", "Z07", "", " UTC"} {
 		if t, err := time.Parse("2006-01-02T15:04:05"+zone, written); err == nil {
@@ -203,8 +255,12 @@ func (l *Log) Events(yield func(*corev1.Event, string) bool) {
 		}
 		seen[key] = true
 		e := &corev1.Event{
-			ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: fmt.Sprintf("audit-%09d", i)}, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: r.namespace, Name: r.pod},
-			Reason: message.Audit, Message: message.Audited(r.evicts, r.user, r.agent, r.answer), Type: corev1.EventTypeNormal, LastTimestamp: metav1.NewTime(r.at),
+			ObjectMeta:     metav1.ObjectMeta{Namespace: r.namespace, Name: fmt.Sprintf("audit-%09d", i)},
+			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: r.namespace, Name: r.pod},
+			Reason:         message.Audit,
+			Message:        message.Audited(r.evicts, r.user, r.agent, r.answer),
+			Type:           corev1.EventTypeNormal,
+			LastTimestamp:  metav1.NewTime(r.at),
 		}
 		if !yield(e, r.origin) {
 			return

@@ -15,17 +15,22 @@ import (
 // Recognises is true of a file that begins as an audit log or an export of one does.
 func Recognises(head []byte) bool {
 	head = bytes.TrimSpace(head[:min(len(head), 16<<10)])
-	first, _, _ := bytes.Cut(head, []byte("\n"))
-	switch {
-	case len(head) == 0, bytes.Contains(head, []byte(`"involvedObject"`)) && !bytes.Contains(head, []byte("equestU")):
+	isOrdinaryEvent := bytes.Contains(head, []byte(`"involvedObject"`)) && !hasRequestURI(head)
+	if len(head) == 0 || isOrdinaryEvent {
 		return false
-	case bytes.HasPrefix(head, []byte("---\n")), bytes.HasPrefix(head, []byte("insertId:")):
-		return bytes.Contains(head, []byte("\nprotoPayload:"))
-	case len(bytes.TrimSpace(first)) <= 2:
-		return (head[0] == '{' || head[0] == '[') && Mentions(head)
 	}
-	return (head[0] == '{' || head[0] == '[') && Mentions(first)
+	// gcloud prints YAML.
+	if bytes.HasPrefix(head, []byte("---\n")) || bytes.HasPrefix(head, []byte("insertId:")) {
+		return bytes.Contains(head, []byte("\nprotoPayload:"))
+	}
+	first, _, _ := bytes.Cut(head, []byte("\n"))
+	if isIndented := len(bytes.TrimSpace(first)) <= 2; isIndented {
+		first = head
+	}
+	return isJSON(head) && Mentions(first)
 }
+
+func isJSON(text []byte) bool { return text[0] == '{' || text[0] == '[' }
 
 // The most that one entry, or one export that is a single JSON value, may have.
 const (
@@ -39,62 +44,98 @@ var errLarge = fmt.Errorf("an entry is larger than %d MiB", maxEntry>>20)
 func (l *Log) Read(ctx context.Context, name string, r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxEntry)
-	var pending, latest []byte
-	var refusal error
-	number, start, lost := 0, 0, 0
-	flush := func() {
-		if len(bytes.TrimSpace(pending)) == 0 {
-			return
-		}
-		var err error
-		if first := bytes.TrimSpace(pending)[0]; first != '{' && first != '[' {
-			mentioned := Mentions(pending)
-			if pending, err = limit.YAMLToJSON(pending); err != nil && mentioned {
-				lost++
-			}
-		}
-		if bytes.Count(pending, []byte(",")) > maxValues {
-			refusal = fmt.Errorf("an entry has more than %d values", maxValues)
-		} else if !l.Take(pending, fmt.Sprintf("%s:%d", name, start)) && len(pending) > 0 && (Mentions(pending) || pending[0] == '{') {
-			lost++
-		}
-		pending = nil
+	f := &fileReader{log: l, name: name}
+	for f.err == nil && lines.Scan() && ctx.Err() == nil {
+		f.addLine(bytes.TrimRight(lines.Bytes(), "\r"))
 	}
-	for lines.Scan() && ctx.Err() == nil && refusal == nil {
-		line := bytes.TrimRight(lines.Bytes(), "\r")
-		number++
-		switch {
-		case string(line) == "---":
-			flush()
-			continue
-		case len(line) > 2 && line[0] == '{' && !bytes.HasPrefix(pending, []byte("[")):
-			// Most entries are about other things, and only the last one's time matters.
-			if flush(); !bytes.Contains(line, []byte("/pods/")) && line[len(line)-1] == '}' && len(line) < maxValues {
-				latest = append(latest[:0], line...)
-				continue
-			}
-		case len(pending) > maxEntry:
-			return errLarge
-		}
-		if pending == nil {
-			start = number
-		}
-		if pending = append(append(pending, line...), '\n'); string(line) == "}" || string(line) == "]" {
-			flush()
-		}
+	if f.err == nil {
+		f.finish()
 	}
-	// A log that is still being written may end in half a line.
-	whole, half := lost, errors.Is(json.NewDecoder(bytes.NewReader(bytes.TrimSpace(pending))).Decode(new(struct{})), io.ErrUnexpectedEOF)
-	if flush(); half && (len(l.requests) > 0 || !l.Newest.IsZero() || latest != nil) {
-		lost = whole
-	}
-	switch l.Take(latest, name); {
+	switch {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
 		return errLarge
-	case refusal != nil:
-		return refusal
-	case lost > 0:
-		return errors.Join(lines.Err(), fmt.Errorf("%d of its entries cannot be read", lost))
+	case f.err != nil:
+		return f.err
+	case f.lost > 0:
+		return errors.Join(lines.Err(), fmt.Errorf("%d of its entries cannot be read", f.lost))
 	}
 	return lines.Err()
+}
+
+// fileReader gathers the lines of a file into values.
+type fileReader struct {
+	log  *Log
+	name string
+	// pending is the value so far, which begins at line start.
+	pending     []byte
+	line, start int
+	// lastSkipped is the last entry that is not about a pod. Only its time matters.
+	lastSkipped []byte
+	// lost counts the entries that could not be read.
+	lost int
+	err  error
+}
+
+func (f *fileReader) addLine(line []byte) {
+	f.line++
+	if string(line) == "---" {
+		f.flush()
+		return
+	}
+	beginsEntry := len(line) > 2 && line[0] == '{' && !bytes.HasPrefix(f.pending, []byte("["))
+	if beginsEntry {
+		f.flush()
+		isWhole := line[len(line)-1] == '}' && len(line) < maxValues
+		if isWhole && !bytes.Contains(line, []byte("/pods/")) {
+			f.lastSkipped = append(f.lastSkipped[:0], line...)
+			return
+		}
+	} else if len(f.pending) > maxEntry {
+		f.err = errLarge
+		return
+	}
+	if f.pending == nil {
+		f.start = f.line
+	}
+	f.pending = append(append(f.pending, line...), '\n')
+	if string(line) == "}" || string(line) == "]" {
+		f.flush()
+	}
+}
+
+// flush reads the pending value.
+func (f *fileReader) flush() {
+	value := f.pending
+	f.pending = nil
+	if len(bytes.TrimSpace(value)) == 0 {
+		return
+	}
+	if !isJSON(bytes.TrimSpace(value)) {
+		converted, err := limit.YAMLToJSON(value)
+		if err != nil {
+			if Mentions(value) {
+				f.lost++
+			}
+			return
+		}
+		value = converted
+	}
+	if bytes.Count(value, []byte(",")) > maxValues {
+		f.err = fmt.Errorf("an entry has more than %d values", maxValues)
+		return
+	}
+	taken := f.log.Take(value, fmt.Sprintf("%s:%d", f.name, f.start))
+	if !taken && (value[0] == '{' || Mentions(value)) {
+		f.lost++
+	}
+}
+
+func (f *fileReader) finish() {
+	// A log that is still being written may end in half a line.
+	isHalf := errors.Is(json.NewDecoder(bytes.NewReader(bytes.TrimSpace(f.pending))).Decode(new(struct{})), io.ErrUnexpectedEOF)
+	hasEntries := len(f.log.requests) > 0 || !f.log.Newest.IsZero() || f.lastSkipped != nil
+	if !isHalf || !hasEntries {
+		f.flush()
+	}
+	f.log.Take(f.lastSkipped, f.name)
 }

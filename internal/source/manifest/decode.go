@@ -1,11 +1,13 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
@@ -24,14 +26,32 @@ func (d *Document) decode() {
 	}
 	object, err := scheme.Scheme.New(d.GroupVersionKind())
 	if err != nil {
-		d.unknownKind()
+		d.checkUnknownKind()
 		return
 	}
 	if old, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
 		_, d.Removed = old.APILifecycleRemoved()
 	}
+	if !d.decodeStrictly(object) {
+		d.Invalid = true
+		return
+	}
+	d.Object = object
+	for _, invalid := range validate.Create(object) {
+		d.Invalid = true
+		d.Problems = append(d.Problems, Problem{
+			Line:   d.LineOf(invalid.Field),
+			Field:  invalid.Field,
+			Text:   d.describeError(invalid),
+			Remedy: "correct " + cmp.Or(invalid.Field, "that field"),
+		})
+	}
+}
+
+// decodeStrictly notes unknown and repeated fields. It is false if a value is of the wrong type.
+func (d *Document) decodeStrictly(object runtime.Object) bool {
 	var unknownFields []error
-	err = limit.Quantities(d.JSON, func(defused []byte) error {
+	err := limit.Quantities(d.JSON, func(defused []byte) error {
 		return kjson.UnmarshalCaseSensitivePreserveInts(defused, object.DeepCopyObject())
 	})
 	if err == nil {
@@ -47,50 +67,52 @@ func (d *Document) decode() {
 		d.Problems = append(d.Problems, Problem{Line: d.Line, Text: "it cannot be read as a " + d.Kind, Remedy: "check the form of its values"})
 	}
 	slices.SortStableFunc(d.Problems, func(a, b Problem) int { return a.Line - b.Line })
-	if d.Invalid = err != nil; d.Invalid {
-		return
-	}
-	d.Object = object
-	for _, invalid := range validate.Create(object) {
-		d.Invalid = true
-		d.Problems = append(d.Problems, Problem{Line: d.LineOf(invalid.Field), Field: invalid.Field, Text: d.word(invalid), Remedy: "correct " + phrase.Or(invalid.Field, "that field")})
-	}
+	return err == nil
 }
 
-// unknownKind faults a kind that no cluster serves. Any other is a custom resource.
-func (d *Document) unknownKind() {
+// checkUnknownKind reports a kind that no cluster serves. Any other is a custom resource.
+func (d *Document) checkUnknownKind() {
 	kind := d.GroupVersionKind()
-	var versions, kinds []string
+	var stableVersions, kindsInVersion []string
 	for known := range scheme.Scheme.AllKnownTypes() {
-		if known.Kind == kind.Kind && known.Version != "__internal" && !strings.Contains(known.Version, "beta") && !strings.Contains(known.Version, "alpha") {
-			versions = append(versions, known.GroupVersion().String())
+		if known.Kind == kind.Kind && isStable(known.Version) {
+			stableVersions = append(stableVersions, known.GroupVersion().String())
 		}
 		if known.GroupVersion() == kind.GroupVersion() {
-			kinds = append(kinds, known.Kind)
+			kindsInVersion = append(kindsInVersion, known.Kind)
 		}
 	}
-	slices.Sort(versions)
 	// The group of a custom resource has a dot, and a newer cluster may have more kinds in those of its own that do.
-	if strings.Contains(kind.Group, ".") && (len(versions) == 0 || !scheme.Scheme.IsGroupRegistered(kind.Group)) {
+	isBuiltIn := len(stableVersions) > 0 && scheme.Scheme.IsGroupRegistered(kind.Group)
+	if strings.Contains(kind.Group, ".") && !isBuiltIn {
 		return
 	}
-	p := Problem{Text: fmt.Sprintf("there is no kind %s in %s", d.Kind, d.APIVersion), Remedy: "correct apiVersion or kind"}
-	if meant, slip := nearmiss.Find(d.Kind, slices.Sorted(slices.Values(kinds))); len(versions) > 0 {
-		p.Remedy = "use apiVersion: " + versions[len(versions)-1]
-	} else if slip {
+	p := Problem{Line: d.LineOf("kind"), Text: fmt.Sprintf("there is no kind %s in %s", d.Kind, d.APIVersion)}
+	slices.Sort(kindsInVersion)
+	switch meant, isTypo := nearmiss.Find(d.Kind, kindsInVersion); {
+	case len(stableVersions) > 0:
+		p.Remedy = "use apiVersion: " + slices.Max(stableVersions)
+	case isTypo:
 		p.Remedy = "use kind: " + meant
+	default:
+		p.Remedy = "correct apiVersion or kind"
 	}
-	p.Line = d.LineOf("kind")
-	d.Invalid, d.Problems = true, append(d.Problems, p)
+	d.Invalid = true
+	d.Problems = append(d.Problems, p)
 }
 
-// word leaves out a value that is a whole object, or may be a secret.
-func (d *Document) word(e *field.Error) string {
+func isStable(version string) bool {
+	return version != runtime.APIVersionInternal && !strings.Contains(version, "beta") && !strings.Contains(version, "alpha")
+}
+
+// describeError leaves out a value that is a whole object, or may be a secret.
+func (d *Document) describeError(e *field.Error) string {
+	isSecretData := d.Kind == "Secret" && !strings.HasPrefix(e.Field, "metadata")
+	mayBeSecret := isSecretData || strings.HasSuffix(e.Field, ".value") || strings.Contains(e.Field, ".command")
+	kind := reflect.Indirect(reflect.ValueOf(e.BadValue)).Kind()
+	isPrintable := kind != reflect.Invalid && kind != reflect.Struct && kind != reflect.Slice
 	short := *e
-	switch value := reflect.Indirect(reflect.ValueOf(e.BadValue)); {
-	case d.Kind == "Secret" && !strings.HasPrefix(e.Field, "metadata"), strings.HasSuffix(e.Field, ".value"), strings.Contains(e.Field, ".command"), !value.IsValid():
-		short.BadValue = field.OmitValueType{}
-	case slices.Contains([]reflect.Kind{reflect.Struct, reflect.Slice}, value.Kind()):
+	if mayBeSecret || !isPrintable {
 		short.BadValue = field.OmitValueType{}
 	}
 	text, _, _ := strings.Cut(short.Error(), " (e.g. ")

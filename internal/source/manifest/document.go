@@ -79,7 +79,7 @@ func (d *Document) ServedVersions() (names []string) {
 			}
 		}
 	}
-	// The API server words what is wrong with a definition that cannot be read.
+	// The API server says what is wrong with a definition that cannot be read.
 	_ = json.Unmarshal(d.JSON, &crd)
 	for _, version := range crd.Spec.Versions {
 		if version.Served {

@@ -63,7 +63,8 @@ func (p place) child(step string) place {
 	if p.node != nil && p.node.Alias != nil {
 		p.node = p.node.Alias
 	}
-	if i, err := strconv.Atoi(step); err == nil && p.node != nil && p.node.Kind == yaml.SequenceNode && i >= 0 && i < len(p.node.Content) {
+	isList := p.node != nil && p.node.Kind == yaml.SequenceNode
+	if i, err := strconv.ParseUint(step, 10, 32); isList && err == nil && i < uint64(len(p.node.Content)) {
 		return place{node: p.node.Content[i], offset: p.offset}
 	}
 	found := place{key: cmp.Or(p.key, p.node), offset: p.offset}

@@ -39,7 +39,8 @@ const (
 // Load reads all the input. It fails if a file cannot be opened, or none holds a manifest.
 func Load(in Input) (documents []*Document, err error) {
 	add := func(more []*Document, failure error) {
-		documents, err = append(documents, more...), errors.Join(err, failure)
+		documents = append(documents, more...)
+		err = errors.Join(err, failure)
 	}
 	for _, path := range in.Paths {
 		add(in.path(path))
@@ -69,7 +70,8 @@ func (in Input) path(path string) (documents []*Document, err error) {
 		return in.file(path, true)
 	}
 	err = filepath.WalkDir(path+string(filepath.Separator), func(file string, d fs.DirEntry, err error) error {
-		switch file = filepath.Clean(file); {
+		file = filepath.Clean(file)
+		switch {
 		case err != nil:
 			return files.CannotRead(file, err)
 		case d.IsDir() && strings.HasPrefix(d.Name(), ".") && file != filepath.Clean(path):

@@ -56,7 +56,11 @@ func parse(file string, content []byte, namespace string, named bool) []*Documen
 		case errors.Is(err, io.EOF):
 			return p.documents
 		case err != nil:
-			p.refuse(Problem{Line: lastLine, Text: "a line that begins with --- has more than a comment after it", Remedy: "move what follows the --- to the next line"})
+			p.refuse(Problem{
+				Line:   lastLine,
+				Text:   "a line that begins with --- has more than a comment after it",
+				Remedy: "move what follows the --- to the next line",
+			})
 		default:
 			p.section(text, line)
 		}
@@ -92,11 +96,12 @@ func (p *parser) section(text []byte, offset int) {
 		if len(value.Raw) > 0 {
 			p.value(value.Raw, locate(source, offset))
 		}
-		rest, offset = rest[len(source):], offset+countLines(source)
+		rest = rest[len(source):]
+		offset += countLines(source)
 	}
 }
 
-// syntaxError words why a text is neither JSON nor YAML. The decoder's own error would be about JSON for all that begins with a brace.
+// syntaxError says why a text is neither JSON nor YAML. The decoder's own error would be about JSON for all that begins with a brace.
 func (p *parser) syntaxError(text []byte, offset int) Problem {
 	_, yamlErr := yaml.YAMLToJSON(text)
 	if yamlErr == nil || meantAsJSON.Match(text) {
@@ -114,7 +119,7 @@ func (p *parser) syntaxError(text []byte, offset int) Problem {
 	case bytes.Contains(text, []byte("{{")):
 		problem.Because = "it looks like a template that has not been rendered"
 	case p.Template != "":
-		problem.Because = "in a Helm template that usually comes from a wrong indent or nindent, or from a value that needs quote"
+		problem.Because = "in a Helm template that usually comes from a wrong indent or nindent, or from a value that needs the quote function"
 	}
 	return problem
 }
@@ -131,7 +136,12 @@ func jsonError(text []byte, offset int) Problem {
 
 // refuse adds a document that stands for a part of the file in which no object can be made out.
 func (p *parser) refuse(problem Problem) {
-	d := &Document{Location: p.Location, Ref: finding.Ref{Kind: Unreadable, Name: cmp.Or(p.Template, p.File)}, Problems: []Problem{problem}, Invalid: true}
+	d := &Document{
+		Location: p.Location,
+		Ref:      finding.Ref{Kind: Unreadable, Name: cmp.Or(p.Template, p.File)},
+		Problems: []Problem{problem},
+		Invalid:  true,
+	}
 	d.Line = problem.Line
 	p.documents = append(p.documents, d)
 }
@@ -154,16 +164,28 @@ func (p *parser) value(content []byte, at place) {
 	case !p.named && meta == metav1.TypeMeta{}:
 		// A folder may hold other files, such as a chart's values.
 	case content[0] == '[':
-		p.refuse(Problem{Line: at.line(), Text: "the document is a bare list, which kubectl does not take", Remedy: "put its objects under items in a List of apiVersion v1, or make each a document"})
+		p.refuse(Problem{
+			Line:   at.line(),
+			Text:   "the document is a bare list, which kubectl does not take",
+			Remedy: "put its objects under items in a List of apiVersion v1, or make each a document",
+		})
 	case meta.Kind == "" || meta.APIVersion == "":
 		p.refuse(untyped(at))
 	default:
-		p.refuse(Problem{Line: at.line(), Text: "it cannot be read as a " + phrase.Clip(meta.Kind, 60), Remedy: "check its apiVersion, and that items is a list of objects"})
+		p.refuse(Problem{
+			Line:   at.line(),
+			Text:   "it cannot be read as a " + phrase.Clip(meta.Kind, 60),
+			Remedy: "check its apiVersion, and that items is a list of objects",
+		})
 	}
 }
 
 func untyped(at place) Problem {
-	return Problem{Line: at.line(), Text: "the document lacks its apiVersion or its kind", Remedy: "give it apiVersion and kind at its top level"}
+	return Problem{
+		Line:   at.line(),
+		Text:   "the document lacks its apiVersion or its kind",
+		Remedy: "give it apiVersion and kind at its top level",
+	}
 }
 
 func (p *parser) list(list *unstructured.UnstructuredList, at place) {
@@ -186,9 +208,17 @@ func (p *parser) object(object *unstructured.Unstructured, at place) {
 		p.refuse(untyped(at))
 		return
 	}
-	d := &Document{TypeMeta: metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}, Location: p.Location, FromHelm: p.Template != "", JSON: content, fields: object.Object, root: at}
+	d := &Document{
+		TypeMeta: metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()},
+		Location: p.Location,
+		FromHelm: p.Template != "",
+		JSON:     content,
+		fields:   object.Object,
+		root:     at,
+	}
 	name := cmp.Or(d.Text("metadata", "name"), d.Text("metadata", "generateName"), "(unnamed)")
-	d.Line, d.Ref = at.line(), finding.Ref{Kind: d.Kind, Namespace: cmp.Or(d.Text("metadata", "namespace"), p.namespace), Name: name}
+	d.Line = at.line()
+	d.Ref = finding.Ref{Kind: d.Kind, Namespace: cmp.Or(d.Text("metadata", "namespace"), p.namespace), Name: name}
 	d.decode()
 	p.documents = append(p.documents, d)
 }

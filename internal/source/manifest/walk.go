@@ -52,7 +52,8 @@ func (w *walk) place(at path) place {
 }
 
 func (w *walk) note(at path, p Problem) {
-	p.Line, p.Field = w.place(at).line(), at.String()
+	p.Line = w.place(at).line()
+	p.Field = at.String()
 	w.Problems = append(w.Problems, p)
 }
 
@@ -124,7 +125,10 @@ func wrongValue(value any, t reflect.Type, at path) Problem {
 	case t == reflect.TypeFor[[]byte]():
 		return Problem{Text: fmt.Sprintf("%s is not valid base64", at), Remedy: "encode it, or put it under stringData"}
 	case t == reflect.TypeFor[resource.Quantity]():
-		return Problem{Text: fmt.Sprintf("%s is %q, which is not a quantity", at, phrase.Clip(fmt.Sprint(value), 40)), Remedy: "write it like 500m, 2, 512Mi or 1Gi"}
+		return Problem{
+			Text:   fmt.Sprintf("%s is %q, which is not a quantity", at, phrase.Clip(fmt.Sprint(value), 40)),
+			Remedy: "write it like 500m, 2, 512Mi or 1Gi",
+		}
 	case schema.Opaque(t):
 		return Problem{Text: fmt.Sprintf("%s is not a valid %s", at, t.Name()), Remedy: "correct " + at.String()}
 	case have == want:
@@ -156,18 +160,27 @@ func (w *walk) unknown(key string, value any, at path) {
 	case advice.Home != nil:
 		p.Text = fmt.Sprintf("%s is not a field of %s: it belongs %s", name, at, advice.Under(at.keys()))
 		p.Remedy = fmt.Sprintf("move %s %s", name, advice.Under(at.keys()))
-		if p.Because = "wrong indentation is the likely reason"; w.Template != "" && !strings.Contains(w.Template, "ustomization") {
-			p.Because = "a wrong nindent in the template is the likely reason"
-		}
-		switch written := w.place(at.field(key)); {
-		case written.node == nil || written.key == nil || written.node.Style&yaml.FlowStyle != 0:
-		case advice.Shared == len(at.keys()):
-			p.Because += fmt.Sprintf(": it is indented by %d, which is too little", written.key.Column-1)
-		case advice.Shared == len(advice.Home):
-			p.Because += fmt.Sprintf(": it is indented by %d, which is too much", written.key.Column-1)
-		}
+		p.Because = w.whyMisplaced(key, at, advice)
 	}
 	w.note(at.field(key), p)
+}
+
+func (w *walk) whyMisplaced(key string, at path, advice schema.Advice) string {
+	because := "wrong indentation is the likely reason"
+	if w.Template != "" && !strings.Contains(w.Template, "ustomization") {
+		because = "a wrong nindent in the template is the likely reason"
+	}
+	written := w.place(at.field(key))
+	if written.node == nil || written.key == nil || written.node.Style&yaml.FlowStyle != 0 {
+		return because
+	}
+	switch advice.Shared {
+	case len(at.keys()):
+		because += fmt.Sprintf(": it is indented by %d, which is too little", written.key.Column-1)
+	case len(advice.Home):
+		because += fmt.Sprintf(": it is indented by %d, which is too much", written.key.Column-1)
+	}
+	return because
 }
 
 // repeatedFields finds the fields that are written twice, of which kubectl silently keeps the last.
@@ -184,8 +197,13 @@ func (w *walk) repeatedFields(here place, t reflect.Type, at path) {
 		for child := range here.children() {
 			name, field := child.key.Value, fieldType(t, child.key.Value)
 			first, repeated := seen[name]
-			if repeated && field != nil && (child.node.Kind != yaml.ScalarNode || child.node.Value != first.node.Value) {
-				w.Problems = append(w.Problems, Problem{Line: child.line(), Text: fmt.Sprintf("%s is given twice, and what is on line %d is lost", at.field(name), first.line()), Remedy: "merge the two"})
+			isSameScalar := repeated && child.node.Kind == yaml.ScalarNode && child.node.Value == first.node.Value
+			if repeated && field != nil && !isSameScalar {
+				w.Problems = append(w.Problems, Problem{
+					Line:   child.line(),
+					Text:   fmt.Sprintf("%s is given twice, and what is on line %d is lost", at.field(name), first.line()),
+					Remedy: "merge the two",
+				})
 			}
 			seen[name] = child
 			w.repeatedFields(child, field, at.field(name))
