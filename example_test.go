@@ -24,5 +24,5 @@ func Example() {
 	}
 	// Output:
 	// Deployment shop/search NodeSelectorMismatch
-	// No node has disktype=nvme-fats; 2 have nvme-fast.
+	// No node matches nodeSelector disktype=nvme-fats, but 2 nodes have disktype=nvme-fast.
 }

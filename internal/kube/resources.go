@@ -13,7 +13,7 @@ func ResourceNames(list corev1.ResourceList) []corev1.ResourceName {
 	return slices.Sorted(maps.Keys(list))
 }
 
-// Requests returns the room that a pod holds on its node, with sidecars, overhead and pod-level resources.
+// Requests returns what a pod reserves on its node, with sidecars, overhead and pod-level resources.
 func Requests(pod *corev1.Pod) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
 }

@@ -29,7 +29,7 @@ func (p *Plane) Shell(script, stdin string) (string, error) {
 	return string(out), err
 }
 
-// Node returns a Ready node with 2 CPUs, 4Gi of memory and room for 110 pods, changed as the YAML says.
+// Node returns a Ready node with 2 CPUs, 4Gi of memory and a limit of 110 pods, changed as the YAML says.
 func Node(t testing.TB, name, changes string) *corev1.Node {
 	t.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}}}

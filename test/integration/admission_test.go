@@ -93,7 +93,7 @@ func TestAdmission(t *testing.T) {
 			s.quota("pods: 0")
 			s.apply(deployment("web", 1, ""), "batch/v1 Job once: spec: {template: {spec: {restartPolicy: Never, containers: [{$APP}]}}}")
 		}, want{"QuotaExceeded ResourceQuota $NS/budget", "", []string{"Deployment $NS/web", "Job $NS/once"}}},
-		{"a quota demands limits", func(s *stage) {
+		{"a quota requires limits", func(s *stage) {
 			s.quota("limits.memory: 1Gi")
 			s.apply("apps/v1 DaemonSet agent: spec: {" + template("agent", "") + "}")
 		}, want{"QuotaExceeded DaemonSet $NS/agent", "ResourceQuota $NS/budget", []string{"limits.memory"}}},

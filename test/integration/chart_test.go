@@ -92,7 +92,7 @@ func TestCheckFindsNothingInOurChart(t *testing.T) {
 }
 
 func TestTheChartsRoleIsEnoughAndOnlyReads(t *testing.T) {
-	// The server judges the whole cluster, so other tests' leavings must not be in it.
+	// The server diagnoses the whole cluster, so other tests' leavings must not be in it.
 	controlplane.Require(t)
 	plane, err := controlplane.Start()
 	if err != nil {
@@ -164,7 +164,7 @@ func TestTheNamespacedChartHasNothingClusterWide(t *testing.T) {
 	}
 	report := v.finds(token, "InsufficientResources")
 	if report.Findings[0].Subject.Namespace != shop.namespace || !slices.Contains(report.Unchecked, finding.Unchecked{What: "nodes", Why: "forbidden"}) {
-		t.Errorf("it should judge its namespaces, and say that it cannot read nodes: %+v", report)
+		t.Errorf("it should diagnose its namespaces, and say that it cannot read nodes: %+v", report)
 	}
 	if r := billing.whystuck("--kubeconfig", s.kubeconfigFor("whystuck")); r.code != 2 || !strings.Contains(r.stderr, "forbidden") {
 		t.Errorf("it can read another namespace: %+v", r)

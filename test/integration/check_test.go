@@ -35,7 +35,7 @@ func causes(report finding.Report) (codes []string) {
 }
 
 // The scenes that a fix is proven on are also foreseen, live and from a dump, with the same cause and a verified fix.
-func TestCheckForeseesWhatGetsStuck(t *testing.T) {
+func TestCheckPredictsWhatGetsStuck(t *testing.T) {
 	for _, sc := range scenes() {
 		if sc.script != "" {
 			continue
@@ -73,7 +73,7 @@ func TestCheckReplaysAnUpdateAsARollout(t *testing.T) {
 	}
 	report := s.foresee(s.manifests(strings.Replace(web, "first", "second", 1)))
 	if got := causes(report); !slices.Equal(got, []string{"PodAntiAffinityConflict"}) || actionsOf(verified(report.Findings[0])[0]) != "SetStrategy" || verified(report.Findings[0])[0].Commands != nil {
-		t.Errorf("a new environment value makes a rollout that blocks itself, which the manifest has to mend: %+v", report)
+		t.Errorf("a new environment value makes a rollout that blocks itself, which the manifest has to fix: %+v", report)
 	}
 	if report := s.foresee(s.manifests(strings.ReplaceAll(web, "app: web", "app: shop"))); !strings.Contains(fmt.Sprint(report.Findings), "spec.selector differs") {
 		t.Errorf("a selector cannot be changed: %+v", report)

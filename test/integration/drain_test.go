@@ -50,7 +50,7 @@ func drainScenes() []drainScene {
 		{name: "an unready replica may go first", objects: []string{deployment("web", 2, ""), budget("web", "minAvailable: 1")}, others: b, prepare: unready, fates: "moves moves"},
 		{name: "each fits, but not all together", objects: []string{deployment("web", 1, large), deployment("api", 1, large)}, others: []string{`node-b: status: {allocatable: {cpu: "1"}}`},
 			fates: "moves pending", causes: "InsufficientResources"},
-		{name: "a budget waits for a replacement that has no room", objects: []string{deployment("web", 2, large), budget("web", "maxUnavailable: 1")},
+		{name: "a budget waits for a replacement that fits no node", objects: []string{deployment("web", 2, large), budget("web", "maxUnavailable: 1")},
 			others: []string{`node-b: status: {allocatable: {cpu: 500m}}`}, fates: "pending stays", causes: "InsufficientResources EvictionBlocked", says: "waits for the replacement"},
 		{name: "the other node is tainted", objects: []string{deployment("web", 1, "")}, others: []string{gpuNode}, fates: "pending", causes: "UntoleratedTaint"},
 		{name: "a volume is tied to the node", others: b, fates: "pending", causes: "VolumeNodeConflict", objects: []string{

@@ -182,7 +182,7 @@ func TestADeadAggregatedAPIHidesOnlyItsOwnObjects(t *testing.T) {
 		}
 		return nil
 	})
-	s.demand(s.whystuck(), 1, "Gadget objects in $NS", "its API does not answer")
+	s.require(s.whystuck(), 1, "Gadget objects in $NS", "its API does not answer")
 }
 
 func TestAnInterruptEndsTheProgram(t *testing.T) {

@@ -48,7 +48,7 @@ func actionsOf(fix finding.Fix) string {
 	return strings.Trim(strings.ReplaceAll(fmt.Sprint(fix.Actions), " ", "+"), "[]")
 }
 
-// stuckFinding waits for a finding, judged as of a time when every grace period is over.
+// stuckFinding waits for a finding, diagnosed as of a time when every grace period is over.
 func (s *stage) stuckFinding(cause string) (f finding.Finding) {
 	s.Helper()
 	s.eventually(func() error {
@@ -131,7 +131,7 @@ func (s *stage) rolledOut() error {
 func (s *stage) finishedWith(pods func() []corev1.Pod) error {
 	ctx, all, apps := s.Context(), metav1.ListOptions{}, s.Client.AppsV1()
 	var unfinished []string
-	demand := func(name string, observed bool, want int32, have ...int32) {
+	require := func(name string, observed bool, want int32, have ...int32) {
 		if !observed || slices.ContainsFunc(have, func(n int32) bool { return n != want }) {
 			unfinished = append(unfinished, fmt.Sprintf("%s has %v of %d", name, have, want))
 		}
@@ -139,23 +139,23 @@ func (s *stage) finishedWith(pods func() []corev1.Pod) error {
 	deployments, err := apps.Deployments(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, d := range deployments.Items {
-		demand(d.Name, d.Status.ObservedGeneration == d.Generation, *d.Spec.Replicas, d.Status.Replicas, d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
+		require(d.Name, d.Status.ObservedGeneration == d.Generation, *d.Spec.Replicas, d.Status.Replicas, d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
 	}
 	sets, err := apps.StatefulSets(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, set := range sets.Items {
-		demand(set.Name, set.Status.ObservedGeneration == set.Generation, *set.Spec.Replicas, set.Status.Replicas, set.Status.UpdatedReplicas, set.Status.ReadyReplicas)
+		require(set.Name, set.Status.ObservedGeneration == set.Generation, *set.Spec.Replicas, set.Status.Replicas, set.Status.UpdatedReplicas, set.Status.ReadyReplicas)
 	}
 	daemons, err := apps.DaemonSets(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, set := range daemons.Items {
-		demand(set.Name, set.Status.ObservedGeneration == set.Generation, set.Status.DesiredNumberScheduled, set.Status.UpdatedNumberScheduled, set.Status.NumberReady)
+		require(set.Name, set.Status.ObservedGeneration == set.Generation, set.Status.DesiredNumberScheduled, set.Status.UpdatedNumberScheduled, set.Status.NumberReady)
 	}
 	jobs, err := s.Client.BatchV1().Jobs(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, job := range jobs.Items {
 		w, _ := kube.WorkloadOf(&job)
-		demand(job.Name, true, w.Desired, w.Ready)
+		require(job.Name, true, w.Desired, w.Ready)
 	}
 	for _, pod := range pods() {
 		if !kube.PodReady(&pod) || pod.DeletionTimestamp != nil {
@@ -219,7 +219,7 @@ func scenes() []scene {
 		{name: "a request is a little too large", nodes: two, stuck: web(3, requests("cpu: 1200m")), cause: "InsufficientResources",
 			fixes: []string{"SetResources", "AddNode", "SetReplicas"}},
 		{name: "a request lacks its unit", nodes: two, stuck: web(2, requests("cpu: 500")), cause: "InsufficientResources", fixes: []string{"SetResources"}},
-		{name: "a rollout has no room to surge", nodes: two, before: web(2, requests("memory: 3Gi")), script: release, cause: "InsufficientResources",
+		{name: "a rollout cannot surge", nodes: two, before: web(2, requests("memory: 3Gi")), script: release, cause: "InsufficientResources",
 			fixes: []string{"SetStrategy", "SetResources", "AddNode"}},
 		{name: "a label is misspelt", nodes: []string{"node-a: metadata: {labels: {disktype: nvme-fast}}", "node-b"}, stuck: web(2, "nodeSelector: {disktype: nvme-fats}"),
 			cause: "NodeSelectorMismatch", fixes: []string{"CorrectName", "WidenNodeChoice"}},
@@ -263,9 +263,9 @@ func scenes() []scene {
 		{name: "a ConfigMap's name is misspelt", nodes: two, before: []string{"v1 ConfigMap settings:"}, stuck: web(2, mountsConfigMap("setings")), cause: "ConfigMissing", fixes: []string{"CorrectName"}},
 		{name: "a quota is used up", nodes: two, before: []string{quota("requests.cpu: 1")}, stuck: web(4, requests("cpu: 400m")), cause: "QuotaExceeded",
 			fixes: []string{"RaiseQuota", "SetResources+SetStrategy", "SetReplicas"}},
-		{name: "a quota has no room to surge", nodes: two, before: web(2, ""), script: "k create quota budget --hard=pods=2; k wait quota/budget --for=jsonpath={.status.used.pods}=2; " + untilQuotaHolds + release, cause: "QuotaExceeded", fixes: []string{"SetStrategy", "RaiseQuota"}},
+		{name: "a quota cannot surge", nodes: two, before: web(2, ""), script: "k create quota budget --hard=pods=2; k wait quota/budget --for=jsonpath={.status.used.pods}=2; " + untilQuotaHolds + release, cause: "QuotaExceeded", fixes: []string{"SetStrategy", "RaiseQuota"}},
 		{name: "two workloads share a quota", nodes: two, before: []string{quota("pods: 0")}, stuck: append(web(2, ""), job("once", "")), cause: "QuotaExceeded", fixes: []string{"RaiseQuota"}},
-		{name: "a quota has no room for another ReplicaSet", nodes: two, before: []string{quota("count/replicasets.apps: 1")}, stuck: web(1, requests("cpu: 2500m")),
+		{name: "a quota allows no further ReplicaSet", nodes: two, before: []string{quota("count/replicasets.apps: 1")}, stuck: web(1, requests("cpu: 2500m")),
 			script: "k wait quota/budget --for='jsonpath={.status.used.count/replicasets\\.apps}=1'", cause: "InsufficientResources", fixes: []string{"AddNode", "SetResources+RaiseQuota"}},
 		{name: "an autoscaler would undo fewer replicas", nodes: two, before: []string{quota("pods: 2"), autoscaler(3, 8)}, stuck: web(3, ""), cause: "QuotaExceeded",
 			fixes: []string{"RaiseQuota", "SetReplicas"}},
@@ -273,7 +273,7 @@ func scenes() []scene {
 			stuck: web(1, "containers: [{$APP, resources: {limits: {cpu: 3}}}]"), cause: "InsufficientResources", fixes: []string{"SetResources", "AddNode"}},
 		{name: "an open node would take a StatefulSet's old pods", nodes: []string{"node-a: spec: {unschedulable: true}"}, stuck: []string{statefulSet("db", 3, requests("cpu: 1100m"), "")},
 			cause: "NodeCordoned", fixes: []string{"Uncordon+SetResources", "AddNode"}},
-		{name: "a quota demands limits", nodes: two, before: []string{quota("limits.memory: 4Gi")}, stuck: []string{daemonSet("agent", "")}, cause: "QuotaExceeded", fixes: []string{"SetResources"}},
+		{name: "a quota requires limits", nodes: two, before: []string{quota("limits.memory: 4Gi")}, stuck: []string{daemonSet("agent", "")}, cause: "QuotaExceeded", fixes: []string{"SetResources"}},
 		{name: "a LimitRange has a maximum", nodes: two, before: []string{"v1 LimitRange house: spec: {limits: [{type: Container, max: {memory: 256Mi}}]}"},
 			stuck: web(2, "containers: [{$APP, resources: {limits: {memory: 1Gi}}}]"), cause: "LimitRangeViolation", fixes: []string{"SetResources"}},
 		{name: "a default limit is below the request", nodes: two, before: []string{"v1 LimitRange house: spec: {limits: [{type: Container, default: {cpu: 250m}}]}"},
@@ -315,7 +315,7 @@ func TestEveryVerifiedFixFinishesTheRollout(t *testing.T) {
 	}
 }
 
-// The replay must refuse the fix that looks right.
+// The simulation must refuse the fix that looks right.
 func TestRelaxingAntiAffinityAloneDeadlocks(t *testing.T) {
 	s := newStage(t)
 	s.set(scene{nodes: two, stuck: []string{deployment("web", 3, affinity("podAntiAffinity", "web"))}})

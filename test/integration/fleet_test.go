@@ -45,7 +45,7 @@ func TestSeveralContextsGiveOneReport(t *testing.T) {
 		t.Errorf("the critical one should lead, with commands for its own cluster: %s", r.stdout)
 	}
 	if !report.Inconclusive || !strings.Contains(report.Contexts[1].Error, "does not accept the credentials") || report.Checked.Pods != 2 {
-		t.Errorf("it should say which context it could not judge: %s", r.stdout)
+		t.Errorf("it should say which context it could not diagnose: %s", r.stdout)
 	}
 	if r := ask("--context eu -o json"); strings.Contains(r.stdout, `"context`) {
 		t.Errorf("one context's report names none: %s", r.stdout)

@@ -61,7 +61,7 @@ func TestKillingServeLosesNothingThatItShowed(t *testing.T) {
 		v.kill()
 	}
 
-	// What is mended while no server runs is closed by the next one.
+	// What is fixed while no server runs is closed by the next one.
 	s.sh("k delete deploy --all")
 	v := s.serve("-n", s.namespace, "--data", data)
 	v.shows()

@@ -90,7 +90,7 @@ func (s *stage) clear() {
 		s.must(err)
 	}
 	s.must(s.Client.CoreV1().Pods(s.namespace).DeleteCollection(ctx, now, all))
-	// A pod that a finalizer holds would take up room on the next test's node of that name.
+	// A pod that a finalizer holds would hold resources on the next test's node of that name.
 	held, err := s.Client.CoreV1().Pods(s.namespace).List(ctx, all)
 	s.must(err)
 	for _, pod := range held.Items {
@@ -255,13 +255,13 @@ func (s *stage) show(args ...string) {
 	}
 }
 
-// afterGrace judges as of a time when a gate or an absent scheduler counts.
+// afterGrace diagnoses as of a time when a gate or an absent scheduler counts.
 func afterGrace() string { return later(3 * time.Minute) }
 
 const everything = "pods,deploy,rs,rc,sts,ds,jobs,cronjobs,hpa,events,nodes,ns,pvc,pv,sc,quota,limits,sa,pc,runtimeclasses,svc,endpointslices,csinodes,csidrivers," +
 	"csistoragecapacities,mutatingwebhookconfigurations,validatingwebhookconfigurations,resourceclaims,resourceclaimtemplates,resourceslices,deviceclasses"
 
-// expectEverywhere is expect, and then demands the same cause and subject from a dump, describe output and a server.
+// expectEverywhere is expect, and then requires the same cause and subject from a dump, describe output and a server.
 func (s *stage) expectEverywhere(w want) finding.Finding {
 	s.Helper()
 	f := s.expect(w)
@@ -297,5 +297,5 @@ func (s *stage) expectHealthy(args ...string) {
 	})
 }
 
-// later gives the flag that judges as of that much from now.
+// later gives the flag that diagnoses as of that much from now.
 func later(d time.Duration) string { return "--now=" + time.Now().Add(d).UTC().Format(time.RFC3339) }

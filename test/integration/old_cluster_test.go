@@ -32,12 +32,12 @@ func TestTheAutoscalersOfClustersBefore123(t *testing.T) {
 	s.node("a", "b")
 	s.apply(autoscaler(3, 5))
 	manifest := s.manifests(deployment("web", 1, affinity("podAntiAffinity", "web")))
-	demand := func(source string, r result) {
+	require := func(source string, r result) {
 		if r.code != 1 || !strings.Contains(r.stdout, "2 of its 3 pods") {
 			t.Errorf("%s: the autoscaler's minimum of 3 was not seen: %+v", source, r)
 		}
 	}
-	demand("live", run(s.Context(), manifest, "check", "-f", "-", "-n", s.namespace, "--kubeconfig", s.behind(before123)))
+	require("live", run(s.Context(), manifest, "check", "-f", "-", "-n", s.namespace, "--kubeconfig", s.behind(before123)))
 
 	nodes := s.sh("k get nodes,ns,sa -o json")
 	for version, dump := range map[string]string{
@@ -45,6 +45,6 @@ func TestTheAutoscalersOfClustersBefore123(t *testing.T) {
 		"v2beta2": strings.ReplaceAll(s.sh("k get hpa.v2.autoscaling -o json"), `"autoscaling/v2"`, `"autoscaling/v2beta2"`),
 	} {
 		const noPods = `{"apiVersion": "v1", "kind": "PodList", "items": []}`
-		demand(version, run(s.Context(), manifest, "check", "-f", "-", "-n", s.namespace, "--cluster", s.file(nodes+dump+noPods)))
+		require(version, run(s.Context(), manifest, "check", "-f", "-", "-n", s.namespace, "--cluster", s.file(nodes+dump+noPods)))
 	}
 }

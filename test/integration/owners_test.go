@@ -63,8 +63,8 @@ func TestAKindThatIsNotCheckedGetsNoTick(t *testing.T) {
 	s.apply("apps/v1 Deployment inner: " + s.ownedBy("Database", "main") + ", spec: {replicas: 1, " + template("inner", "") + "}")
 	s.eventually(s.finished)
 	s.expectHealthy("database/main")
-	s.demand(s.whystuck("svc/web"), 2, "svc/web: whystuck does not check")
-	s.demand(s.whystuck("database/podless"), 2, "Database/podless: whystuck does not check")
+	s.require(s.whystuck("svc/web"), 2, "svc/web: whystuck does not check")
+	s.require(s.whystuck("database/podless"), 2, "Database/podless: whystuck does not check")
 	s.sh(`k patch database main --type merge -p '{"status":{"conditions":[{"type":"Ready","status":"False"}]}}'`)
-	s.demand(s.whystuck("database/main"), 2, "its condition Ready is False")
+	s.require(s.whystuck("database/main"), 2, "its condition Ready is False")
 }

@@ -73,7 +73,7 @@ func draw(seed uint64) (sc scene, first string) {
 // tally is what the random workloads have shown.
 type tally struct {
 	sync.Mutex
-	drawn, stuck, mended, fixes int
+	drawn, stuck, fixed, fixes int
 	// certain are the predictions that did not depend on the scheduler's choices.
 	predicted, certain int
 	causes             map[string]int
@@ -135,7 +135,7 @@ func (s *stage) trial(seed uint64, nth int, sum *tally) int {
 	sum.Lock()
 	defer sum.Unlock()
 	if sum.fixes += one(nth < len(fixes)); nth == 0 {
-		sum.stuck, sum.mended = sum.stuck+1, sum.mended+one(len(fixes) > 0)
+		sum.stuck, sum.fixed = sum.stuck+1, sum.fixed+one(len(fixes) > 0)
 		sum.causes[string(report.Findings[0].Cause)]++
 	}
 	return len(fixes)
@@ -186,8 +186,8 @@ func TestRandomWorkloads(t *testing.T) {
 	}
 	lanes.Wait()
 	t.Logf("%d workloads; check was right about %d and certain about %d. %d were stuck, %d of them had a verified fix, and %d fixes were run. Causes: %v",
-		sum.drawn, sum.predicted, sum.certain, sum.stuck, sum.mended, sum.fixes, sum.causes)
-	if sum.stuck < want || sum.mended*10 < sum.stuck*8 {
+		sum.drawn, sum.predicted, sum.certain, sum.stuck, sum.fixed, sum.fixes, sum.causes)
+	if sum.stuck < want || sum.fixed*10 < sum.stuck*8 {
 		t.Error("too few workloads were stuck, or had a verified fix")
 	}
 }

@@ -56,7 +56,7 @@ func TestScheduling(t *testing.T) {
 		{"too big for any node", []string{"node-a", "node-b"}, nil,
 			[]string{deployment("web", 3, "containers: [{$APP, resources: {requests: {cpu: 2500m}}}, {name: proxy, image: proxy, resources: {requests: {cpu: 100m}}}]")},
 			want{"InsufficientResources" + web, "", []string{"too big for any node", "app 2500m + proxy 100m", "600m short"}}},
-		{"the room is fragmented", []string{"node-a", "node-b"},
+		{"the free CPU is fragmented", []string{"node-a", "node-b"},
 			[]string{podOn("hog-a", "node-a", requests("cpu: 1200m")), podOn("hog-b", "node-b", requests("cpu: 1300m"))},
 			[]string{deployment("web", 1, requests("cpu: 1"))},
 			want{"InsufficientResources" + web, "", []string{"fragmented", "200m short", "Pod $NS/hog-a (1200m)"}}},

@@ -119,7 +119,7 @@ func TestServeSaysWhenItsRightsAreGone(t *testing.T) {
 	if status := v.becomes(true); status.Why != s.expand("cannot read pods in $NS: forbidden") {
 		t.Errorf("it says %q", status.Why)
 	}
-	// What it cannot see is not taken for mended, and what it can is still judged.
+	// What it cannot see is not taken for fixed, and what it can is still diagnosed.
 	s.sh("k delete deploy web")
 	other.sh("k delete deploy web")
 	v.shows(tooBig)

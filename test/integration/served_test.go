@@ -31,7 +31,7 @@ type served struct {
 	heard []string
 }
 
-// serve starts a server, and waits until it has judged. It is the administrator's unless a later --kubeconfig says otherwise.
+// serve starts a server, and waits until it has diagnosed. It is the administrator's unless a later --kubeconfig says otherwise.
 func (s *stage) serve(args ...string) *served {
 	s.Helper()
 	v := &served{stage: s, log: filepath.Join(s.TempDir(), "log")}
@@ -169,8 +169,8 @@ func (v *served) becomes(stale bool) monitor.Status {
 func (v *served) judgesAgain() {
 	v.Helper()
 	for range 2 {
-		last := read[monitor.Status](v, "/api/v1/status").Judged
-		until(v, "/api/v1/status", "a new judgement", func(s monitor.Status) bool { return s.Judged.After(last) })
+		last := read[monitor.Status](v, "/api/v1/status").Diagnosed
+		until(v, "/api/v1/status", "a new diagnosis", func(s monitor.Status) bool { return s.Diagnosed.After(last) })
 	}
 }
 

@@ -37,7 +37,7 @@ func (s *stage) offline(stdin string, args ...string) result {
 	return run(s.Context(), stdin, append(args, "--kubeconfig", s.Kubeconfig, "-o", "json")...)
 }
 
-// expectSaved demands that a snapshot gives the very report that the cluster does.
+// expectSaved requires that a snapshot gives the very report that the cluster does.
 func (s *stage) expectSaved(args ...string) (path string) {
 	s.Helper()
 	s.eventually(func() error {
@@ -61,16 +61,16 @@ func TestASnapshotGivesTheSameReport(t *testing.T) {
 	s.sh("k create rolebinding viewer --clusterrole=view --user=viewer")
 	path := s.expectSaved()
 	s.expectSaved("-l", "app=stored")
-	s.demand(s.offline("", "-f", s.expectSaved("--as=viewer")), 1, `"forbidden"`)
-	s.demand(s.offline("", "-f", path, "deploy/fine"), 0, "a snapshot of namespace $NS, taken 20")
-	s.demand(s.offline("", "-f", path, "-n", "default"), 2, "was taken of namespace $NS")
-	s.demand(s.offline("", "-f", s.expectSaved("deploy/large"), "deploy/stored"), 2, "was taken of deploy/large in")
-	s.demand(s.offline(s.whystuck("snapshot", "-o", "-").stdout, "-f", "-", "-f", s.AuditLog()), 1, "ServiceAccountMissing")
+	s.require(s.offline("", "-f", s.expectSaved("--as=viewer")), 1, `"forbidden"`)
+	s.require(s.offline("", "-f", path, "deploy/fine"), 0, "a snapshot of namespace $NS, taken 20")
+	s.require(s.offline("", "-f", path, "-n", "default"), 2, "was taken of namespace $NS")
+	s.require(s.offline("", "-f", s.expectSaved("deploy/large"), "deploy/stored"), 2, "was taken of deploy/large in")
+	s.require(s.offline(s.whystuck("snapshot", "-o", "-").stdout, "-f", "-", "-f", s.AuditLog()), 1, "ServiceAccountMissing")
 
 	// A snapshot that fails leaves the last one as it was.
-	s.demand(s.whystuck("snapshot", "-o", path, "--as=nobody"), 2, "cannot list pods")
-	s.demand(s.whystuck("snapshot", "-o", filepath.Join(path, "below")), 2, "cannot write")
-	if s.demand(s.offline("", "-f", path), 1, "InsufficientResources"); len(s.filesBeside(path)) != 1 {
+	s.require(s.whystuck("snapshot", "-o", path, "--as=nobody"), 2, "cannot list pods")
+	s.require(s.whystuck("snapshot", "-o", filepath.Join(path, "below")), 2, "cannot write")
+	if s.require(s.offline("", "-f", path), 1, "InsufficientResources"); len(s.filesBeside(path)) != 1 {
 		t.Errorf("it left %v", s.filesBeside(path))
 	}
 }
@@ -81,11 +81,11 @@ func (s *stage) filesBeside(path string) []os.DirEntry {
 	return files
 }
 
-func TestCheckForeseesTheSameFromASnapshot(t *testing.T) {
+func TestCheckPredictsTheSameFromASnapshot(t *testing.T) {
 	s := newStage(t)
 	s.node("node-a")
 	const settings = `containers: [{$APP, args: [--mode=fast], env: [{name: REGION, value: north}], resources: {requests: {cpu: %s}}}]`
-	// Neither would survive being taken for changed: the one has no room to surge, and the other is immutable.
+	// Neither would survive being taken for changed: the one cannot surge, and the other is immutable.
 	running := []string{deployment("web", 1, fmt.Sprintf(settings, "1500m")), job("once", fmt.Sprintf(settings, "10m"))}
 	s.apply(append(running, budget("web", "minAvailable: 1"))...)
 	s.eventually(s.finished)
@@ -110,7 +110,7 @@ func TestCheckForeseesTheSameFromASnapshot(t *testing.T) {
 	same(1, s.manifests(deployment("web", 1, fmt.Sprintf(settings, "1600m"))), "-f", "-")
 	same(1, s.manifests(deployment("api", 1, requests("cpu: 1")), deployment("other", 1, "volumes: [{name: v, secret: {secretName: absent}}], containers: [{$APP, volumeMounts: [{name: v, mountPath: /v}]}]")), "-f", "-")
 	same(1, "", "--drain", "node-a")
-	s.demand(s.offline(s.manifests(deployment("api", 1, "")), "check", "-f", "-", "-n", "default", "--cluster", s.save()), 0, "resourcequotas in default")
+	s.require(s.offline(s.manifests(deployment("api", 1, "")), "check", "-f", "-", "-n", "default", "--cluster", s.save()), 0, "resourcequotas in default")
 }
 
 // plantCanaries puts a value in every place that must keep it, and repeats it where programs and tools do.

@@ -38,7 +38,7 @@ func (s *stage) awaitServed(resources ...string) {
 	})
 }
 
-// expectWith is expect, and then demands the same words from a dump and from describe output that include those kinds.
+// expectWith is expect, and then requires the same words from a dump and from describe output that include those kinds.
 func (s *stage) expectWith(w want, kinds ...string) {
 	s.Helper()
 	now := afterGrace()

@@ -17,7 +17,7 @@ func (s *stage) waitFor(meanwhile func(), args ...string) result {
 	return <-done
 }
 
-func (s *stage) demand(r result, code int, texts ...string) {
+func (s *stage) require(r result, code int, texts ...string) {
 	s.Helper()
 	if s.showing() {
 		s.Log("\n" + r.stderr + r.stdout)
@@ -36,23 +36,23 @@ func TestWaitEndsWithTheRollout(t *testing.T) {
 	s.node(two...)
 	workloads := []string{deployment("web", 3, ""), statefulSet("db", 2, "", ""), daemonSet("agent", ""), cronJob("nightly", "")}
 	s.apply(workloads...)
-	s.demand(run(t.Context(), s.manifests(workloads...), "wait", "-f", "-", "-n", s.namespace, "--kubeconfig", s.Kubeconfig), 0, "All 3 rollouts are done")
+	s.require(run(t.Context(), s.manifests(workloads...), "wait", "-f", "-", "-n", s.namespace, "--kubeconfig", s.Kubeconfig), 0, "All 3 rollouts are done")
 	s.must(s.finished())
 	s.sh(release)
-	s.demand(s.waitFor(nothing, "-l", "app=web"), 0, "Deployment $NS/web is done")
+	s.require(s.waitFor(nothing, "-l", "app=web"), 0, "Deployment $NS/web is done")
 	s.must(s.rolledOut())
-	s.demand(s.waitFor(nothing, "deploy/absent"), 2, "there is no deploy/absent")
+	s.require(s.waitFor(nothing, "deploy/absent"), 2, "there is no deploy/absent")
 }
 
 func TestWaitFailsEarlyWithTheCause(t *testing.T) {
 	s := newStage(t)
 	s.node(two...)
 	s.apply(deployment("web", 1, "serviceAccountName: absent"), deployment("api", 1, requests("cpu: 9")))
-	s.demand(s.waitFor(nothing, "deploy/web"), 1, "ServiceAccountMissing", "Verified", "Waiting longer will not help")
-	s.demand(s.waitFor(nothing, "deploy/api"), 1, "InsufficientResources", "Waiting longer will not help")
-	// The old pod is still stuck, and is no reason to give up on the rollout that mends it.
+	s.require(s.waitFor(nothing, "deploy/web"), 1, "ServiceAccountMissing", "Verified", "Waiting longer will not help")
+	s.require(s.waitFor(nothing, "deploy/api"), 1, "InsufficientResources", "Waiting longer will not help")
+	// The old pod is still stuck, and is no reason to give up on the rollout that fixes it.
 	s.sh(`k patch deploy api -p '{"spec":{"minReadySeconds":3}}'; k set resources deploy api --requests=cpu=1`)
-	s.demand(s.waitFor(nothing, "deploy/api"), 0, "is done")
+	s.require(s.waitFor(nothing, "deploy/api"), 0, "is done")
 }
 
 func TestWaitOutlastsAScaleUpAndAProvisioner(t *testing.T) {
@@ -70,8 +70,8 @@ func TestWaitOutlastsAScaleUpAndAProvisioner(t *testing.T) {
 			s.must(err)
 		}
 	}
-	s.demand(s.waitFor(nothing, "deploy/web", "--timeout=1s"), 1, "The time is up", "cluster-autoscaler is adding a node")
-	s.demand(s.waitFor(func() {
+	s.require(s.waitFor(nothing, "deploy/web", "--timeout=1s"), 1, "The time is up", "cluster-autoscaler is adding a node")
+	s.require(s.waitFor(func() {
 		// That is longer than wait bears with a pod for which no node is coming.
 		time.Sleep(18 * time.Second)
 		s.node(`large: status: {allocatable: {cpu: "4"}}`)
@@ -89,12 +89,12 @@ func TestWaitKnowsHowARemovedJobEnded(t *testing.T) {
 			s.node("node-a")
 			s.apply(strings.Replace(job("once", ""), "spec: {", "spec: {ttlSecondsAfterFinished: 0, backoffLimit: 0, ", 1), deployment("web", 1, ""), cronJob("nightly", ""))
 			s.eventually(s.finished)
-			s.demand(s.waitFor(func() {
+			s.require(s.waitFor(func() {
 				s.sh(`k patch $(k get pod -l job-name=once -o name) --subresource=status -p '{"status":{"phase":"` + phase + `"}}'; k wait job/once --for=delete`)
 			}, "job/once", "deploy/web"), tt.code, tt.says)
-			s.demand(s.waitFor(nothing, "job/once"), tt.code, "has been deleted")
-			s.demand(s.waitFor(nothing, "job/never"), 2, "there is no job/never")
-			s.demand(s.waitFor(nothing, "cronjob/nightly"), 2, "name one of its Jobs")
+			s.require(s.waitFor(nothing, "job/once"), tt.code, "has been deleted")
+			s.require(s.waitFor(nothing, "job/never"), 2, "there is no job/never")
+			s.require(s.waitFor(nothing, "cronjob/nightly"), 2, "name one of its Jobs")
 		})
 	}
 }
@@ -108,11 +108,11 @@ func TestWaitOutlastsTheIssuingOfASecret(t *testing.T) {
 		s.apply("v1 Pod " + name + ": spec: " + withContainer("nodeName: node-a, volumes: [{name: tls, secret: {secretName: "+secret+"}}]"))
 		s.event(name, "FailedMount", `MountVolume.SetUp failed for volume "tls" : secret "`+secret+`" not found`, 0)
 	}
-	s.demand(s.waitFor(nothing, "pod/api", "--timeout=20s"), 1, "ConfigMissing", "The time is up")
-	s.demand(s.waitFor(nothing, "pod/api"), 1, "ConfigMissing", "Waiting longer will not help")
-	s.demand(s.waitFor(nothing, "pod/web", "--timeout=5s"), 1, "waiting for Certificate $NS/web to create Secret $NS/web-tls", "The time is up")
+	s.require(s.waitFor(nothing, "pod/api", "--timeout=20s"), 1, "ConfigMissing", "The time is up")
+	s.require(s.waitFor(nothing, "pod/api"), 1, "ConfigMissing", "Waiting longer will not help")
+	s.require(s.waitFor(nothing, "pod/web", "--timeout=5s"), 1, "waiting for Certificate $NS/web to create Secret $NS/web-tls", "The time is up")
 	s.sh(`k patch certificate web --type merge -p '{"status":{"conditions":[{"type":"Issuing","status":"False","reason":"Failed"}]}}'`)
-	s.demand(s.waitFor(nothing, "pod/web"), 1, "Waiting longer will not help")
+	s.require(s.waitFor(nothing, "pod/web"), 1, "Waiting longer will not help")
 	s.apply("v1 Secret web-tls:")
-	s.demand(s.waitFor(nothing, "pod/web"), 0, "is done")
+	s.require(s.waitFor(nothing, "pod/web"), 0, "is done")
 }

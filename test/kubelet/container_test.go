@@ -82,7 +82,7 @@ func healthy(s *stage) {
 	s.sh("kn wait --timeout=5m --for=condition=Available deployment --all; kn wait --timeout=5m --for=condition=Complete job/done")
 	for _, flags := range [][]string{nil, {later(time.Hour)}} {
 		if report := s.expect(flags); len(report.Waiting) > 0 || report.Checked.Pods != 4 {
-			s.Errorf("want four pods judged and none waiting, got %+v", report)
+			s.Errorf("want four pods diagnosed and none waiting, got %+v", report)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-// checkWhole demands that faults of one node or registry neither swallow nor multiply the others when all are judged together.
+// checkWhole requires that faults of one node or registry neither swallow nor multiply the others when all are diagnosed together.
 func checkWhole(t *testing.T, c *cluster) {
 	flags := []string{"--stall-wait=0s", "--other-wait=0s", "--node-wait=0s", "--delete-wait=0s", "--ready-wait=5s"}
 	list := func(scope string) (found []string) {

@@ -153,5 +153,5 @@ func (s *stage) expect(flags []string, wants ...want) (report finding.Report) {
 	return report
 }
 
-// later gives the flag that judges as of that much from now.
+// later gives the flag that diagnoses as of that much from now.
 func later(d time.Duration) string { return "--now=" + time.Now().Add(d).UTC().Format(time.RFC3339) }

@@ -21,7 +21,7 @@ import (
 
 var cluster = large.Cluster{Nodes: 90, Now: time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC), Lone: true}
 
-func judge(t *testing.T, s *snapshot.Snapshot, allFixes bool) []finding.Finding {
+func findingsOf(t *testing.T, s *snapshot.Snapshot, allFixes bool) []finding.Finding {
 	t.Helper()
 	report, err := diagnose.Run(t.Context(), s, rule.Question{Now: cluster.Now, Thresholds: rule.DefaultThresholds(), AllFixes: allFixes})
 	if err != nil || report.Inconclusive || len(report.Findings) != cluster.StuckWorkloads() {
@@ -42,7 +42,7 @@ func plain() *snapshot.Snapshot {
 
 func TestTheFastPathsGiveTheSameFindings(t *testing.T) {
 	processors := runtime.GOMAXPROCS(1)
-	want := judge(t, plain(), true)
+	want := findingsOf(t, plain(), true)
 	runtime.GOMAXPROCS(4)
 	defer runtime.GOMAXPROCS(processors)
 
@@ -58,7 +58,7 @@ func TestTheFastPathsGiveTheSameFindings(t *testing.T) {
 		if last := s.PodsUnder(finding.Ref{Kind: "Deployment", Namespace: "team90", Name: "app290"}); &last[0].Spec.Containers[0] != &last[9].Spec.Containers[0] {
 			t.Error("replicas do not share their containers, so the fast path was not taken")
 		}
-		if got := judge(t, s, true); !reflect.DeepEqual(got, want) {
+		if got := findingsOf(t, s, true); !reflect.DeepEqual(got, want) {
 			t.Errorf("YAML %v: %s", asYAML, cmp.Diff(want, got))
 		}
 	}
@@ -66,7 +66,7 @@ func TestTheFastPathsGiveTheSameFindings(t *testing.T) {
 
 func TestWithManyFindingsEachKeepsItsBestFix(t *testing.T) {
 	s := plain()
-	all, brief := judge(t, s, true), judge(t, s, false)
+	all, brief := findingsOf(t, s, true), findingsOf(t, s, false)
 	count := func(f finding.Finding) int {
 		return len(slices.DeleteFunc(slices.Clone(f.Fixes), func(fix finding.Fix) bool { return !fix.Verified }))
 	}

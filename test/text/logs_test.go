@@ -23,7 +23,7 @@ func TestLogs(t *testing.T) {
 		{"a prompt ends it", "starting\n\nBad magic number.\n$ kubectl version\n", "Bad magic number", ""},
 		{"sentences before the failure", "Starting.\n\nChecksums are disabled.\n\ninitdb: error: /data exists but is not empty\n", "says: initdb: error: /data", ""},
 		{"it says we", "Starting\n\nWe could not find your database: shop.\n\nTo resolve this error:\n", "could not find your database", ""},
-		{"a note ends it", "panic: no config\n\nWe saw this error after the upgrade.\n\nerror: of something else\n", "says: panic: no config", "error"},
+		{"a note ends it", "panic: no config\n\nWe saw this error after the upgrade.\n\nerror: of something else\n", "says: panic: no config", "something else"},
 		{"so does a plain sentence", "panic: no config\n\nRolled back at noon.\n", "says: panic: no config", "Rolled back"},
 		{"and an introduction", "panic: no config\n\nFrom the database:\n\nFATAL: too many clients\n", "says: panic: no config", "too many clients"},
 		{"repeated lines are no wraps", strings.Repeat(retry, 3) + "fatal: giving up\n", "says: fatal: giving up", ""},

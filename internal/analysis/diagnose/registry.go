@@ -37,7 +37,7 @@ var registry = []registration{
 	kind(storage.UnusedPVC),
 	kind(queue.Unadmitted),
 	kind(queue.Unqueued, queue.Podless),
-	nodes(startup.LoneNode),
+	nodes(startup.Node),
 	deleted(disruption.Held),
 	rejected(admission.Refused),
 	evictions(disruption.Loop, disruption.Blocked),

@@ -106,7 +106,7 @@ func (c *prediction) refusedByDryRun(workload finding.Ref) bool {
 
 func explainRefusal(p *rule.Pass, ref finding.Ref, object kube.Object, refusal string) correlate.Diagnosis {
 	w := kube.Workload{Object: object, Ref: ref, Template: cmp.Or(kube.TemplateOf(object), &corev1.PodTemplateSpec{})}
-	v := admission.Foresee(p, w, refusal)
+	v := admission.ExplainPredicted(p, w, refusal)
 	v.Severity = finding.High
 	return correlate.Diagnosis{Verdict: v, Lineage: snapshot.Lineage{{Ref: ref, Object: object}}}
 }

@@ -51,7 +51,7 @@ func (c *prediction) explainObstacle(p *rule.Pass, o *rollout.Obstacle) *rule.Ve
 	switch {
 	case len(o.Refusals) > 0:
 		w := kube.Workload{Object: object, Ref: o.Workload, Template: template, Desired: int32(o.Desired), Existing: int32(o.Made + o.Lingering)}
-		return admission.Foresee(p, w, o.Refusals[0])
+		return admission.ExplainPredicted(p, w, o.Refusals[0])
 	case o.Missing != nil:
 		return explainMissingConfig(p, o)
 	case o.Conflict != nil:
@@ -74,9 +74,7 @@ func (c *prediction) explainObstacle(p *rule.Pass, o *rollout.Obstacle) *rule.Ve
 
 func explainMissingConfig(p *rule.Pass, o *rollout.Obstacle) *rule.Verdict {
 	v := p.Verdict(cause.ConfigMissing, time.Time{})
-	config.Explain(p, v, *o.Missing, o.Workload)
-	// The last sentence is about a pod that exists already.
-	v.Detail = v.Detail[:len(v.Detail)-1]
+	config.ExplainPredicted(p, v, *o.Missing, o.Workload)
 	return v
 }
 

@@ -120,7 +120,7 @@ func (c *prediction) useDryRuns(dryRuns DryRuns) {
 func (c *prediction) simulate() (*snapshot.Snapshot, *rollout.Outcome) {
 	quick := c.scenario
 	quick.Quick = true
-	outcome, err := rollout.Replay(quick)
+	outcome, err := rollout.Simulate(quick)
 	if err != nil {
 		c.SkipEssential("the rollouts", err.Error())
 		return c.after, nil

@@ -20,7 +20,7 @@ var (
 	UntoleratedTaint          = define("UntoleratedTaint", Scheduling, "a taint someone put there on purpose (control plane, dedicated pool)")
 	NodeUnavailable           = define("NodeUnavailable", Scheduling, "the nodes that would fit are NotReady, unreachable, uninitialized or under pressure")
 	NodeCordoned              = define("NodeCordoned", Scheduling, "the nodes that would fit are cordoned")
-	NoNodes                   = define("NoNodes", Scheduling, "the cluster has no nodes")
+	NoNodes                   = define("NoNodes", Scheduling, "the cluster has no nodes, or a drain would leave none")
 	PodAffinityUnsatisfied    = define("PodAffinityUnsatisfied", Scheduling, "no node runs a pod that its required pod affinity asks for")
 	PodAntiAffinityConflict   = define("PodAntiAffinityConflict", Scheduling, "required anti-affinity, its own or an existing pod's")
 	TopologySpreadUnsatisfied = define("TopologySpreadUnsatisfied", Scheduling, "a DoNotSchedule spread constraint, or its missing node label")

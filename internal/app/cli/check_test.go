@@ -91,7 +91,7 @@ func TestCheckOffline(t *testing.T) {
 
 		{"replicas share a claim", once + server("web", 2, "", mounts), "VolumeMultiAttach 3", "podAffinity"},
 		{"one replica has a claim", once + server("web", 1, "", mounts), "", ""},
-		{"workloads share a claim", once + server("web", 1, "", mounts) + server("worker", 1, "", mounts), "VolumeMultiAttach 18", "beside Deployment web"},
+		{"workloads share a claim", once + server("web", 1, "", mounts) + server("worker", 1, "", mounts), "VolumeMultiAttach 18", "shared by Deployment/web and Deployment/worker"},
 		{"a preference does not force", once + server("web", 1, "", mounts) + server("worker", 1, "", preferred), "VolumeMultiAttach 18", "only preferred"},
 		{"a requirement does", once + server("web", 1, "", mounts) + server("worker", 3, "", required), "", ""},
 		{"so does a node's name", once + server("web", 2, "", pinned) + server("worker", 1, "", pinned), "", ""},

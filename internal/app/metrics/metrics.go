@@ -32,15 +32,15 @@ var (
 	stuck    = describe("finding_stuck_seconds", "How long the subject of an open finding has been stuck.", "id", "cause", "severity", "namespace", "kind", "name")
 	unnamed  = describe("findings_unnamed", "Open findings that have no series of whystuck_finding_stuck_seconds because there are too many.")
 
-	ready     = describe("ready", "Whether there has been a first diagnosis.")
-	stale     = describe("stale", "Whether the findings may be out of date because the cluster cannot be read.")
-	unchecked = describe("unchecked", "Pieces of evidence that the last diagnosis needed and could not read.")
-	judged    = describe("last_judgement_timestamp_seconds", "When the cluster was last diagnosed.")
-	judging   = describe("judgement_duration_seconds", "Time spent on diagnoses.")
-	opened    = describe("findings_opened_total", "Findings that have opened.")
-	closed    = describe("findings_closed_total", "Findings that have closed.")
-	notSaving = describe("history_failing", "Whether the last write of the history failed.")
-	described = []*prometheus.Desc{findings, pods, stuck, unnamed, ready, stale, unchecked, judged, judging, opened, closed, notSaving}
+	ready         = describe("ready", "Whether there has been a first diagnosis.")
+	stale         = describe("stale", "Whether the findings may be out of date because the cluster cannot be read.")
+	unchecked     = describe("unchecked", "Pieces of evidence that the last diagnosis needed and could not read.")
+	diagnosedAt   = describe("last_judgement_timestamp_seconds", "When the cluster was last diagnosed.")
+	diagnosisTime = describe("judgement_duration_seconds", "Time spent on diagnoses.")
+	opened        = describe("findings_opened_total", "Findings that have opened.")
+	closed        = describe("findings_closed_total", "Findings that have closed.")
+	notSaving     = describe("history_failing", "Whether the last write of the history failed.")
+	described     = []*prometheus.Desc{findings, pods, stuck, unnamed, ready, stale, unchecked, diagnosedAt, diagnosisTime, opened, closed, notSaving}
 )
 
 // Handler serves the metrics of the monitor and of the process.
@@ -81,7 +81,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	s.flag(ready, status.Ready)
 	s.flag(stale, status.Stale)
 	s.flag(notSaving, status.HistoryError != "")
-	s <- prometheus.MustNewConstSummary(judging, uint64(totals.Judgements), totals.Judging.Seconds(), nil)
+	s <- prometheus.MustNewConstSummary(diagnosisTime, uint64(totals.Diagnoses), totals.DiagnosisTime.Seconds(), nil)
 	s <- prometheus.MustNewConstMetric(opened, prometheus.CounterValue, float64(totals.Opened))
 	s <- prometheus.MustNewConstMetric(closed, prometheus.CounterValue, float64(totals.Closed))
 	if report == nil {
@@ -89,14 +89,14 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	// Files are diagnosed once, as of their own time, which is no sign of a server that hangs.
 	if status.Mode == monitor.Live {
-		s.gauge(judged, float64(status.Judged.Unix()))
+		s.gauge(diagnosedAt, float64(status.Diagnosed.Unix()))
 	}
 	s.gauge(unchecked, float64(len(report.Unchecked)))
 	urgent := slices.SortedStableFunc(slices.Values(report.Findings), func(a, b finding.Finding) int { return b.Severity.Rank() - a.Severity.Rank() })
 	s.counts(urgent)
 	s.gauge(unnamed, float64(max(0, len(urgent)-maxNamed)))
 	for _, f := range urgent[:min(len(urgent), maxNamed)] {
-		s.gauge(stuck, c.lasted(f, status.Judged).Seconds(), f.ID, string(f.Cause), string(f.Severity), f.Subject.Namespace, f.Subject.Kind, f.Subject.Name)
+		s.gauge(stuck, c.lasted(f, status.Diagnosed).Seconds(), f.ID, string(f.Cause), string(f.Severity), f.Subject.Namespace, f.Subject.Kind, f.Subject.Name)
 	}
 }
 

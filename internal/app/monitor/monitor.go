@@ -33,7 +33,7 @@ type Status struct {
 	Stale      bool      `json:"stale"`
 	StaleSince time.Time `json:"staleSince,omitzero"`
 	Why        string    `json:"why,omitempty"`
-	Judged     time.Time `json:"judged,omitzero"`
+	Diagnosed  time.Time `json:"judged,omitzero"`
 	// HistoryError says why the history could not be saved the last time.
 	HistoryError string `json:"historyError,omitempty"`
 }
@@ -52,8 +52,8 @@ type Update struct {
 
 // Totals count the monitor's work since it began.
 type Totals struct {
-	Judgements     int
-	Judging        time.Duration
+	Diagnoses      int
+	DiagnosisTime  time.Duration
 	Opened, Closed int
 }
 

@@ -34,7 +34,7 @@ func (m *Monitor) show(report *finding.Report, view watch.View, cost time.Durati
 	m.save(records, events, at)
 	m.report = report
 	m.status.Ready = true
-	m.status.Judged = at
+	m.status.Diagnosed = at
 	m.setStale(cannotRead(view.Stale))
 	m.count(changes, cost)
 	if reportBefore != nil && !sameCaveats(reportBefore, report) {
@@ -106,8 +106,8 @@ func sameCaveats(a, b *finding.Report) bool {
 }
 
 func (m *Monitor) count(changes []Change, cost time.Duration) {
-	m.totals.Judgements++
-	m.totals.Judging += cost
+	m.totals.Diagnoses++
+	m.totals.DiagnosisTime += cost
 	for _, c := range changes {
 		switch c.Kind {
 		case history.Opened:

@@ -96,7 +96,7 @@ func isLasting(ctx context.Context, s *snapshot.Snapshot, f finding.Finding, age
 	}
 	isStopping := func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 	podsAreStopping := slices.ContainsFunc(s.Pods.In(workloads[0].Namespace), isStopping)
-	outcome, err := rollout.Replay(scenario)
+	outcome, err := rollout.Simulate(scenario)
 	switch {
 	case err != nil, aboutPlacement && scenario.Cluster == nil:
 		return !podsAreStopping

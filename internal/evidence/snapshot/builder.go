@@ -270,9 +270,7 @@ func (b *Builder) Build() *Snapshot {
 	s := &Snapshot{
 		Taken:       kube.Newest(b.taken, b.newestChange()).UTC(),
 		Clock:       b.clock(),
-		Live:        len(b.failures) > 0,
 		Damaged:     b.damaged,
-		Undated:     b.undated,
 		Rejected:    slices.Clone(b.rejected),
 		Unreadable:  slices.Clone(b.unreadable),
 		Unsupported: slices.Clone(b.unsupported),

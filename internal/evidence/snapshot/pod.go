@@ -19,7 +19,7 @@ func (s *Snapshot) PVOf(namespace, claim string) *corev1.PersistentVolume {
 	return nil
 }
 
-// SimulatedUID begins the UID of a pod that a replay has placed, and that does not exist.
+// SimulatedUID begins the UID of a pod that a simulation has placed, and that does not exist.
 const SimulatedUID = "foreseen-"
 
 // IsSimulated is true of such a pod.

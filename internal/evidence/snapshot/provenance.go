@@ -142,9 +142,6 @@ func (s *Snapshot) Observed(object kube.Object, fields Field) bool {
 	return s.Knowledge(object, fields) == Observed
 }
 
-// Pasted is true of an object that was read from text.
-func (s *Snapshot) Pasted(object kube.Object) bool { return s.provenance[object].Origin != "" }
-
 // ListsPods is true if the node's own source says what is requested on it.
 func (s *Snapshot) ListsPods(node kube.Object) bool { return s.provenance[node].Users != nil }
 

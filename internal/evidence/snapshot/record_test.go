@@ -37,7 +37,7 @@ func again(t *testing.T, s *Snapshot) (*Snapshot, string) {
 
 // unsaved are the fields of a snapshot that do not come back, each for a reason.
 var unsaved = map[string]string{
-	"Undated": "only text has it", "Rejected": "only text has them", "origins": "only an overlay has them", "index": "it is derived",
+	"Rejected": "only text has them", "origins": "only an overlay has them", "index": "it is derived",
 	"hasInferences": "inferences are made again",
 	"Saved":         "it is in the file's header", "masks": "they must never be written", "private": "they must never be written",
 }

@@ -80,12 +80,8 @@ type Snapshot struct {
 	Taken time.Time
 	// Clock says how well that time is known.
 	Clock Clock
-	// Undated is true if the evidence has ages and no date, so that Taken is only a stand-in.
-	Undated bool
 	// Rejected are objects that the API server refused to take, each as a workload that lacks its one pod.
 	Rejected []kube.Workload
-	// Live is true if the evidence was fetched for the question, so that nothing is lacking merely because nobody included it.
-	Live bool
 	// Saved is set if the evidence was read back from a saved snapshot, which holds only what that scope needed.
 	Saved *Scope
 	// Damaged is true if a part of the evidence was lost by accident, so that finding nothing proves nothing.

@@ -29,7 +29,7 @@ func (p *proposer) forRefusal() []candidate {
 		return p.forPodSecurity()
 	case refusal.Cause == cause.LimitRangeViolation, refusal.Sign == message.RequestOverLimit:
 		return p.fitLimitRanges()
-	case refusal.Sign == message.QuotaDemands:
+	case refusal.Sign == message.QuotaRequires:
 		return p.setRequiredResources(p.quota(refusal.Name))
 	case refusal.Sign == message.QuotaUsedUp:
 		return slices.Concat(p.raiseQuota(refusal), p.fitQuota(refusal), p.stopOldPodsFirst(false), p.scaleDown(p.Ready))

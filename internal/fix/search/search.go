@@ -152,7 +152,7 @@ func (s *search) simulate(o option) *attempt {
 	scenario := s.Scenario
 	scenario.After = plan.After
 	scenario.Deleted = slices.Concat(s.Deleted, plan.Deleted)
-	outcome, err := rollout.Replay(scenario)
+	outcome, err := rollout.Simulate(scenario)
 	if err != nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // Signs of a refusal.
 const (
 	QuotaUsedUp       Sign = "quota used up"
-	QuotaDemands      Sign = "quota demands requests or limits"
+	QuotaRequires     Sign = "quota requires requests or limits"
 	QuotaScopeMissing Sign = "no quota for the scope"
 	SecurityStandard  Sign = "Pod Security Admission"
 	PolicyDenied      Sign = "ValidatingAdmissionPolicy"
@@ -49,7 +49,7 @@ var refusals = newTable(
 		cause: cause.AdmissionWebhookUnavailable},
 
 	row{pattern: `exceeded quota: (?P<name>[^,\s]+)`, cause: cause.QuotaExceeded, sign: QuotaUsedUp},
-	row{pattern: `failed quota: (?P<name>[^:\s]+): must specify (?P<detail>.*)`, cause: cause.QuotaExceeded, sign: QuotaDemands},
+	row{pattern: `failed quota: (?P<name>[^:\s]+): must specify (?P<detail>.*)`, cause: cause.QuotaExceeded, sign: QuotaRequires},
 	row{pattern: `insufficient quota to (?:match these scopes|consume): (?P<detail>.*)`,
 		cause: cause.QuotaExceeded, sign: QuotaScopeMissing},
 	row{pattern: `(?P<detail>status unknown for quota: (?P<name>[^,\s]+).*)`,

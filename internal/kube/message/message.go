@@ -201,6 +201,7 @@ var wrappers = newTable(
 	row{pattern: `failed (?:to )?create pod sandbox: `},
 	row{pattern: `for sandbox "\w+": `},
 	row{pattern: `failed to (?:set up|teardown) pod "[^"]*" network: `},
+	row{pattern: `CNI request failed with status \d+: '?(?:\[[^\]]*\] )*`},
 	row{pattern: `failed to (?:pull and unpack|pull|resolve) (?:image|reference) "[^"]*": `},
 	row{pattern: `Back-off pulling image "[^"]*": (?:ErrImagePull: )?`},
 	row{pattern: `failed to do request: `},
@@ -221,7 +222,8 @@ func Innermost(text string) string {
 	if inner := strings.TrimSpace(text[wrappers.endOfLast(text):]); inner != "" {
 		text = inner
 	}
-	return strings.TrimSuffix(text, ": unknown")
+	// The second is the end of a quote that a wrapper opened.
+	return strings.TrimSuffix(strings.TrimSuffix(text, ": unknown"), " '")
 }
 
 // endOfLast returns where the wording ends that begins last in the text, or 0.

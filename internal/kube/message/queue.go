@@ -19,8 +19,8 @@ const (
 	QueueInactive Sign = "queue inactive"
 	// NoFlavor is a request for something that the queue does not offer.
 	NoFlavor Sign = "no flavor"
-	// NoRoom is quota that is there, and nodes that are not.
-	NoRoom Sign = "no room"
+	// NoNodeFits is quota that is there, and nodes that are not.
+	NoNodeFits Sign = "no node fits"
 	// OwnFault is a Workload that no queue would admit as it is. Means then has the Workload for its subject.
 	OwnFault Sign = "own fault"
 )
@@ -34,11 +34,11 @@ const (
 var queueWaits = newTable(
 	row{pattern: quotaTaken, cause: cause.QueueWait, sign: QuotaTaken, means: "does not have enough unused $resource quota in flavor $key"},
 	row{pattern: `topology "(?P<name>[^"]+)" (?P<detail>(?:doesn't allow|allows) to fit.*)`,
-		cause: cause.QueueWait, sign: NoRoom,
+		cause: cause.QueueWait, sign: NoNodeFits,
 		means:  "finds no domain of Topology $name that fits all its pods",
 		remedy: "free or add nodes within one domain, or ask for a wider topology level, or for a preferred one"},
 	row{pattern: `no topology domains at level: (?P<detail>[\w./-]*\w)`,
-		cause: cause.QueueWait, sign: NoRoom,
+		cause: cause.QueueWait, sign: NoNodeFits,
 		means:  "finds no ready node for the topology level $detail",
 		remedy: "give the flavor's nodes the label of each level of its Topology"},
 	row{pattern: overQuota, cause: cause.QueueWait, sign: OverQuota, means: "has less $resource quota in flavor $key than it requests"},
@@ -87,7 +87,7 @@ var queueWaits = newTable(
 		means:  "does not take workloads from this namespace",
 		remedy: "label the namespace to match the queue's namespaceSelector, or use another queue"},
 	row{pattern: `waiting for all admitted workloads to be in PodsReady`,
-		cause: cause.QueueWait, sign: NoRoom,
+		cause: cause.QueueWait, sign: NoNodeFits,
 		means:  "admits nothing until the pods of every admitted workload are ready (waitForPodsReady.blockAdmission)",
 		remedy: "find the admitted Workload whose PodsReady condition is False, and why its pods do not start"},
 	row{pattern: `(?:couldn't|failed to) assign flavors to pod set \S+ ?(?P<detail>.*)`,

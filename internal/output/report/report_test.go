@@ -18,7 +18,7 @@ func sample(findings int, summary string) *finding.Report {
 			Cause: cause.CrashLoop, Severity: finding.High, Confidence: finding.Confirmed, Subject: finding.Ref{Kind: "Deployment", Namespace: "shop", Name: fmt.Sprint("web-", i)},
 			Summary: summary, Detail: "The reasoning.", Evidence: []finding.Evidence{{Source: "Pod shop/web-with-a-rather-long-name", Text: summary}},
 			Nodes: []finding.NodeGroup{{Names: []string{"a"}, Blockers: []finding.Blocker{{Detail: summary}}}},
-			Fixes: []finding.Fix{{Summary: "Mend it", Commands: []string{"kubectl " + strings.Repeat("x", 100)}}},
+			Fixes: []finding.Fix{{Summary: "Fix it", Commands: []string{"kubectl " + strings.Repeat("x", 100)}}},
 		})
 	}
 	return r

@@ -24,7 +24,7 @@ type Outcome struct {
 	Refusals []string
 }
 
-// Needs lists what Replay reads for the pod.
+// Needs lists what Simulate reads for the pod.
 func Needs(pod *corev1.Pod) []snapshot.Need {
 	needs := []snapshot.Need{
 		snapshot.One(snapshot.Namespaces, "", pod.Namespace),
@@ -54,8 +54,8 @@ func PodFrom(w kube.Workload) *corev1.Pod {
 // ServiceAccount returns the name of the ServiceAccount that the pod runs as.
 func ServiceAccount(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
 
-// Replay admits a copy of the pod.
-func Replay(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
+// Simulate admits a copy of the pod.
+func Simulate(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
 	outcome := Prepare(s, pod)
 	if _, err := Charge(s.Quotas.In(pod.Namespace), outcome.Pod); err != nil {
 		outcome.Refusals = append(outcome.Refusals, err.Error())
@@ -63,7 +63,7 @@ func Replay(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
 	return outcome
 }
 
-// Prepare is Replay without its last step, the quota.
+// Prepare is Simulate without its last step, the quota.
 func Prepare(s *snapshot.Snapshot, pod *corev1.Pod) Outcome {
 	return run(s, pod,
 		checkPodNamespace,

@@ -11,13 +11,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
+	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // Filter tests the pod on every node with every filter.
 func (c *Cluster) Filter(pod *corev1.Pod) *Result {
 	shape := shapeOf(pod)
-	if c.snapshot.Pasted(pod) {
+	if !c.snapshot.Observed(pod, snapshot.Spec) {
+		// Pods that look alike may differ in what is not known of them.
 		shape += pod.Name
 	}
 	defer c.enter()()

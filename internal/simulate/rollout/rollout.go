@@ -134,8 +134,8 @@ type simulation struct {
 	doubts, assumptions []string
 }
 
-// Replay simulates the scenario to its end.
-func Replay(s Scenario) (*Outcome, error) {
+// Simulate runs the scenario to its end.
+func Simulate(s Scenario) (*Outcome, error) {
 	sim := &simulation{
 		Scenario:    s,
 		world:       s.After,

@@ -102,7 +102,7 @@ func scenario(t *testing.T, given, applied []Part) rollout.Scenario {
 
 func simulate(t *testing.T, s rollout.Scenario) *rollout.Outcome {
 	t.Helper()
-	outcome, err := rollout.Replay(s)
+	outcome, err := rollout.Simulate(s)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -260,7 +260,7 @@ func TestManyWorkloadsTakeTurns(t *testing.T) {
 
 func TestTooManyPods(t *testing.T) {
 	s := scenario(t, nil, parts(web(rollout.MostPods+1, surgeOnly, app(1, "1m"))))
-	if _, err := rollout.Replay(s); !errors.Is(err, rollout.ErrTooLarge) {
+	if _, err := rollout.Simulate(s); !errors.Is(err, rollout.ErrTooLarge) {
 		t.Errorf("got %v, want ErrTooLarge", err)
 	}
 	s.Quick = true

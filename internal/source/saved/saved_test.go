@@ -40,7 +40,7 @@ func load(t *testing.T, text string) (*snapshot.Snapshot, error) {
 	return files.Load(t.Context(), []string{files.Stdin}, files.Options{Stdin: strings.NewReader(text)})
 }
 
-func judge(t *testing.T, s *snapshot.Snapshot) (*finding.Report, error) {
+func reportOn(t *testing.T, s *snapshot.Snapshot) (*finding.Report, error) {
 	return diagnose.Run(t.Context(), s, rule.Question{Thresholds: rule.DefaultThresholds()})
 }
 
@@ -51,7 +51,7 @@ func TestVersionOneIsStillRead(t *testing.T) {
 		if err != nil {
 			t.Fatal(name, err)
 		}
-		report, err := judge(t, s)
+		report, err := reportOn(t, s)
 		if err != nil {
 			t.Fatal(name, err)
 		}
@@ -136,7 +136,7 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if report, err := judge(t, s); err == nil && strings.Contains(fmt.Sprint(report.Unchecked), diagnose.InternalError) && !strings.Contains(line, diagnose.InternalError) {
+		if report, err := reportOn(t, s); err == nil && strings.Contains(fmt.Sprint(report.Unchecked), diagnose.InternalError) && !strings.Contains(line, diagnose.InternalError) {
 			t.Error(report.Unchecked)
 		}
 	})

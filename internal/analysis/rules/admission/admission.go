@@ -82,7 +82,7 @@ func (c *checker) simulate(since time.Time) *rule.Verdict {
 	for _, need := range admit.Needs(c.pod) {
 		c.Want(need.IfAvailable())
 	}
-	for _, text := range admit.Replay(c.Snapshot, c.pod).Refusals {
+	for _, text := range admit.Simulate(c.Snapshot, c.pod).Refusals {
 		next := newChecker(c.Pass, c.workload, failure{text: text, since: since})
 		if v := c.explainSimulated(next); v != nil {
 			return v
@@ -150,8 +150,8 @@ func (c *checker) refusedWithoutReason() *rule.Verdict {
 	return v
 }
 
-// Outlasted explains the refusal that kept a Job from having any pod until its deadline. It is nil if there was none, or it is resolved.
-func Outlasted(p *rule.Pass, w kube.Workload) *rule.Verdict {
+// RefusedUntilDeadline explains the refusal that kept a Job from having any pod until its deadline. It is nil if there was none, or it is resolved.
+func RefusedUntilDeadline(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	job, ok := w.Object.(*batchv1.Job)
 	if !ok || kube.JobOutcome(job).Reason != batchv1.JobReasonDeadlineExceeded || hadPods(p, job) {
 		return nil
@@ -187,8 +187,8 @@ func hadPods(p *rule.Pass, job *batchv1.Job) bool {
 	return !p.Observed(job, snapshot.Status) && slices.ContainsFunc(p.Pods.In(job.Namespace), isNamedAfterJob)
 }
 
-// Foresee explains a refusal that a workload, or its pod, would meet if it were applied.
-func Foresee(p *rule.Pass, w kube.Workload, refusal string) *rule.Verdict {
+// ExplainPredicted explains a refusal that a workload, or its pod, would meet if it were applied.
+func ExplainPredicted(p *rule.Pass, w kube.Workload, refusal string) *rule.Verdict {
 	v := newChecker(p, w, failure{text: refusal, predicted: true}).explain()
 	v.Cite(w.Object, "admission would say: %s", phrase.Clip(refusal, maxCited))
 	return v

@@ -115,7 +115,7 @@ func (c *checker) passesNow() bool {
 	if !c.knowsRefusedPod() {
 		return false
 	}
-	return !slices.ContainsFunc(admit.Replay(c.Snapshot, c.pod).Refusals, func(text string) bool {
+	return !slices.ContainsFunc(admit.Simulate(c.Snapshot, c.pod).Refusals, func(text string) bool {
 		simulated := message.Admission(text)
 		return simulated.Cause == c.refusal.Cause && simulated.Sign == c.refusal.Sign
 	})

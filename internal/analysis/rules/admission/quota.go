@@ -29,7 +29,7 @@ func (c *checker) explainQuota(v *rule.Verdict) {
 	switch c.refusal.Sign {
 	case message.QuotaUsedUp:
 		c.explainQuotaUsedUp(v)
-	case message.QuotaDemands:
+	case message.QuotaRequires:
 		c.explainQuotaNeedsResources(v)
 	case message.QuotaScopeMissing:
 		c.explainQuotaScope(v)

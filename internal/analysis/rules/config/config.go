@@ -33,8 +33,14 @@ func Satisfied(p *rule.Pass, ref kube.ConfigReference) bool {
 	return Presence(p, ref) == snapshot.Present
 }
 
-// Explain fills in a verdict about a reference that is not satisfied.
+// Explain fills in the verdict about a pod that waits for a missing ConfigMap, Secret or key.
 func Explain(p *rule.Pass, v *rule.Verdict, ref kube.ConfigReference, workload finding.Ref) {
+	ExplainPredicted(p, v, ref, workload)
+	v.AddDetail("the kubelet keeps trying, so there is no need to restart the pod")
+}
+
+// ExplainPredicted is Explain for a pod that does not exist yet.
+func ExplainPredicted(p *rule.Pass, v *rule.Verdict, ref kube.ConfigReference, workload finding.Ref) {
 	v.Cause = cause.ConfigMissing
 	v.SetSharedCulprit(ref.Ref())
 	request(p, ref)
@@ -49,7 +55,6 @@ func Explain(p *rule.Pass, v *rule.Verdict, ref kube.ConfigReference, workload f
 	case ref.Container != "":
 		v.AddDetail("%s needs it for the environment of container %q", workload, ref.Container)
 	}
-	v.AddDetail("the kubelet keeps trying, so there is no need to restart the pod")
 }
 
 // MentionOthers names the other references that are missing too, because the kubelet reports only the first.

@@ -38,7 +38,7 @@ func diagnoseFailedJob(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	if isSuperseded(p, job) && !p.Named(job) {
 		return rule.NotStuck()
 	}
-	if v := admission.Outlasted(p, w); v != nil {
+	if v := admission.RefusedUntilDeadline(p, w); v != nil {
 		return v
 	}
 	v := explainJobFailure(p, job, nil)

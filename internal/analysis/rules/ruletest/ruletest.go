@@ -15,7 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 )
 
-// Now is the time as of which every case is judged.
+// Now is the time as of which every case is diagnosed.
 var Now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // Namespace holds every object that does not name its own.
@@ -54,7 +54,7 @@ func (c Case) Snapshot() *snapshot.Snapshot {
 	return builder.Build()
 }
 
-// Diagnose judges the case's evidence.
+// Diagnose runs the rules on the evidence of the case.
 func (c Case) Diagnose(t *testing.T) *finding.Report {
 	t.Helper()
 	targets, err := scope.ParseTargets(strings.Fields(c.Asking))

@@ -37,14 +37,14 @@ func TestNodesThatAreDown(t *testing.T) {
 	patches := []string{"Lower the", "toleration for", "taint node/"}
 	Run(t, []Case{
 		{Name: "the others are full", Given: full(lost("c", "north"), pending("1")), Want: []string{"NodeUnavailable Deployment shop/web critical confirmed"},
-			Says: []string{"Node c (in zone north), which would take it, is unreachable", "[{Bring node c (in zone north) back, or replace it"}, Omits: patches},
+			Says: []string{"would fit on node c (in zone north), but that node is unreachable", "[{Bring node c (in zone north) back, or replace it"}, Omits: patches},
 		{Name: "a NotReady node gives its reason", Given: full(node("c", "north").NotReady(corev1.ConditionFalse, "20m", "container runtime is down"), pending("1")),
 			Want: []string{"NodeUnavailable"}, Says: []string{"is NotReady", "container runtime"}, Omits: patches},
 		{Name: "its Terminating pod does not count", Given: full(lost("c", "north"), web("old", "1h", "1500m").On("c").Ready().Deleted("15m", 30), pending("1500m")),
-			Want: []string{"NodeLost"}, Says: []string{"node c (in zone north), which would take it, is unreachable", "or replace the node"}, Omits: patches},
-		{Name: "two nodes", Given: full(lost("c", "north"), lost("d", "north"), pending("1")), Want: []string{"NodeUnavailable"}, Says: []string{"Nodes c and d (all of zone north)"}},
+			Want: []string{"NodeLost"}, Says: []string{"would fit on node c (in zone north), but that node is unreachable", "or replace the node"}, Omits: patches},
+		{Name: "two nodes", Given: full(lost("c", "north"), lost("d", "north"), pending("1")), Want: []string{"NodeUnavailable"}, Says: []string{"nodes c and d (all of zone north)"}},
 		{Name: "only the node that would take it is named", Given: full(lost("c", "north"), lost("d", "north").With("status: {allocatable: {cpu: 500m}}"), pending("1")),
-			Want: []string{"NodeUnavailable"}, Says: []string{"Node c (in zone north)"}},
+			Want: []string{"NodeUnavailable"}, Says: []string{"node c (in zone north)"}},
 		{Name: "many nodes are counted", Given: full(append(five, pending("1"))...), Want: []string{"NodeUnavailable"}, Says: []string{"5 nodes (all of zone north) are unreachable", "n0, n1, n2, n3 and n4"}},
 		{Name: "a spread needs the lost zone", Want: []string{"NodeUnavailable"}, Omits: []string{"maxSkew"}, Given: []Part{node("a", "east"), lost("c", "north"),
 			web("up", "1h", "1m").With(spread).On("a").Ready(), pending("1m").With(spread)}},

@@ -16,7 +16,7 @@ func TestPodsThatTheSchedulerNeverTries(t *testing.T) {
 	}
 	a, template, held := Node("a"), Object("ResourceClaimTemplate one-card", ""), []string{"DeviceUnavailable Pod shop/web high confirmed"}
 	Run(t, []Case{
-		{Name: "its claim is misspelt", Given: []Part{a, naming("5m"), Object("ResourceClaim card", "")}, Want: held, Says: []string{`"cards" does not exist`, `one called "card"`}},
+		{Name: "its claim is misspelt", Given: []Part{a, naming("5m"), Object("ResourceClaim card", "")}, Want: held, Says: []string{`"cards" does not exist`, `Did you mean "card"?`}},
 		{Name: "or may yet be applied", Given: []Part{a, naming("10s")}, Waiting: 1},
 		{Name: "or is being deleted", Given: []Part{a, naming("5m"), Object("ResourceClaim cards", "").Deleted("10s", 0, "resource.kubernetes.io/delete-protection")}, Want: held, Says: []string{"being deleted"}},
 		{Name: "or was not read", Given: []Part{a, naming("5m")}, Unread: []snapshot.Kind{snapshot.ResourceClaims}, Want: []string{"DeviceUnavailable Pod shop/web high possible"}},

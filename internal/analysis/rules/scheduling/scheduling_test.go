@@ -67,7 +67,7 @@ func TestTheMessageAndThePresent(t *testing.T) {
 		{Name: "one that never gets ready is the cause", Given: []Part{Node("a"), joining("15m"), wanting("3m", "4")}, Want: []string{"NodeUnavailable"}, Says: []string{"CNI"}},
 		{Name: "an init container sets the request", Want: []string{"InsufficientResources"}, Says: []string{`init container "warm" needs 3`},
 			Given: []Part{Node("a"), wanting("5m", "100m").With("spec: {initContainers: [{name: warm, resources: {requests: {cpu: 3}}}]}")}},
-		{Name: "a request lacks its unit", Given: []Part{Node("a"), wanting("5m", "500")}, Want: []string{"InsufficientResources"}, Says: []string{"500m may be"}},
+		{Name: "a request lacks its unit", Given: []Part{Node("a"), wanting("5m", "500")}, Want: []string{"InsufficientResources"}, Says: []string{"Did you mean 500m?"}},
 		{Name: "a nominated pod holds its room", Want: []string{"InsufficientResources Pod shop/web"}, Asking: "web", Given: []Part{Node("a"), wanting("5m", "1"),
 			Pod("urgent", "1m").Container("resources: {requests: {cpu: 2}}").With("spec: {priority: 10}, status: {nominatedNodeName: a}").Refused(noCPU)}},
 		{Name: "a dead scheduler's lease tells", Want: []string{"SchedulerAbsent Pod shop/web high confirmed"}, Says: []string{"last renewed 20m ago"},

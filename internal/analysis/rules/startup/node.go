@@ -36,8 +36,8 @@ var UnreadyNode = rule.Rule[*corev1.Pod]{
 	},
 }
 
-// LoneNode diagnoses a node that is not ready, if it was asked about by name or the evidence is not about pods.
-var LoneNode = rule.Rule[*corev1.Node]{
+// Node diagnoses a node that is not ready, if it was asked about by name or the evidence is not about pods.
+var Node = rule.Rule[*corev1.Node]{
 	Name: "node",
 	Applies: func(node *corev1.Node) bool {
 		return kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue

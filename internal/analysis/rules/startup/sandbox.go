@@ -60,12 +60,15 @@ func (c *checker) explainSandboxError(v *rule.Verdict, fact message.Fact) {
 		c.setSeverityByAge(v)
 	}
 	summarize(v, problem, fact)
-	remedy := phrase.Or(fact.Remedy, "read the logs of the CNI plugin's pod and of the container runtime")
-	if fact.Sign == message.PodsOwn {
-		v.AddFix(finding.Restarts, "in %s, %s", c.workload, remedy)
+	switch {
+	case fact.Sign == message.PodsOwn:
+		v.AddFix(finding.Restarts, "in %s, %s", c.workload, fact.Remedy)
 		return
+	case fact.Remedy == "":
+		v.AddFix(finding.Safe, "on %s, read the logs of the CNI plugin's pod and of the container runtime", c.nodeTitle())
+	default:
+		v.AddFix(finding.Restarts, "on %s, %s", c.nodeTitle(), fact.Remedy)
 	}
-	v.AddFix(finding.Restarts, "on %s, %s", c.nodeTitle(), remedy)
 	c.noteUnreadyDaemons(v)
 	if fact.Sign != message.NoCordon {
 		c.offerCordon(v)

@@ -54,8 +54,8 @@ func TestClusterAutoscaler(t *testing.T) {
 	triggered := crowded("3m").Event("2m", "TriggeredScaleUp", "pod triggered scale-up: [{https://compute.test/zones/a/instanceGroups/pool 1->2 (max: 5)}]")
 	Run(t, []Case{
 		{Name: "a group is at its maximum", Given: []Part{Node("a"), newer(5, "NoActivity"), declined("1 max node group size reached")}, Want: short,
-			Says: []string{"Node group pool (5 nodes) is at its maximum size", "Raise the maximum size of node group pool"}},
-		{Name: "in the older format, with the events gone", Given: []Part{Node("a"), older("11:59", "Healthy", 5, "NoActivity"), crowded("3m")}, Want: short, Says: []string{"Raise the maximum size of node group pool"}},
+			Says: []string{"Node group pool (5 nodes) is at its maximum size", "raise the maximum size of node group pool"}},
+		{Name: "in the older format, with the events gone", Given: []Part{Node("a"), older("11:59", "Healthy", 5, "NoActivity"), crowded("3m")}, Want: short, Says: []string{"raise the maximum size of node group pool"}},
 		{Name: "the event alone tells as much", Given: []Part{Node("a"), declined("1 max node group size reached")}, Want: short, Says: []string{"Raise the maximum size"}},
 		{Name: "a full group that would not fit is not blamed", Given: []Part{Node("a"), newer(5, "NoActivity"), declined("1 Insufficient cpu")}, Want: short,
 			Says: []string{"would not fit on a new node"}, Omits: []string{"maximum size"}},
@@ -101,7 +101,7 @@ func TestKarpenter(t *testing.T) {
 	atLimit := pool("", "spec: {limits: {cpu: 64}}, status: {resources: {cpu: 62}}")
 	tainted := pool("spec: {taints: [{key: team, value: ml, effect: NoSchedule}]}", "")
 	Run(t, []Case{
-		{Name: "a limit", Given: []Part{Node("a"), atLimit, crowded("3m")}, Want: short, Says: []string{"62 of 64 in use", "Raise the cpu limit of NodePool main"}},
+		{Name: "a limit", Given: []Part{Node("a"), atLimit, crowded("3m")}, Want: short, Says: []string{"62 of 64 CPUs in use", "raise the cpu limit of NodePool main"}},
 		{Name: "a taint", Given: []Part{Node("a"), tainted, crowded("3m")}, Want: short, Says: []string{"taint team=ml:NoSchedule"}},
 		{Name: "that is tolerated", Given: []Part{Node("a"), tainted, crowded("3m").With("spec: {tolerations: [{key: team, operator: Exists}]}")}, Want: short, Omits: []string{"No NodePool"}},
 		{Name: "a requirement", Given: []Part{Node("a"), requiring("key: kubernetes.io/arch, operator: In, values: [amd64]"), selecting("beta.kubernetes.io/arch: arm64")}, Want: mismatch,
@@ -208,7 +208,7 @@ func TestAnUninitializedNode(t *testing.T) {
 		{Name: "and then is the cause", Given: []Part{Node("a"), node("12m"), crowded("3m")}, Want: []string{"NodeUnavailable"}, Says: []string{"uninitialized", "cloud controller"}},
 		{Name: "the message alone earns them too", Given: []Part{Pod("web", "3m").Refused(said)}, Unread: blind, Waiting: 1},
 		{Name: "a message that has not changed since blames the node", Given: []Part{Pod("web", "30m").Event("1m", "FailedScheduling", said).Since("30m")}, Unread: blind, Want: []string{"NodeUnavailable Pod shop/web high likely"}},
-		{Name: "a later replica tells of a node that was added", Unread: blind, Want: []string{"InsufficientResources"}, Says: []string{"2 nodes of 3", "still uninitialized"}, Omits: []string{"Add a node"}, Given: []Part{
+		{Name: "a later replica tells of a node that was added", Unread: blind, Want: []string{"InsufficientResources"}, Says: []string{"2 of 3 nodes", "still uninitialized"}, Omits: []string{"Add a node"}, Given: []Part{
 			replica("web-7ff4875b47-aaaaa", "90m").Event("5m", "FailedScheduling", "0/2 nodes are available: 2 Insufficient cpu."), replica("web-7ff4875b47-bbbbb", "3m").Event("2m", "FailedScheduling", said)}},
 	})
 }

@@ -87,8 +87,8 @@ func newKueueWait(p *rule.Pass, v *rule.Verdict, namespace, local, cluster strin
 	if queue := p.LocalQueues.Get(namespace, local); queue != nil {
 		cluster = cmp.Or(cluster, queue.Spec.ClusterQueue)
 	}
-	// Someone who shows a part of one ClusterQueue beside a job means that it is the job's.
-	if cluster == "" && len(all) == 1 && !p.Observed(all[0], snapshot.Spec) {
+	// The LocalQueue is not known, so the only ClusterQueue in the evidence is probably the job's.
+	if cluster == "" && len(all) == 1 && !p.LocalQueues.Presence(namespace, local).Absent() {
 		cluster = all[0].Name
 		v.LimitConfidence(finding.Likely)
 	}

@@ -34,12 +34,12 @@ func TestKueue(t *testing.T) {
 	never := []string{"QueueWait Job shop/train high"}
 	Run(t, []Case{
 		{Name: "others hold the quota", Given: given(job("train"), workload("Job train", taken)), Want: []string{"QueueWait Job shop/train warning confirmed"},
-			Says: []string{"ClusterQueue research does not have enough unused cpu quota in flavor spot", "12 more", "64 cpu in flavor spot, with 60 reserved", "3 workloads"}},
+			Says: []string{"ClusterQueue research does not have enough unused cpu quota in flavor spot", "short by 12 CPUs", "64 CPUs in flavor spot, with 60 CPUs reserved", "3 workloads"}},
 		{Name: "all that wait for it are one finding", Given: given(job("train"), workload("Job train", taken), job("tune"), workload("Job tune", taken)), Want: []string{"QueueWait ClusterQueue research"}},
 		{Name: "it could never fit", Given: given(job("train"), workload("Job train", assign+"insufficient quota for cpu in flavor spot, request > maximum capacity (96 > 64)")),
 			Want: []string{"QueueWait Job shop/train high"}, Says: []string{"Waiting will not help"}},
 		{Name: "a resource is not covered", Given: given(job("train"), workload("Job train", assign+"resource nvidia.com/gpu unavailable in ClusterQueue")), Want: held, Says: []string{"no quota for nvidia.com/gpu"}},
-		{Name: "the LocalQueue is misspelt", Given: []Part{job("train"), workload("Job train", "LocalQueue team doesn't exist"), Object("LocalQueue teams", "")}, Want: held, Says: []string{"slip for teams"}},
+		{Name: "the LocalQueue is misspelt", Given: []Part{job("train"), workload("Job train", "LocalQueue team doesn't exist"), Object("LocalQueue teams", "")}, Want: held, Says: []string{`Did you mean "teams"?`}},
 		{Name: "the ClusterQueue is missing", Given: []Part{job("train"), workload("Job train", "ClusterQueue research doesn't exist"), local}, Want: held, Says: []string{"ClusterQueue research, which does not exist"}},
 		{Name: "an inactive queue holds a gated pod", Want: []string{"QueueWait Pod shop/step high"}, Says: []string{"Create ResourceFlavor spot"},
 			Given: []Part{gated("5m"), workload("Pod step", "ClusterQueue research is inactive"), local, cluster(`status: "False", message: "Can't admit new workloads: references missing ResourceFlavor(s): spot."`)}},
@@ -85,15 +85,15 @@ func TestVolcano(t *testing.T) {
 	pending := func(said string) Part { return group("Pending").Event("1m", "Unschedulable", said) }
 	held, small := []string{"QueueWait PodGroup shop/sim"}, queue("spec: {capability: {cpu: 64}}")
 	Run(t, []Case{
-		{Name: "a group with no pods is over the capability", Given: []Part{group("Pending"), small}, Want: []string{"QueueWait PodGroup shop/sim high confirmed"}, Says: []string{"needs 96 cpu", "capped at 64 cpu"}},
-		{Name: "others hold the quota", Given: []Part{group("Pending"), queue("spec: {capability: {cpu: 128}}, status: {allocated: {cpu: 100}}")}, Want: []string{"QueueWait PodGroup shop/sim warning"}, Says: []string{"hold 100 of the queue's 128 cpu"}},
+		{Name: "a group with no pods is over the capability", Given: []Part{group("Pending"), small}, Want: []string{"QueueWait PodGroup shop/sim high confirmed"}, Says: []string{"needs 96 CPUs", "capped at 64 CPUs"}},
+		{Name: "others hold the quota", Given: []Part{group("Pending"), queue("spec: {capability: {cpu: 128}}, status: {allocated: {cpu: 100}}")}, Want: []string{"QueueWait PodGroup shop/sim warning"}, Says: []string{"use 100 of the queue's 128 CPUs"}},
 		{Name: "the queue is closed", Given: []Part{group("Pending"), queue("status: {state: Closed}")}, Want: held, Says: []string{"is Closed"}},
 		{Name: "zero is a cap on an extended resource", Want: held, Says: []string{"capped at 0 nvidia.com/gpu"},
 			Given: []Part{group("Pending").With("spec: {minResources: {nvidia.com/gpu: 1}}"), queue("spec: {capability: {cpu: 0, nvidia.com/gpu: 0}}")}},
 		{Name: "a parent queue caps it", Given: []Part{group("Pending"), queue("spec: {parent: science}"), Object("Queue science", "spec: {parent: weather, capability: {cpu: 64}}")}, Want: held, Says: []string{"queue science is capped"}},
 		{Name: "the queue names what it lacks", Given: []Part{pending(quota + ": insufficient cpu, insufficient memory"), queue("")}, Want: held, Says: []string{"too little cpu, memory quota"}},
 		{Name: "the cluster is overused", Given: []Part{pending("resource in cluster is overused: overused cpu"), queue("")}, Want: held, Says: []string{"too little idle cpu"}},
-		{Name: "a ResourceQuota holds it", Want: held, Says: []string{"requests.memory", "needs 2Gi", "allows 1Gi", "with 0 in use", "would not fit even"}, Given: []Part{queue(""),
+		{Name: "a ResourceQuota holds it", Want: held, Says: []string{"requests.memory", "needs 2Gi", "allows 1Gi", "with 0Gi in use", "would not fit even"}, Given: []Part{queue(""),
 			pending("resource quota insufficient, requested: map[requests.memory:{{2147483648 0} {<nil>}  BinarySI}], used: map[requests.memory:{{0 0} {<nil>} 0 DecimalSI}], limited: map[requests.memory:{{1073741824 0} {<nil>} 1Gi BinarySI}]")}},
 		{Name: "the gang has too few pods", Want: []string{"QueueWait Pod shop/sim-0"}, Says: []string{"has 1 pod", "until there are 6"}, Given: []Part{Node("a"), queue(""), member().Refused("pod group is not ready, 1 Pending, 6 minAvailable"),
 			group("Inqueue").With(`status: {conditions: [{type: Unschedulable, status: "True", message: "5/1 tasks in gang unschedulable: pod group is not ready, 1 Pending, 6 minAvailable"}]}`)}},
