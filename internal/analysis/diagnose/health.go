@@ -1,17 +1,13 @@
 package diagnose
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/addon"
@@ -41,7 +37,9 @@ func (r *run) undiagnosed() (all []snapshot.Unsupported) {
 			continue
 		}
 		all[i].SingledOut = all[i].SingledOut || u.SingledOut
-		if u.Health.State != snapshot.Unreported {
+		// A mere doubt, such as a warning event, takes nothing from a failure that the status reports.
+		addsNothing := u.Health.State == snapshot.Doubtful && all[i].Health.State == snapshot.Failing
+		if u.Health.State != snapshot.Unreported && !addsNothing {
 			all[i].Health = u.Health
 		}
 	}
@@ -100,51 +98,8 @@ func doubtful(ref finding.Ref, sign string) snapshot.Unsupported {
 	return snapshot.Unsupported{Ref: ref, Health: snapshot.Health{State: snapshot.Doubtful, Sign: sign}}
 }
 
-// unservedServices returns the Services that seem to lead nowhere.
-func (r *run) unservedServices() (all []snapshot.Unsupported) {
-	served := r.servedServices()
-	for service, isServed := range served {
-		if !isServed {
-			all = append(all, doubtful(service, "it has no ready endpoints"))
-		}
-	}
-	for _, service := range r.Services.All() {
-		ref := snapshot.RefOf(service)
-		_, hasEndpointSlice := served[ref]
-		switch {
-		case r.lacksAddress(service):
-			all = append(all, doubtful(ref, snapshot.NoAddress))
-		// In a survey nothing follows from this, and matching every Service with every pod takes long.
-		case !hasEndpointSlice && !r.isSurvey() && r.selectsNoPod(service):
-			all = append(all, doubtful(ref, "it selects none of the pods in the input"))
-		}
-	}
-	return all
-}
-
-// servedServices says of each Service with an EndpointSlice whether it has a ready endpoint.
-func (r *run) servedServices() map[finding.Ref]bool {
-	isReady := func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
-	served := map[finding.Ref]bool{}
-	for _, slice := range r.EndpointSlices.All() {
-		name := cmp.Or(slice.Labels[discoveryv1.LabelServiceName], slice.Name)
-		service := finding.Ref{Kind: "Service", Namespace: slice.Namespace, Name: name}
-		served[service] = served[service] || slices.ContainsFunc(slice.Endpoints, isReady)
-	}
-	return served
-}
-
-func (r *run) lacksAddress(service *corev1.Service) bool {
-	isLoadBalancer := service.Spec.Type == corev1.ServiceTypeLoadBalancer
-	return isLoadBalancer && len(service.Status.LoadBalancer.Ingress) == 0 && r.Shows(service, snapshot.Spec|snapshot.Status)
-}
-
-func (r *run) selectsNoPod(service *corev1.Service) bool {
-	labelsUnknown := func(pod *corev1.Pod) bool { return !r.Shows(pod, snapshot.Labels) }
-	if len(service.Spec.Selector) == 0 || slices.ContainsFunc(r.Pods.In(service.Namespace), labelsUnknown) {
-		return false
-	}
-	return len(graph.Selects.From(r.Snapshot, service)) == 0
+func failing(ref finding.Ref, sign string) snapshot.Unsupported {
+	return snapshot.Unsupported{Ref: ref, Health: snapshot.Health{State: snapshot.Failing, Sign: sign}}
 }
 
 // warnedAbout returns the objects whose last event is a current warning, unless their status says that they are well.
@@ -157,13 +112,27 @@ func (r *run) warnedAbout() (all []snapshot.Unsupported) {
 	}
 	for ref, e := range last {
 		// A policy engine reports on the policy what it found in other objects.
-		if e.Warning && r.Current(e) && e.Reason != "PolicyViolation" {
-			all = append(all, doubtful(ref, "its last event is the warning "+e.Reason))
+		if !e.Warning || !r.Current(e) || e.Reason == "PolicyViolation" {
+			continue
+		}
+		sign := "its last event is the warning " + e.Reason
+		switch reasons, hasRules := failuresWithoutRules[ref.Kind]; {
+		case !hasRules:
+			all = append(all, doubtful(ref, sign))
+		case slices.Contains(reasons, e.Reason):
+			all = append(all, failing(ref, sign))
 		}
 	}
 	return all
 }
 
+// failuresWithoutRules are the reasons of warnings that no rule explains, although there are rules for the object's kind.
+var failuresWithoutRules = map[string][]string{
+	"CronJob":               {"FailedNeedsStart", "InvalidSchedule"},
+	"PersistentVolumeClaim": {"VolumeResizeFailed", "VolumeModifyFailed"},
+}
+
+// lastEventsOfUnsupported returns the last event of each object whose warnings no rule may read.
 func (r *run) lastEventsOfUnsupported() map[finding.Ref]snapshot.Event {
 	last := map[finding.Ref]snapshot.Event{}
 	// The answer is kept for each kind, since a cluster has many events.
@@ -171,7 +140,7 @@ func (r *run) lastEventsOfUnsupported() map[finding.Ref]snapshot.Event {
 	for _, e := range r.AllEvents(r.Scope.Namespace) {
 		about := e.About()
 		if _, known := isUnsupported[about.Kind]; !known {
-			isUnsupported[about.Kind] = snapshot.IsUnsupportedKind(about.Kind)
+			isUnsupported[about.Kind] = snapshot.IsUnsupportedKind(about.Kind) || failuresWithoutRules[about.Kind] != nil
 		}
 		if isUnsupported[about.Kind] {
 			last[about] = e

@@ -14,7 +14,7 @@ import (
 )
 
 // notExplained is said of an object that looks wrong, although the rules for its kind have found no cause.
-const notExplained = "whystuck cannot tell why from this evidence"
+const notExplained = "whystuck cannot tell why"
 
 // unsupported lists the objects that no rule has diagnosed. It is true if one of them may be what is stuck.
 func (r *run) unsupported() (all []finding.Unchecked, inDoubt bool) {
@@ -55,7 +55,7 @@ func (r *run) looksWrong(u snapshot.Unsupported) bool {
 func (r *run) isSurvey() bool { return r.Nodes.Known("") || r.Attempted(snapshot.Pods) }
 
 func (r *run) whyInDoubt(u snapshot.Unsupported) string {
-	if r.diagnosed[u.Ref] != nil {
+	if r.diagnosed[u.Ref] != nil || failuresWithoutRules[u.Ref.Kind] != nil {
 		return u.Health.Sign + ", and " + notExplained
 	}
 	return u.Health.Sign + ", and " + finding.KindNotChecked

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,6 +57,49 @@ old    Bound     pv-1     1Gi        RWO            gp3            3d
 	} {
 		if got := outcome(t, read(t, table), question(t, target)); got != want {
 			t.Errorf("%s: got %q, want %q", target, got, want)
+		}
+	}
+}
+
+// A dump with nodes is of a whole cluster, in which an object that only looks unused is no reason for doubt.
+func TestWhatWithholdsTheTickFromAWholeCluster(t *testing.T) {
+	const cluster = `
+		{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "uid": "a"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}},
+		{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "shop", "name": "cart", "uid": "p", "labels": {"app": "basket"}},
+			"spec": {"nodeName": "a"}, "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+	object := func(apiVersion, kind, fields string) string {
+		return fmt.Sprintf(`, {"apiVersion": %q, "kind": %q, "metadata": {"namespace": "shop", "name": "x", "uid": "x"}, %s}`, apiVersion, kind, fields)
+	}
+	service := func(app string) string {
+		return object("v1", "Service", fmt.Sprintf(`"spec": {"selector": {"app": %q}}`, app))
+	}
+	warning := func(kind, reason, at string) string {
+		return object("v1", "Event", fmt.Sprintf(`"type": "Warning", "reason": %q, "message": "it failed", "lastTimestamp": "2026-01-01T%s:00Z",
+			"involvedObject": {"kind": %q, "namespace": "shop", "name": "x"}`, reason, at, kind))
+	}
+	ingress := object("networking.k8s.io/v1", "Ingress", `"spec": {"defaultBackend": {"service": {"name": "x"}}}`)
+	scaledToZero := object("apps/v1", "Deployment", `"spec": {"replicas": 0, "template": {"metadata": {"labels": {"app": "other"}}}}`)
+	hpa := object("autoscaling/v2", "HorizontalPodAutoscaler", `"status": {"conditions": [{"type": "ScalingActive", "status": "False"}]}`)
+	pvc := object("v1", "PersistentVolumeClaim", `"spec": {"volumeName": "v"}, "status": {"phase": "Bound"}`)
+	cronJob := object("batch/v1", "CronJob", `"spec": {"schedule": "* * * * *"}`)
+
+	for _, c := range []struct{ name, objects, want string }{
+		{"a Service with a pod", service("basket") + ingress, ""},
+		{"an unused Service", service("other"), ""},
+		{"a misspelt selector", service("baskte"), "Service shop/x: it selects none of the pods"},
+		{"the backend of an Ingress", service("other") + ingress, "Service shop/x: it selects none of the pods"},
+		{"a backend that is scaled to zero", service("other") + ingress + scaledToZero, ""},
+		{"a warning beside a failing status", hpa + warning("HorizontalPodAutoscaler", "FailedGetResourceMetric", "09:59"), "ScalingActive is False"},
+		{"a PVC that cannot grow", pvc + warning("PersistentVolumeClaim", "VolumeResizeFailed", "09:59"), "the warning VolumeResizeFailed"},
+		{"an old warning", pvc + warning("PersistentVolumeClaim", "VolumeResizeFailed", "09:00"), ""},
+		{"a warning before the PVC was bound", pvc + warning("PersistentVolumeClaim", "ProvisioningFailed", "09:59"), ""},
+		{"a CronJob that cannot start", cronJob + warning("CronJob", "FailedNeedsStart", "09:59"), "the warning FailedNeedsStart"},
+	} {
+		q := question(t, "")
+		q.Now = time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
+		got := outcome(t, read(t, `{"apiVersion": "v1", "kind": "List", "items": [`+cluster+c.objects+"]}"), q)
+		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -215,7 +216,7 @@ func (plan *Plan) clampToHPA(object kube.Object, inputHPAs map[finding.Ref]*auto
 	}
 	hpa := inputHPAs[w.Ref]
 	if hpa == nil {
-		hpa = plan.before.HPAOf(w.Ref)
+		hpa = graph.HPAOf(plan.before, w.Ref)
 	}
 	if hpa != nil {
 		kube.Scale(object, max(ptr.Deref(hpa.Spec.MinReplicas, 1), min(w.Desired, hpa.Spec.MaxReplicas)))

@@ -3,10 +3,13 @@
 package graph
 
 import (
+	"slices"
+
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"slices"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
@@ -76,12 +79,33 @@ var Selects = Edge[*corev1.Service]{
 		if selector.Empty() {
 			return nil
 		}
-		for _, pod := range s.Pods.In(service.Namespace) {
-			if selector.Matches(labels.Set(pod.Labels)) {
+		for _, pod := range s.CandidatePods(&metav1.LabelSelector{MatchLabels: service.Spec.Selector}) {
+			if pod.Namespace == service.Namespace && selector.Matches(labels.Set(pod.Labels)) {
 				pods = append(pods, snapshot.RefOf(pod))
 			}
 		}
 		return pods
+	},
+}
+
+// RoutesTo points from an Ingress to the Services that are its backends.
+var RoutesTo = Edge[*networkingv1.Ingress]{
+	targets: func(_ *snapshot.Snapshot, ingress *networkingv1.Ingress) (services []finding.Ref) {
+		add := func(backend *networkingv1.IngressBackend) {
+			if backend != nil && backend.Service != nil {
+				services = append(services, finding.Ref{Kind: "Service", Namespace: ingress.Namespace, Name: backend.Service.Name})
+			}
+		}
+		add(ingress.Spec.DefaultBackend)
+		for _, rule := range ingress.Spec.Rules {
+			if rule.HTTP == nil {
+				continue
+			}
+			for _, path := range rule.HTTP.Paths {
+				add(&path.Backend)
+			}
+		}
+		return services
 	},
 }
 

@@ -1,9 +1,6 @@
 package snapshot
 
 import (
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-
-	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
@@ -24,14 +21,4 @@ func appendWorkloads[T kube.Object](all []kube.Workload, objects []T) []kube.Wor
 		all = append(all, w)
 	}
 	return all
-}
-
-// HPAOf returns the HorizontalPodAutoscaler that sets a workload's replicas, or nil.
-func (s *Snapshot) HPAOf(workload finding.Ref) *autoscalingv2.HorizontalPodAutoscaler {
-	for _, scaler := range s.HPAs.In(workload.Namespace) {
-		if target := scaler.Spec.ScaleTargetRef; target.Kind == workload.Kind && target.Name == workload.Name {
-			return scaler
-		}
-	}
-	return nil
 }

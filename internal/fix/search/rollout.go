@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -98,7 +99,7 @@ func (p *proposer) scaleDown(replicas int) []candidate {
 		action: finding.SetReplicas, cost: costDrastic + 20, field: "replicas", value: strconv.Itoa(replicas),
 		summary: fmt.Sprintf("scale %s down to %s", p.Workload, phrase.Count(replicas, "replica")),
 	}, func(object kube.Object) { limitReplicas(object, int32(replicas)) })
-	if hpa := p.After.HPAOf(p.Workload); hpa != nil {
+	if hpa := graph.HPAOf(p.After, p.Workload); hpa != nil {
 		scale.cost += 10
 		scale.Targets = append(scale.Targets, snapshot.RefOf(hpa))
 		scale.Summary += fmt.Sprintf(", and lower maxReplicas of HorizontalPodAutoscaler %s to match", hpa.Name)

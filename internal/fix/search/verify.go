@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -156,7 +157,7 @@ func (s *search) addCommandGaps(g *gaps, plan *fix.Plan) {
 
 func addHPAGap(g *gaps, after *snapshot.Snapshot, workload finding.Ref) {
 	w, _ := kube.WorkloadOf(after.Find(workload))
-	if hpa := after.HPAOf(workload); hpa != nil && hpa.Spec.MaxReplicas > w.Desired {
+	if hpa := graph.HPAOf(after, workload); hpa != nil && hpa.Spec.MaxReplicas > w.Desired {
 		g.assume(fmt.Sprintf("the HorizontalPodAutoscaler keeps %s at %s", workload, phrase.Count(w.Desired, "replica")))
 	}
 }
