@@ -170,7 +170,7 @@ func TestRetainComesBeforeAFixThatReplacesAPod(t *testing.T) {
 	}{
 		{"the PVC is not deleted", "", "Delete", []finding.Fix{restart}, []string{"Restart restarts"}},
 		{"its PV is retained", deleted, "Retain", []finding.Fix{restart}, []string{"Restart restarts"}},
-		{"no fix replaces the pod", deleted, "Delete", []finding.Fix{look}, []string{"Look safe"}},
+		{"a look leads to a new pod too", deleted, "Delete", []finding.Fix{look}, []string{"Keep safe", "Look safe"}},
 		{"its data would go", deleted, "Delete", []finding.Fix{restart, look}, []string{"Keep safe", "Restart destructive", "Look safe"}},
 		{"a rule has advised Retain", deleted, "Delete", []finding.Fix{restart, retain}, []string{"Keep safe", "Restart destructive"}},
 	} {
@@ -182,7 +182,7 @@ func TestRetainComesBeforeAFixThatReplacesAPod(t *testing.T) {
 		var got []string
 		for _, f := range fix.RetainFirst(s, kubectl.Writer{}, []finding.Ref{web("Pod")}, c.fixes) {
 			got = append(got, strings.Fields(f.Summary)[0]+" "+string(f.Risk))
-			if warns := strings.Contains(f.Note, `PVC "data" is being deleted`); warns == f.Harmless() {
+			if warns := strings.Contains(f.Note, "the data is deleted too"); warns == f.Harmless() {
 				t.Errorf("%s: a fix of risk %s has the note %q", c.name, f.Risk, f.Note)
 			}
 		}

@@ -29,17 +29,20 @@ func RetainVolume(k kubectl.Writer, name string) finding.Fix {
 }
 
 // RetainFirst protects the data of a deleted PVC that only the pods of these workloads keep in existence.
-// If any fix may replace those pods, it puts Retain before all fixes, and has each such fix say what it would cost without.
+// It puts Retain before all fixes, because even one that only reads a log leads to a new pod in the end.
+// Each fix that may replace the pods says what it would cost without Retain.
 func RetainFirst(s *snapshot.Snapshot, k kubectl.Writer, workloads []finding.Ref, fixes []finding.Fix) []finding.Fix {
-	if !slices.ContainsFunc(fixes, mayReplacePods) {
-		return fixes
+	var pods []*corev1.Pod
+	for _, workload := range workloads {
+		pods = append(pods, s.PodsUnder(workload)...)
 	}
 	var first []finding.Fix
 	var names []string
 	rest := slices.Clone(fixes)
-	for _, pvc := range pvcsAtRisk(s, workloads) {
+	for _, pvc := range PVCsAtRisk(s, pods...) {
 		retain := RetainVolume(k, pvc.Spec.VolumeName)
 		rest = slices.DeleteFunc(rest, func(f finding.Fix) bool { return len(f.Commands) > 0 && slices.Equal(f.Commands, retain.Commands) })
+		retain.Note = fmt.Sprintf("PVC %q is being deleted, and goes as soon as its pods are replaced.", pvc.Name)
 		first = append(first, retain)
 		names = append(names, strconv.Quote(pvc.Name))
 	}
@@ -63,39 +66,38 @@ func RetainFirst(s *snapshot.Snapshot, k kubectl.Writer, workloads []finding.Ref
 
 func mayReplacePods(f finding.Fix) bool { return f.Risk != finding.Safe }
 
-// RetainNeeds lists what RetainFirst reads for a workload. It grows as the snapshot does.
-func RetainNeeds(s *snapshot.Snapshot, workload finding.Ref) (needs []snapshot.Need) {
-	for _, name := range heldPVCs(s, workload) {
-		needs = append(needs, snapshot.One(snapshot.PVCs, workload.Namespace, name))
-		if pvc := s.PVCs.Get(workload.Namespace, name); pvc != nil && isLosingData(s, pvc) {
-			needs = append(needs, snapshot.One(snapshot.PVs, "", pvc.Spec.VolumeName))
+// RetainNeeds lists what PVCsAtRisk reads for these pods. It grows as the snapshot does.
+func RetainNeeds(s *snapshot.Snapshot, pods ...*corev1.Pod) (needs []snapshot.Need) {
+	for _, held := range heldPVCs(pods) {
+		needs = append(needs, snapshot.One(snapshot.PVCs, held.Namespace, held.Name).IfAvailable())
+		if pvc := s.PVCs.Get(held.Namespace, held.Name); pvc != nil && isLosingData(s, pvc) {
+			needs = append(needs, snapshot.One(snapshot.PVs, "", pvc.Spec.VolumeName).IfAvailable())
 		}
 	}
 	return needs
 }
 
-// heldPVCs names the PVCs whose deletion the workload's pods would hold up.
-func heldPVCs(s *snapshot.Snapshot, workload finding.Ref) (names []string) {
-	for _, pod := range s.PodsUnder(workload) {
+// heldPVCs returns the PVCs whose deletion the pods would hold up, each once.
+func heldPVCs(pods []*corev1.Pod) (held []finding.Ref) {
+	listed := map[finding.Ref]bool{}
+	for _, pod := range pods {
 		for _, use := range kube.PVCsOf(pod) {
+			ref := kube.PVCRef(pod.Namespace, use.PVC)
 			// Only a pod with a node holds a PVC, and an ephemeral volume is meant to go with its pod.
-			if kube.PodScheduled(pod) && !use.Ephemeral {
-				names = append(names, use.PVC)
+			if kube.PodScheduled(pod) && !use.Ephemeral && !listed[ref] {
+				listed[ref] = true
+				held = append(held, ref)
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return held
 }
 
-// pvcsAtRisk returns the deleted PVCs that the workloads' pods hold, unless their PersistentVolume is known to be retained.
-func pvcsAtRisk(s *snapshot.Snapshot, workloads []finding.Ref) (pvcs []*corev1.PersistentVolumeClaim) {
-	for _, workload := range workloads {
-		for _, name := range heldPVCs(s, workload) {
-			pvc := s.PVCs.Get(workload.Namespace, name)
-			if pvc != nil && isLosingData(s, pvc) && !slices.Contains(pvcs, pvc) {
-				pvcs = append(pvcs, pvc)
-			}
+// PVCsAtRisk returns the deleted PVCs that the pods hold, unless their PersistentVolume is known to be retained.
+func PVCsAtRisk(s *snapshot.Snapshot, pods ...*corev1.Pod) (pvcs []*corev1.PersistentVolumeClaim) {
+	for _, held := range heldPVCs(pods) {
+		if pvc := s.PVCs.Get(held.Namespace, held.Name); pvc != nil && isLosingData(s, pvc) {
+			pvcs = append(pvcs, pvc)
 		}
 	}
 	return pvcs

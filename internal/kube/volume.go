@@ -52,10 +52,21 @@ func SingleNode(modes ...corev1.PersistentVolumeAccessMode) bool {
 	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
-// ReleasedBy is true of a Released PV whose data is that of an earlier PVC with this one's namespace and name.
+// PVReleased is true of a PV whose PVC is gone. It is Failed if an attempt to reclaim it has failed, which is tried again.
+func PVReleased(pv *corev1.PersistentVolume) bool {
+	return pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
+}
+
+// PVLosingData is true of a released PV whose reclaim policy may remove its data at any moment.
+func PVLosingData(pv *corev1.PersistentVolume) bool {
+	policy := pv.Spec.PersistentVolumeReclaimPolicy
+	return PVReleased(pv) && (policy == corev1.PersistentVolumeReclaimDelete || policy == corev1.PersistentVolumeReclaimRecycle)
+}
+
+// ReleasedBy is true of a released PV whose data is that of an earlier PVC with this one's namespace and name.
 func ReleasedBy(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) bool {
 	earlier := pv.Spec.ClaimRef
-	if pv.Status.Phase != corev1.VolumeReleased || earlier == nil {
+	if !PVReleased(pv) || earlier == nil {
 		return false
 	}
 	return earlier.Namespace == pvc.Namespace && earlier.Name == pvc.Name

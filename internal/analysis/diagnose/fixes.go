@@ -60,8 +60,8 @@ func (r *run) askForFixes() {
 		}
 	}
 	for _, workload := range workloadsOf(r.verdicts) {
-		for _, need := range fix.RetainNeeds(r.Snapshot, workload) {
-			r.Want(need.IfAvailable())
+		for _, need := range fix.RetainNeeds(r.Snapshot, r.PodsUnder(workload)...) {
+			r.Want(need)
 		}
 	}
 	r.collectNeeds()

@@ -2,6 +2,7 @@ package rule
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/fix"
@@ -34,19 +35,32 @@ func (v *Verdict) KeepData(namespace, pvcName string) (atRisk bool) {
 func (v *Verdict) RetainVolume(name string) (atRisk bool) {
 	p := v.pass
 	var policy corev1.PersistentVolumeReclaimPolicy
-	if volume := GetOptional(p, &p.PVs, "", name); volume != nil {
+	volume := GetOptional(p, &p.PVs, "", name)
+	if volume != nil {
 		policy = volume.Spec.PersistentVolumeReclaimPolicy
 	}
-	switch policy {
-	case corev1.PersistentVolumeReclaimRetain:
+	switch {
+	case policy == corev1.PersistentVolumeReclaimRetain:
 		v.AddDetail("PersistentVolume %s has the reclaim policy Retain, so its data is kept when the PVC is deleted", name)
 		return false
-	case "":
+	case policy == "":
 		v.AddDetail("unless PersistentVolume %s has the reclaim policy Retain, the data is deleted with its PVC", name)
+	case kube.PVLosingData(volume):
+		v.AddDetail("PersistentVolume %s has the reclaim policy %s and its PVC is gone, so its data can be deleted at any moment", name, policy)
 	default:
 		v.AddDetail("PersistentVolume %s has the reclaim policy %s, so the data is deleted with its PVC", name, policy)
 	}
 	retain := fix.RetainVolume(p.Kubectl, name)
 	v.AddFix(retain.Risk, "%s", retain.Summary).WithCommands(retain.Commands...)
 	return true
+}
+
+// KeepReleasedData advises Retain for the PersistentVolumes that a PVC has left behind, if their data is due to be deleted.
+func (v *Verdict) KeepReleasedData(namespace, pvcName string) {
+	gone := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pvcName}}
+	for _, pv := range ListOptional(v.pass, &v.pass.PVs, "") {
+		if kube.PVLosingData(pv) && kube.ReleasedBy(pv, gone) {
+			v.RetainVolume(pv.Name)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package search_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/whystuck/whystuck/internal/analysis/rules/ruletest"
@@ -27,6 +28,34 @@ func TestAReleasedVolume(t *testing.T) {
 		i := slices.IndexFunc(fixes, func(f finding.Fix) bool { return slices.Contains(f.Actions, finding.ReleaseVolume) })
 		if i < 0 || (i == 0) != own || fixes[i].Harmless() != own || fixes[i].Verified != own {
 			t.Errorf("after the PVC with %s, the fixes are %+v", earlier, fixes)
+		}
+	}
+}
+
+func TestAVolumeThatIsDueToBeReclaimedIsRetainedFirst(t *testing.T) {
+	const shape = "storageClassName: local, accessModes: [ReadWriteOnce]"
+	class := Object("StorageClass local", "provisioner: kubernetes.io/no-provisioner, volumeBindingMode: Immediate")
+	pod := func(name, message string) *Builder {
+		return Pod(name, "5m").With("spec: {volumes: [{name: d, persistentVolumeClaim: {claimName: data-db-0}}]}").Refused("0/1 nodes are available: " + message)
+	}
+	unbound := []Part{pod("web", "pod has unbound immediate PersistentVolumeClaims."),
+		Object("PersistentVolumeClaim data-db-0", "spec: {"+shape+", resources: {requests: {storage: 1Gi}}}, status: {phase: Pending}")}
+	missing := []Part{pod("db-0", `persistentvolumeclaim "data-db-0" not found.`).Of("StatefulSet db")}
+	for _, c := range []struct {
+		phase, policy, earlier string
+		given                  []Part
+	}{
+		{"Released", "Delete", "data-db-0", unbound},
+		{"Failed", "Delete", "data-db-0", unbound},
+		{"Failed", "Delete", "ledger", unbound},
+		{"Released", "Recycle", "ledger", unbound},
+		{"Failed", "Delete", "data-db-0", missing},
+	} {
+		pv := Object("PersistentVolume disk", fmt.Sprintf("spec: {%s, capacity: {storage: 5Gi}, hostPath: {path: /d}, persistentVolumeReclaimPolicy: %s, "+
+			"claimRef: {uid: gone, namespace: shop, name: %s}}, status: {phase: %s}", shape, c.policy, c.earlier, c.phase))
+		f := Case{Given: append([]Part{account, Node("a"), class, pv}, c.given...)}.Diagnose(t).Findings[0]
+		if !strings.Contains(fmt.Sprint(f.Fixes[0].Commands), `"persistentVolumeReclaimPolicy":"Retain"`) || len(Harms(f)) > 0 {
+			t.Errorf("for a %s PV of PVC %s with the policy %s, the fixes for %s are %+v", c.phase, c.earlier, c.policy, f.Cause, f.Fixes)
 		}
 	}
 }

@@ -55,10 +55,11 @@ func (p *proposer) forUnboundPVC(name string) (candidates []candidate) {
 // rebindPV makes a Released PV available to the new PVC of the same name. If its data is due to be deleted, the patch also retains it.
 func rebindPV(pv *corev1.PersistentVolume, pvc string) candidate {
 	policy := pv.Spec.PersistentVolumeReclaimPolicy
-	reclaimed := policy == corev1.PersistentVolumeReclaimDelete || policy == corev1.PersistentVolumeReclaimRecycle
+	reclaimed := kube.PVLosingData(pv)
 	c := editObject(snapshot.RefOf(pv), proposal{
 		action: finding.ReleaseVolume, cost: costMild, field: "claimRef",
-		summary: fmt.Sprintf("bind the Released PersistentVolume %s to PVC %q again; it has the data of the earlier PVC of that name", pv.Name, pvc),
+		summary: fmt.Sprintf("bind the %s PersistentVolume %s to PVC %q again; it has the data of the earlier PVC of that name",
+			pv.Status.Phase, pv.Name, pvc),
 	}, func(edited *corev1.PersistentVolume) {
 		edited.Spec.ClaimRef.UID = ""
 		edited.Spec.ClaimRef.ResourceVersion = ""
@@ -68,8 +69,8 @@ func rebindPV(pv *corev1.PersistentVolume, pvc string) candidate {
 		}
 	})
 	if reclaimed {
-		c.Summary = fmt.Sprintf("set the reclaim policy of the Released PersistentVolume %s to Retain before its data is deleted, "+
-			"and bind it to PVC %q again", pv.Name, pvc)
+		c.Summary = fmt.Sprintf("set the reclaim policy of the %s PersistentVolume %s to Retain before its data is deleted, "+
+			"and bind it to PVC %q again", pv.Status.Phase, pv.Name, pvc)
 		c.doubt = fmt.Sprintf("whether the reclaim policy %s has already removed the data", policy)
 	}
 	return c

@@ -33,10 +33,8 @@ func diagnoseFinalizers(p *rule.Pass, object kube.Object) *rule.Verdict {
 	if finalizers[0] == metav1.FinalizerDeleteDependents {
 		waitForDependents(p, v, snapshot.RefOf(object))
 	}
+	keepData(v, object)
 	explainController(p, v, object, likeliestBlocker(finalizers))
-	if pvc, ok := object.(*corev1.PersistentVolumeClaim); ok {
-		keepDataFirst(v, pvc)
-	}
 	offerFinalizerRemoval(p, v, object)
 	return v
 }
@@ -56,12 +54,16 @@ func waitForDependents(p *rule.Pass, v *rule.Verdict, owner finding.Ref) {
 	}
 }
 
-// keepDataFirst puts the advice that saves the PVC's data before the fixes that let the deletion finish.
-func keepDataFirst(v *rule.Verdict, pvc *corev1.PersistentVolumeClaim) {
-	later := v.Fixes
-	v.Fixes = nil
-	v.KeepData(pvc.Namespace, pvc.Name)
-	v.Fixes = append(v.Fixes, later...)
+// keepData advises Retain for a PVC or a PV whose data goes once the deletion finishes.
+func keepData(v *rule.Verdict, object kube.Object) {
+	switch o := object.(type) {
+	case *corev1.PersistentVolumeClaim:
+		v.KeepData(o.Namespace, o.Name)
+	case *corev1.PersistentVolume:
+		if kube.PVLosingData(o) {
+			v.RetainVolume(o.Name)
+		}
+	}
 }
 
 // isRemovable reports whether the finalizer may be removed by hand as a last resort.

@@ -31,6 +31,12 @@ func TestProtectingFinalizers(t *testing.T) {
 		{Name: "another finalizer holds it too", Given: on(deletedClaim("example.test/backup"), volume("Delete")), Want: stuck, Says: []string{"/metadata/finalizers/1"}},
 		{Name: "a new pod waits for it", Given: on(deletedClaim(), volume("Delete"), user, Pod("next", "4m").With(mounts).Refused(`0/1 nodes are available: persistentvolumeclaim "data" is being deleted.`)),
 			Asking: "next", Want: []string{"ClaimMissing"}},
+		{Name: "a volume that its provisioner has failed to delete", Want: stuck, Says: []string{"can be deleted at any moment"},
+			Given: on(volume("Delete").With("status: {phase: Failed}").Deleted("5m", 0, "external-provisioner.volume.kubernetes.io/finalizer"))},
+		{Name: "its pod crashes", Asking: "pod/db", Want: []string{"CrashLoop"}, Given: on(deletedClaim(), volume("Delete"), Pod("db", "9h").On("a").With(mounts).
+			Started("restartCount: 9, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 1, finishedAt: @1m}}"))},
+		{Name: "its pod runs out of memory", Asking: "pod/db", Want: []string{"OOMKilled"}, Given: on(deletedClaim(), volume("Delete"), Pod("db", "9h").On("a").With(mounts).
+			Started("restartCount: 9, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: @1m}}"))},
 		{Name: "a bound volume", Given: on(claim(), volume("Delete").Deleted("5m", 0, "kubernetes.io/pv-protection"), user), Want: stuck, Says: []string{"bound to PersistentVolumeClaim shop/data"}, Omits: strip},
 	}
 	Run(t, cases)

@@ -53,10 +53,8 @@ func whyUnavailable(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeCla
 	switch {
 	case pv.DeletionTimestamp != nil:
 		return "is being deleted"
-	case pv.Status.Phase == corev1.VolumeReleased:
-		return "is Released, with the data of " + holderOf(pv)
-	case pv.Status.Phase == corev1.VolumeFailed:
-		return "is Failed"
+	case kube.PVReleased(pv):
+		return fmt.Sprintf("is %s, with the data of %s", pv.Status.Phase, holderOf(pv))
 	case heldByAnother(pv, pvc):
 		return "belongs to " + holderOf(pv)
 	}
@@ -76,7 +74,7 @@ func holderOf(pv *corev1.PersistentVolume) string {
 }
 
 func isReusable(pv *corev1.PersistentVolume) bool {
-	return pv.Status.Phase == corev1.VolumeReleased && pv.DeletionTimestamp == nil
+	return kube.PVReleased(pv) && pv.DeletionTimestamp == nil
 }
 
 func (u unboundPVC) sameClass(pv *corev1.PersistentVolume) bool {
@@ -153,17 +151,16 @@ func (u unboundPVC) explainClosestPVs() {
 }
 
 func (u unboundPVC) offerReleasedPV(pv *corev1.PersistentVolume) {
-	if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-		// Its provisioner may delete the disk at any moment.
+	if kube.PVLosingData(pv) {
 		u.v.RetainVolume(pv.Name)
 	}
 	var advice rule.Advice
 	if kube.ReleasedBy(pv, u.pvc) {
-		advice = u.v.AddFix(finding.Safe, "bind the Released volume %s to PVC %q again, by removing the uid from its claimRef. "+
-			"It has the data of the earlier PVC of that name", pv.Name, u.pvc.Name)
+		advice = u.v.AddFix(finding.Safe, "bind the %s volume %s to PVC %q again, by removing the uid from its claimRef. "+
+			"It has the data of the earlier PVC of that name", pv.Status.Phase, pv.Name, u.pvc.Name)
 	} else {
 		advice = u.v.AddFix(finding.Destructive, "only if PVC %q is meant to have the data of %s, point the claimRef of the "+
-			"Released volume %s at it. Its pods can then read and overwrite that data", u.pvc.Name, holderOf(pv), pv.Name)
+			"%s volume %s at it. Its pods can then read and overwrite that data", u.pvc.Name, holderOf(pv), pv.Status.Phase, pv.Name)
 	}
 	advice.WithAction(finding.ReleaseVolume).WithCommands(u.reserveCommand(pv))
 }

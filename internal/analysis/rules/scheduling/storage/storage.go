@@ -107,11 +107,13 @@ func explainMissingPVC(s *pending.State, v *rule.Verdict, use kube.PVCUse) {
 		explainMissingEphemeralPVC(s, v, use)
 	case s.Owner.Kind == "StatefulSet" && kube.MadeFor(use.PVC, s.Pod):
 		v.AddDetail("a StatefulSet creates a pod's PVCs when it creates the pod, and this one was deleted after that")
+		v.KeepReleasedData(namespace, use.PVC)
 		v.AddFix(finding.Safe, "if its data matters, look for its Released volume or a snapshot, and create PVC %q from that", use.PVC).
 			WithCommands(s.Kubectl.Command("", "get", "persistentvolumes"))
 		v.AddFix(finding.Destructive, "if the app can start without its data, delete the pod. It is then recreated with a new, empty PVC").
 			WithCommands(s.Kubectl.On("delete", snapshot.RefOf(s.Pod)))
 	default:
+		v.KeepReleasedData(namespace, use.PVC)
 		suggestSimilarPVC(s, v, use.PVC)
 		v.AddFix(finding.Safe, "create PVC %q in namespace %s, or correct claimName in %s", use.PVC, namespace, s.Owner)
 	}
