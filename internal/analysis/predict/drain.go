@@ -15,6 +15,7 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rules/scheduling/autoscaling"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/fix"
 	"github.com/whystuck/whystuck/internal/fix/search"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
@@ -116,6 +117,7 @@ func (d Drain) Needs() (needs []snapshot.Need) {
 	}
 	for _, pod := range d.podsToEvict() {
 		needs = append(needs, terminationNeeds(pod)...)
+		needs = append(needs, fix.RetainNeeds(d.Cluster, pod)...)
 		if isActive(pod) {
 			needs = append(needs, replacementNeeds(d.Cluster, pod)...)
 		}

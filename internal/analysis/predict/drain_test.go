@@ -64,6 +64,51 @@ func TestDrain(t *testing.T) {
 	}
 }
 
+func TestWhatADrainWouldLose(t *testing.T) {
+	const mounts = "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]"
+	deletedPVC := func(policy, pod string) []string {
+		return []string{pod,
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop, uid: c, deletionTimestamp: " + longAgo +
+				", finalizers: [kubernetes.io/pvc-protection]}, spec: {volumeName: disk}, status: {phase: Bound}}",
+			"{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk, uid: d}, spec: {persistentVolumeReclaimPolicy: " + policy + "}, status: {phase: Bound}}"}
+	}
+	job := func(spec, podSpec string) []string {
+		return []string{runningPod("etl-1", "a", ownedBy("batch/v1", "Job", "etl"), podSpec),
+			"{apiVersion: batch/v1, kind: Job, metadata: {name: etl, namespace: shop, uid: j}, spec: {" + spec + ", " + podTemplate("etl", containers("1")) + "}, status: {active: 1}}"}
+	}
+	bare := runningPod("tool", "a", "", mounts)
+	for name, test := range map[string]struct {
+		objects []string
+		// says is in the findings, and firstFix in the first of all fixes. If both are empty, there must be no finding.
+		says, firstFix string
+	}{
+		"a bare pod holds a deleted PVC": {deletedPVC("Delete", bare), "would lose data", "Retain"},
+		"so does a finished one":         {deletedPVC("Delete", strings.Replace(bare, "Running", "Succeeded", 1)), "would lose data", "Retain"},
+		"its replacement waits for it":   {deletedPVC("Delete", runningPod("p", "a", ownedBy("example.test/v1", "Widget", "w"), mounts)), "is being deleted", "Retain"},
+		"the PV is retained":             {deletedPVC("Retain", bare), "", ""},
+		"a Job fails on a disruption": {job("podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: DisruptionTarget}]}]}", ""),
+			"would fail its Job", "Let Job etl finish"},
+		"a Job fails on any exit code": {job("podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}]}", ""),
+			"exits with code 143", "Let Job etl finish"},
+		"an emptyDir does not hide that": {job("backoffLimit: 0", "volumes: [{name: tmp, emptyDir: {}}]"), "would fail its Job", ""},
+		"a Job has retries left":         {job("backoffLimit: 3", ""), "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := dumpOf(t, append(test.objects, node("a", 4), node("b", 4))...)
+			report, err := check.Drain{Nodes: []string{"a"}, Force: true, Cluster: cluster, Question: question}.Run(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			if (len(report.Findings) == 0) != (test.says == "") || !strings.Contains(fmt.Sprint(report.Findings), test.says) {
+				t.Fatalf("want %q, got %+v", test.says, report.Findings)
+			}
+			if test.firstFix != "" && !strings.Contains(report.Findings[0].Fixes[0].Summary, test.firstFix) {
+				t.Errorf("want %q first, got %+v", test.firstFix, report.Findings[0].Fixes)
+			}
+		})
+	}
+}
+
 func TestADrainWithNowhereElseToGo(t *testing.T) {
 	drain := func(objects []string, nodes ...string) *finding.Report {
 		t.Helper()

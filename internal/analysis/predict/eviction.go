@@ -40,6 +40,8 @@ func (r *drainPrediction) diagnoseDrain(p *rule.Pass) (all []correlate.Diagnosis
 		}
 	}
 	for _, pod := range r.pods {
+		add(pod, r.diagnoseDataLoss(p, pod, stuckReplacements))
+		add(pod, r.diagnoseJobFailure(p, pod))
 		add(pod, r.diagnoseEviction(p, pod))
 		if v, why := r.diagnoseTermination(p, pod); v != nil {
 			r.stays[pod] = why
@@ -153,12 +155,6 @@ func (r *drainPrediction) diagnoseEviction(p *rule.Pass, pod *corev1.Pod) *rule.
 	}
 	if !isActive(pod) {
 		return nil
-	}
-	if rollout.EndsItsJob(r.before, pod) {
-		v := newEvictionVerdict(p, pod, finding.High)
-		v.SetSummary("evicting pod %s would fail its Job, which would not retry it", pod.Name)
-		v.AddFix(finding.Safe, "let the Job finish before the drain, or give it a podFailurePolicy that ignores the condition DisruptionTarget")
-		return v
 	}
 	if annotation, honoredBy := message.Pins(pod.Annotations); annotation != "" {
 		v := newEvictionVerdict(p, pod, finding.Warning)

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
@@ -62,7 +60,7 @@ func (sim *simulation) followEvicted(pod *corev1.Pod) {
 	w := &workload{ref: snapshot.RefOf(pod), object: &replacement, admitted: true, desired: 1, controller: (*simulation).syncReplicas}
 	// A drain evicts the pod of a DaemonSet only if that DaemonSet is gone.
 	orphan := owner.Ref.Kind == "DaemonSet" && owner.APIVersion == "apps/v1"
-	if metav1.GetControllerOfNoCopy(pod) == nil || orphan || EndsItsJob(sim.Before, pod) {
+	if metav1.GetControllerOfNoCopy(pod) == nil || orphan || JobFailureOf(sim.Before, pod, sim.Evict) != nil {
 		w.desired = 0
 		w.controller = func(*simulation, *workload, *state, yield) bool { return true }
 	}
@@ -85,35 +83,6 @@ func (sim *simulation) canSimulateOwner(owner snapshot.Owner, pod *corev1.Pod) b
 		}
 	}
 	return slices.Contains(sim.Before.PodsUnder(owner.Ref), pod)
-}
-
-// EndsItsJob is true of a pod whose eviction would fail its Job: its podFailurePolicy says so, or it has no retry left.
-func EndsItsJob(s *snapshot.Snapshot, pod *corev1.Pod) bool {
-	lineage := s.Lineage(pod)
-	job, ok := lineage[min(1, len(lineage)-1)].Object.(*batchv1.Job)
-	if !ok {
-		return false
-	}
-	switch actionOnEviction(job) {
-	case batchv1.PodFailurePolicyActionIgnore:
-		return false
-	case batchv1.PodFailurePolicyActionFailJob, batchv1.PodFailurePolicyActionFailIndex:
-		return true
-	}
-	return job.Spec.BackoffLimit != nil && job.Status.Failed >= *job.Spec.BackoffLimit
-}
-
-// actionOnEviction returns the action of the first rule of the Job's podFailurePolicy that matches an evicted pod's conditions.
-func actionOnEviction(job *batchv1.Job) batchv1.PodFailurePolicyAction {
-	matches := func(pattern batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
-		return pattern.Type == corev1.DisruptionTarget && cmp.Or(pattern.Status, corev1.ConditionTrue) == corev1.ConditionTrue
-	}
-	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
-		if slices.ContainsFunc(rule.OnPodConditions, matches) {
-			return rule.Action
-		}
-	}
-	return batchv1.PodFailurePolicyActionCount
 }
 
 // blockingPDBs returns the PDBs for which the eviction API refuses the pod in that state.

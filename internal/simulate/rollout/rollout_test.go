@@ -310,25 +310,45 @@ func TestEvictions(t *testing.T) {
 	}
 }
 
-func TestEndsItsJob(t *testing.T) {
-	policy := func(actions ...string) string {
-		var rules []string
-		for _, action := range actions {
-			rules = append(rules, "{action: "+action+`, onPodConditions: [{type: DisruptionTarget, status: "True"}]}`)
-		}
-		return "podFailurePolicy: {rules: [" + strings.Join(rules, ", ") + "]}"
+func TestJobFailureOf(t *testing.T) {
+	disrupted := func(action string) string {
+		return "{action: " + action + `, onPodConditions: [{type: DisruptionTarget, status: "True"}]}`
 	}
-	for spec, want := range map[string]bool{
-		"backoffLimit: 6":                                 false,
-		"backoffLimit: 0":                                 true,
-		"backoffLimit: 0, " + policy("Ignore"):            false,
-		"backoffLimit: 0, " + policy("Count", "Ignore"):   true,
-		"backoffLimit: 6, " + policy("FailJob"):           true,
-		"backoffLimit: 6, " + policy("Ignore", "FailJob"): false,
+	exits := func(action, operator, codes string) string {
+		return "{action: " + action + ", onExitCodes: {operator: " + operator + ", values: [" + codes + "]}}"
+	}
+	policy := func(rules ...string) string {
+		return ", podFailurePolicy: {rules: [" + strings.Join(rules, ", ") + "]}"
+	}
+	for _, c := range []struct {
+		spec     string
+		evicted  int
+		field    rollout.JobField
+		exitCode int32
+	}{
+		{"backoffLimit: 6", 2, "", 0},
+		{"backoffLimit: 0", 1, rollout.BackoffLimit, 0},
+		{"backoffLimit: 1", 1, "", 0},
+		{"backoffLimit: 1", 2, rollout.BackoffLimit, 0},
+		{"backoffLimit: 99, backoffLimitPerIndex: 0", 1, rollout.BackoffLimitPerIndex, 0},
+		{"backoffLimit: 99, backoffLimitPerIndex: 1", 2, "", 0},
+		{"backoffLimit: 0" + policy(disrupted("Ignore")), 1, "", 0},
+		{"backoffLimit: 0" + policy(disrupted("Count"), disrupted("Ignore")), 1, rollout.BackoffLimit, 0},
+		{"backoffLimit: 6" + policy(disrupted("FailJob")), 1, rollout.PodFailurePolicy, 0},
+		{"backoffLimit: 6" + policy(disrupted("Ignore"), exits("FailJob", "NotIn", "42")), 1, "", 0},
+		{"backoffLimit: 6" + policy(exits("FailJob", "NotIn", "42"), disrupted("Ignore")), 1, rollout.PodFailurePolicy, 143},
+		{"backoffLimit: 6" + policy(exits("FailJob", "In", "137")), 1, rollout.PodFailurePolicy, 137},
+		{"backoffLimit: 6" + policy(exits("FailJob", "In", "42")), 1, "", 0},
+		{"backoffLimit: 0" + policy(exits("Ignore", "In", "137, 143")), 1, "", 0},
 	} {
-		s := Case{Given: parts(workload("Job etl", spec, app(1, "1")), readyPod("etl-1", "Job etl", app(1, "1"), "a"))}.Snapshot()
-		if got := rollout.EndsItsJob(s, s.Pods.All()[0]); got != want {
-			t.Errorf("with %s: got %v, want %v", spec, got, want)
+		pod := func(name string) Part { return readyPod(name, "Job etl", app(1, "1"), "a") }
+		s := Case{Given: parts(workload("Job etl", c.spec, app(1, "1")), pod("etl-1"), pod("etl-2"))}.Snapshot()
+		var got rollout.JobFailure
+		if failure := rollout.JobFailureOf(s, s.Pods.All()[0], s.Pods.All()[:c.evicted]); failure != nil {
+			got = *failure
+		}
+		if got.Field != c.field || got.ExitCode != c.exitCode {
+			t.Errorf("with %s and %d evicted: got %q on exit code %d, want %q on %d", c.spec, c.evicted, got.Field, got.ExitCode, c.field, c.exitCode)
 		}
 	}
 }
