@@ -65,6 +65,7 @@ func Findings(p *rule.Pass, verdicts []Diagnosis, addFixes func([]Draft)) ([]fin
 	addFixes(drafts)
 	findings := []finding.Finding{}
 	for _, g := range groups {
+		g.finding.Fixes = lookFirst(p, g.lead(), g.finding.Fixes)
 		findings = append(findings, g.finding)
 	}
 	return findings, waits(waiting)

@@ -43,7 +43,7 @@ func write(p *rule.Pass, g *group) finding.Finding {
 		detail = append(detail, whichPod(pod, len(f.Pods)))
 	}
 	f.Detail = strings.Join(detail, " ")
-	f.Fixes = harmlessFirst(p, lead, f.Fixes)
+	f.Fixes = harmlessFirst(f.Fixes)
 	return f
 }
 
@@ -136,18 +136,22 @@ func addExample(f *finding.Finding, d Diagnosis) {
 	}
 }
 
-// harmlessFirst puts last the advice that loses data or removes a safeguard. If there is no other, it leads with a look.
-func harmlessFirst(p *rule.Pass, lead Diagnosis, advice []finding.Fix) []finding.Fix {
+// harmlessFirst puts last the advice that loses data or removes a safeguard.
+func harmlessFirst(advice []finding.Fix) []finding.Fix {
 	harmless := slices.DeleteFunc(slices.Clone(advice), func(f finding.Fix) bool { return !f.Harmless() })
-	drastic := slices.DeleteFunc(advice, finding.Fix.Harmless)
-	if len(harmless) == 0 && len(drastic) > 0 {
-		look := finding.Fix{Summary: "Check with its owners first: every fix for this loses data or removes a safeguard", Risk: finding.Safe}
-		if command := p.Kubectl.On("describe", lead.Subject().Ref); command != "" {
-			look.Commands = []string{command}
-		}
-		harmless = append(harmless, look)
+	return append(harmless, slices.DeleteFunc(advice, finding.Fix.Harmless)...)
+}
+
+// lookFirst leads with a look at the subject if no fix is harmless.
+func lookFirst(p *rule.Pass, lead Diagnosis, fixes []finding.Fix) []finding.Fix {
+	if len(fixes) == 0 || slices.ContainsFunc(fixes, finding.Fix.Harmless) {
+		return fixes
 	}
-	return append(harmless, drastic...)
+	look := finding.Fix{Summary: "Check with its owners first: every fix for this loses data or removes a safeguard", Risk: finding.Safe}
+	if command := p.Kubectl.On("describe", lead.Subject().Ref); command != "" {
+		look.Commands = []string{command}
+	}
+	return slices.Insert(fixes, 0, look)
 }
 
 // namesPod is true if the reader already has the pod's name, or the evidence has only a stand-in for it.

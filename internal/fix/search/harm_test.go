@@ -68,6 +68,7 @@ func TestWhatAFixMustSayOrLeaveOut(t *testing.T) {
 		return []Part{account, Node("a").With("metadata: {labels: {disktype: nvme}}"), Node("b").With("metadata: {labels: {" + labels + "}}"),
 			Pod("web", "5m").With("spec: {nodeSelector: {disktype: " + disk + "}}").Refused("0/2 nodes are available: 2 node(s) didn't match Pod's node affinity/selector.")}
 	}
+	const role = "node-role.kubernetes.io/control-plane"
 	short, mismatch := []string{"InsufficientResources"}, []string{"NodeSelectorMismatch"}
 	Run(t, []Case{
 		{Name: "Gi for Mi is a guess", Given: asking("memory: 128Gi"), Want: short, Says: []string{"128Gi to 128Mi, which is a guess that the unit is a typo"}},
@@ -75,6 +76,10 @@ func TestWhatAFixMustSayOrLeaveOut(t *testing.T) {
 		{Name: "a request that is a little too large is none", Given: asking("cpu: 3"), Want: short, Omits: []string{"typo"}},
 		{Name: "no node gets a misspelt label", Given: selecting("nvem", ""), Want: mismatch, Omits: []string{"label node"}},
 		{Name: "no node's label is overwritten", Given: selecting("spinning", "disktype: ssd"), Want: mismatch, Omits: []string{"label node"}},
+		{Name: "no worker gets the control-plane role, and no fix is called drastic that is not", Want: []string{"UntoleratedTaint"},
+			Says: []string{"Add a toleration"}, Omits: []string{"label node", "every fix for this"},
+			Given: []Part{account, Node("b"), Node("a").With(`metadata: {labels: {` + role + `: ""}}, spec: {taints: [{key: ` + role + `, effect: NoSchedule}]}`),
+				Pod("web", "5m").With(`spec: {nodeSelector: {` + role + `: ""}}`).Refused("0/2 nodes are available: 1 node(s) had untolerated taint {" + role + ": }.")}},
 		{Name: "a cordon is first looked into", Want: []string{"NodeCordoned"}, Says: []string{"uncordon node/a"},
 			Given: []Part{account, Node("a").With("spec: {unschedulable: true}"), Pod("web", "5m").Refused("0/1 nodes are available: 1 node(s) were unschedulable.")}},
 		{Name: "a PVC with a like name is another workload's", Want: []string{"ClaimMissing"}, Omits: []string{"claimName: orders"},

@@ -35,6 +35,9 @@ func isMadeConcrete(advice finding.Fix, found []finding.Fix) bool {
 
 // adviceLeads is true if a rule's first advice belongs before the fixes that were found.
 func adviceLeads(advice finding.Fix, found []finding.Fix) bool {
+	if !advice.Harmless() {
+		return false
+	}
 	if found[0].Harmless() {
 		// A probe that tests the wrong thing is likelier than a slow start.
 		return slices.Contains(found[0].Actions, finding.SetProbe)

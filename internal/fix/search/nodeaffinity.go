@@ -15,6 +15,8 @@ import (
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
+var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
 // forNodeRequirement proposes ways past an entry of the nodeSelector, or of the node affinity, that the node does not meet.
 func (p *proposer) forNodeRequirement(result *placement.Result, node placement.Node, unmet *placement.NodeRequirement) (candidates []candidate) {
 	if unmet == nil || unmet.Field {
@@ -39,6 +41,8 @@ func (p *proposer) forNodeRequirement(result *placement.Result, node placement.N
 		candidates = append(candidates, p.acceptLabelValue(result, r, value)...)
 	case isTypo:
 		// No node is to be given a misspelt label.
+	case slices.Contains(controlPlaneLabels, r.Key):
+		// A label does not make a worker a control plane node, and it would draw other pods there.
 	case !placement.Factual(r.Key) && len(r.Values) > 0:
 		candidates = append(candidates, labelNode(node, r.Key, r.Values[0]))
 	}

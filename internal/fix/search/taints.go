@@ -7,11 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 func uncordon(node placement.Node) []candidate {
@@ -40,18 +42,42 @@ func removeTaint(node placement.Node, taint corev1.Taint) candidate {
 	})
 }
 
-func (p *proposer) tolerate(result *placement.Result, node placement.Node, blocker placement.Blocker) candidate {
-	taint := *blocker.Taint
+// tolerate adds a toleration for each of the node's taints that keep the pod away, since one alone would not help.
+func (p *proposer) tolerate(result *placement.Result, node placement.Node) candidate {
+	var tolerations []corev1.Toleration
+	var taints []string
+	var total, highest cost
+	var remark string
+	for _, blocker := range node.Blockers {
+		if blocker.Cause != cause.UntoleratedTaint {
+			continue
+		}
+		tolerations = append(tolerations, tolerationFor(*blocker.Taint))
+		taints = append(taints, blocker.Taint.ToString())
+		c, itsRemark := p.tolerationCost(result, node, blocker)
+		total += c
+		if c > highest {
+			highest, remark = c, itsRemark
+		}
+	}
+	if highest < costUnsafe {
+		// Many ordinary tolerations do not add up to the removal of a safeguard.
+		total = min(total, costUnsafe-1)
+	}
+	what := phrase.Plural(len(taints), "a toleration", "tolerations") + " for " + phrase.List(taints, len(taints))
+	// The cost is part of the value, since it depends on the node and decides whether the fix removes a safeguard.
+	return p.editPodSpec(proposal{
+		action: finding.Tolerate, cost: total, field: what, value: strconv.Itoa(int(total)),
+		summary: fmt.Sprintf("add %s to %s%s", what, p.Workload, remark),
+	}, func(spec *corev1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerations...) })
+}
+
+func tolerationFor(taint corev1.Taint) corev1.Toleration {
 	toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
 	if taint.Value == "" {
 		toleration.Operator = corev1.TolerationOpExists
 	}
-	c, remark := p.tolerationCost(result, node, blocker)
-	// The cost is part of the value, since it depends on the node and decides whether the fix removes a safeguard.
-	return p.editPodSpec(proposal{
-		action: finding.Tolerate, cost: c, field: "toleration " + taint.ToString(), value: strconv.Itoa(int(c)),
-		summary: fmt.Sprintf("add a toleration for %s to %s%s", taint.ToString(), p.Workload, remark),
-	}, func(spec *corev1.PodSpec) { spec.Tolerations = append(spec.Tolerations, toleration) })
+	return toleration
 }
 
 // tolerationCost is low if the pod was evidently meant to run on the tainted node. Otherwise the summary ends with a remark.

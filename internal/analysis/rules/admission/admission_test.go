@@ -45,3 +45,22 @@ func TestTheRefusalAndThePresent(t *testing.T) {
 		{Name: "a paused Deployment is not", Given: []Part{Object("Deployment web", "spec: {paused: true}")}},
 	})
 }
+
+func TestAMisspeltClassIsNotCreated(t *testing.T) {
+	refused := func(field, message string) []Part {
+		return []Part{Object("ServiceAccount default", ""), Object("RuntimeClass gvisor", "handler: runsc"), Object("PriorityClass urgent", "value: 9"),
+			Object("ReplicaSet web", "spec: {replicas: 1, template: {spec: {"+field+", containers: [{name: app}]}}}").
+				Event("9m", "FailedCreate", `Error creating: pods "web-" is forbidden: `+message)}
+	}
+	runtime := func(name string) []Part {
+		return refused("runtimeClassName: "+name, `pod rejected: RuntimeClass "`+name+`" not found`)
+	}
+	missing, create := []string{"ClassMissing"}, []string{"Create RuntimeClass", "Create PriorityClass"}
+	Run(t, []Case{
+		{Name: "a typo", Given: runtime("gvsior"), Want: missing, Says: []string{"runtimeClassName: gvisor"}, Omits: create},
+		{Name: "the handler's name", Given: runtime("runsc"), Want: missing, Says: []string{"runtimeClassName: gvisor"}, Omits: create},
+		{Name: "another runtime", Given: runtime("kata"), Want: missing, Says: []string{`Create RuntimeClass "kata"`}},
+		{Name: "a PriorityClass", Given: refused("priorityClassName: urgnet", "no PriorityClass with name urgnet was found"),
+			Want: missing, Says: []string{"priorityClassName: urgent"}, Omits: create},
+	})
+}

@@ -63,7 +63,8 @@ func (c *checker) classWithHandler(v *rule.Verdict, handler string) string {
 	return ""
 }
 
-// addClassFixes offers to correct the field, to the intended class if that is known or else to a similar name, and to create the class.
+// addClassFixes offers to correct the field, to the intended class if that is known or else to a similar name.
+// Only if there is neither does it offer to create the class.
 func (c *checker) addClassFixes(v *rule.Verdict, field string, existing []string, intended string) {
 	if len(existing) > 0 {
 		v.AddDetail("the cluster has %s", phrase.List(existing, 8))
@@ -73,6 +74,7 @@ func (c *checker) addClassFixes(v *rule.Verdict, field string, existing []string
 	}
 	if intended != "" {
 		v.AddFix(finding.Restarts, "set %s: %s in %s", field, intended, c.owner).WithAction(finding.CorrectName)
+		return
 	}
 	v.AddFix(finding.Safe, "create %s %q", c.refusal.Kind, c.refusal.Name).WithAction(finding.CreateObject)
 }
