@@ -134,7 +134,7 @@ func explainStalledPDB(p *rule.Pass, v *rule.Verdict, lead string, pdb *policyv1
 		v.AddFix(finding.Safe, "narrow the selector of PodDisruptionBudget %q, "+
 			"or change the labels of the pods that it should not select, such as a Job's", pdb.Name).
 			WithCommands(p.Kubectl.Command(pdb.Namespace, "get", "pods", "--show-labels", "-l", metav1.FormatLabelSelector(pdb.Spec.Selector)))
-		v.AddFix(finding.Safe, "set its minAvailable to a whole number, which needs no scale subresource")
+		v.AddFix(finding.Safe, "give it a minAvailable that is a whole number and keeps as many pods up. That needs no scale subresource")
 		return
 	}
 	v.LimitConfidence(finding.Likely)

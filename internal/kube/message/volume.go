@@ -105,7 +105,7 @@ var volumes = newTable(
 
 	row{pattern: `UnauthorizedOperation|AuthorizationFailed|not authorized to perform|AccessDenied|PERMISSION_DENIED`,
 		means:  "the driver's cloud identity lacks a permission",
-		remedy: "grant the driver's role the permission that the error names"},
+		remedy: "ask the owner of the driver's cloud role to grant it the permission that the error names"},
 	row{pattern: `InvalidVolume\.NotFound|volume .*(?:does not exist|could not be found)|disk .*(?:was not|not) found`,
 		means:  "the disk no longer exists at the provider",
 		remedy: "restore the disk from a snapshot or a backup; a new PVC would start empty"},

@@ -154,3 +154,24 @@ func TestAMountThatHidesTheProgram(t *testing.T) {
 		{Name: "one beside it is not", Given: missing("/opt/ap"), Want: []string{"ContainerStartFailed Pod shop/web high confirmed"}, Says: []string{"the image has no program"}},
 	})
 }
+
+func TestTheRiskOfAdvice(t *testing.T) {
+	const crash = "exitCode: 1, finishedAt: @1m"
+	gated := web().Ready().With("spec: {readinessGates: [{conditionType: lb.test/healthy}]}").Condition(corev1.PodReady, corev1.ConditionFalse, "")
+	for name, c := range map[string]struct {
+		pod  *Builder
+		want string
+	}{
+		"a rollback restarts pods":            {backingOff(crash).Of("ReplicaSet web-1"), "[safe restarts]"},
+		"a bare pod has nothing to roll back": {backingOff(crash), "[safe]"},
+		"a readiness gate is a safeguard":     {gated, "[safe destructive]"},
+	} {
+		var risks []string
+		for _, f := range (Case{Given: on(c.pod)}).Diagnose(t).Findings[0].Fixes {
+			risks = append(risks, string(f.Risk))
+		}
+		if got := fmt.Sprint(risks); got != c.want {
+			t.Errorf("%s: the risks are %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -157,8 +157,12 @@ func (c checker) pointToLog(v *rule.Verdict, exit *kube.Exit, logged string) {
 		advice = "read its log to see why it exits"
 		v.ToConfirm(command)
 	}
-	if !exit.Succeeded() {
-		v.AddFix(finding.Safe, "%s; if a rollout brought this, roll it back", advice).WithCommands(command)
+	if exit.Succeeded() {
+		return
+	}
+	v.AddFix(finding.Safe, "%s", advice).WithCommands(command)
+	if hasRollouts := !slices.Contains([]string{"Pod", "Job", "CronJob"}, c.workload.Kind); hasRollouts {
+		v.AddFix(finding.Restarts, "if this began with a rollout, roll %s back", c.workload)
 	}
 }
 

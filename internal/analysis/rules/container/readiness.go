@@ -129,7 +129,7 @@ func closedReadinessGate(p *rule.Pass, pod *corev1.Pod, workload finding.Ref) *r
 		v.AddDetail("its controller says: %s", phrase.Quote(why))
 	}
 	v.AddFix(finding.Safe, "check the controller that sets %s (often a load balancer controller) and its health check", gate)
-	v.AddFix(finding.Restarts, "remove the gate from %s if nothing is meant to set it", workload)
+	v.AddWeakeningFix("if nothing is meant to set it, remove the gate from %s. Its pods then count as ready without that check", workload)
 	return v
 }
 

@@ -70,7 +70,7 @@ func (l *loop) adviseOnEvictor(by evictor) {
 		}
 	}
 	if by.name == "" {
-		l.AddFix(finding.Safe, "find what runs as %s, and stop it or make it skip this workload", by.user)
+		l.AddFix(finding.Restarts, "find what runs as %s, and stop it or make it skip this workload", by.user)
 	}
 }
 

@@ -52,7 +52,7 @@ func findWebhookLoop(p *rule.Pass, e *Evictions) *rule.Verdict {
 		return l.Verdict
 	}
 	l.adviseOnEvictor(by)
-	l.AddFix(finding.Safe, "if that node is no longer being drained, restart %s, which may still have the pod in its queue",
+	l.AddFix(finding.Restarts, "if that node is no longer being drained, restart %s, which may still have the pod in its queue",
 		cmp.Or(by.name, "the sender"))
 	return l.Verdict
 }

@@ -113,7 +113,7 @@ func explainUnseenPDB(p *rule.Pass, v *rule.Verdict, lead, name string, lineage 
 			workload.Name)
 		return
 	}
-	v.AddFix(finding.Safe, "run one more replica of %s than its PodDisruptionBudget requires, or fix the replicas that are not ready", workload)
+	v.AddFix(finding.Restarts, "run one more replica of %s than its PodDisruptionBudget requires, or fix the replicas that are not ready", workload)
 }
 
 func explainPDB(p *rule.Pass, v *rule.Verdict, lead string, pdb *policyv1.PodDisruptionBudget, lineage snapshot.Lineage) {
