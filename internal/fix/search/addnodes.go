@@ -48,9 +48,9 @@ func (p *proposer) addNodes(result *placement.Result) (candidates []candidate) {
 	if len(candidates) > 0 {
 		return candidates
 	}
-	// Nobody wants a node with a misspelt label.
+	// Nobody wants a node with a misspelt label, or a control plane node for one pod.
 	for _, requirement := range placement.NodeRequirements(p.Pod)[0] {
-		if _, isTypo := correctedRequirement(result, requirement); isTypo {
+		if _, isTypo := correctedRequirement(result, requirement); isTypo || asksForControlPlane(requirement) {
 			return nil
 		}
 	}

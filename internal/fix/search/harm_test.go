@@ -77,7 +77,7 @@ func TestWhatAFixMustSayOrLeaveOut(t *testing.T) {
 		{Name: "no node gets a misspelt label", Given: selecting("nvem", ""), Want: mismatch, Omits: []string{"label node"}},
 		{Name: "no node's label is overwritten", Given: selecting("spinning", "disktype: ssd"), Want: mismatch, Omits: []string{"label node"}},
 		{Name: "no worker gets the control-plane role, and no fix is called drastic that is not", Want: []string{"UntoleratedTaint"},
-			Says: []string{"Add a toleration"}, Omits: []string{"label node", "every fix for this"},
+			Says: []string{"Add a toleration"}, Omits: []string{"label node", "Add a node labelled", "every fix for this"},
 			Given: []Part{account, Node("b"), Node("a").With(`metadata: {labels: {` + role + `: ""}}, spec: {taints: [{key: ` + role + `, effect: NoSchedule}]}`),
 				Pod("web", "5m").With(`spec: {nodeSelector: {` + role + `: ""}}`).Refused("0/2 nodes are available: 1 node(s) had untolerated taint {" + role + ": }.")}},
 		{Name: "a cordon is first looked into", Want: []string{"NodeCordoned"}, Says: []string{"uncordon node/a"},

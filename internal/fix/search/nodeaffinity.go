@@ -15,8 +15,6 @@ import (
 	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
-var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
-
 // forNodeRequirement proposes ways past an entry of the nodeSelector, or of the node affinity, that the node does not meet.
 func (p *proposer) forNodeRequirement(result *placement.Result, node placement.Node, unmet *placement.NodeRequirement) (candidates []candidate) {
 	if unmet == nil || unmet.Field {
@@ -41,7 +39,7 @@ func (p *proposer) forNodeRequirement(result *placement.Result, node placement.N
 		candidates = append(candidates, p.acceptLabelValue(result, r, value)...)
 	case isTypo:
 		// No node is to be given a misspelt label.
-	case slices.Contains(controlPlaneLabels, r.Key):
+	case asksForControlPlane(r):
 		// A label does not make a worker a control plane node, and it would draw other pods there.
 	case !placement.Factual(r.Key) && len(r.Values) > 0:
 		candidates = append(candidates, labelNode(node, r.Key, r.Values[0]))
@@ -70,6 +68,11 @@ func (p *proposer) acceptLabelValue(result *placement.Result, r placement.NodeRe
 		return nil
 	}
 	return []candidate{p.replaceRequirement(r, &widened, finding.WidenNodeChoice, costRelaxed+5, summary)}
+}
+
+func asksForControlPlane(r placement.NodeRequirement) bool {
+	isRole := r.Key == "node-role.kubernetes.io/control-plane" || r.Key == "node-role.kubernetes.io/master"
+	return isRole && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists)
 }
 
 func labelNode(node placement.Node, key, value string) candidate {

@@ -80,7 +80,7 @@ func (p *proposer) forBlocker(result *placement.Result, node placement.Node, blo
 	case cause.NodeCordoned:
 		return uncordon(node)
 	case cause.UntoleratedTaint:
-		return []candidate{p.tolerate(result, node), removeTaint(node, *blocker.Taint)}
+		return []candidate{p.tolerate(result, node), removeTaints(node)}
 	case cause.NodeSelectorMismatch:
 		return p.forNodeRequirement(result, node, blocker.Demand)
 	case cause.PodAffinityUnsatisfied:

@@ -51,7 +51,7 @@ func TestWhatTheSearchFinds(t *testing.T) {
 		{name: "the nodes are tainted", given: both("spec: {taints: [{key: team, value: ml, effect: NoSchedule}]}"),
 			want: []string{"Add a toleration for team=ml:NoSchedule to W, if it belongs", "Add a node with 1 CPU and 1Gi", "If taint team=ml"}},
 		{name: "a taint has two effects", given: both("spec: {taints: [{key: team, value: ml, effect: NoSchedule}, {key: team, value: ml, effect: NoExecute}]}"),
-			want: []string{"Add tolerations for team=ml:NoSchedule and team=ml:NoExecute to W, if it belongs", "Add a node", "If taint team=ml"}},
+			want: []string{"Add tolerations for team=ml:NoSchedule and team=ml:NoExecute to W, if it belongs", "Add a node", "If taints team=ml"}},
 		{name: "the nodes are in one zone", podSpec: apart, given: both("metadata: {labels: {zone: one}}"),
 			want: []string{"Change the topologyKey of the anti-affinity of W from zone to kubernetes.io/hostname", "Add a node", "Scale W down to 1"}},
 		{name: "the replicas share a host port", podSpec: "nodeSelector: {kubernetes.io/hostname: a}",

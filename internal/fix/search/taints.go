@@ -33,12 +33,22 @@ func uncordon(node placement.Node) []candidate {
 	})}
 }
 
-func removeTaint(node placement.Node, taint corev1.Taint) candidate {
+// removeTaints removes all the node's taints that keep the pod away, since one alone would not help.
+func removeTaints(node placement.Node) candidate {
+	var names []string
+	for _, blocker := range node.Blockers {
+		if blocker.Cause == cause.UntoleratedTaint {
+			names = append(names, blocker.Taint.ToString())
+		}
+	}
+	count := len(names)
+	what := phrase.Plural(count, "taint ", "taints ") + phrase.List(names, count)
 	return editObject(kube.NodeRef(node.Name), proposal{
-		action: finding.RemoveTaint, cost: costUnsafe + 10, field: "taint " + taint.ToString(),
-		summary: fmt.Sprintf("if taint %s is a leftover, remove it from node %s; any pod can then run there", taint.ToString(), node.Name),
+		action: finding.RemoveTaint, cost: costUnsafe + 10, field: what,
+		summary: fmt.Sprintf("if %s %s from node %s; any pod can then run there",
+			what, phrase.Plural(count, "is a leftover, remove it", "are leftovers, remove them"), node.Name),
 	}, func(n *corev1.Node) {
-		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(names, t.ToString()) })
 	})
 }
 
