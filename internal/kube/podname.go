@@ -2,9 +2,12 @@ package kube
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -24,6 +27,17 @@ func GrandparentName(pod string) (string, bool) {
 		return m[1], true
 	}
 	return "", false
+}
+
+// MadeByController is true if a pod's name or labels are such as only a controller gives.
+func MadeByController(pod *corev1.Pod) bool {
+	_, hasGeneratedName := GrandparentName(pod.Name)
+	hasLabel := func(key string) bool { return pod.Labels[key] != "" }
+	return hasGeneratedName || slices.ContainsFunc(controllerLabels, hasLabel)
+}
+
+var controllerLabels = []string{
+	appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, batchv1.JobNameLabel, "job-name",
 }
 
 // HasGeneratedSuffix is true if the last part of a name is as long as the API server makes it.

@@ -78,7 +78,7 @@ func Complete(object kube.Object) Decoded {
 	} else if pod, isPod := object.(*corev1.Pod); isPod && pod.UID == "" {
 		// Whoever has cut the UID may have cut more of the metadata.
 		d.Provenance.Inferred = snapshot.Metadata
-		if len(pod.OwnerReferences) == 0 {
+		if len(pod.OwnerReferences) == 0 && kube.MadeByController(pod) {
 			d.Provenance.Unknown = snapshot.Owners
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 )
 
 // byForm are the fields whose knowledge follows from the form in which the text shows an object. The scanner does not track them.
@@ -52,6 +53,9 @@ func (r *record) provenance() snapshot.Provenance {
 func (r *record) showsOwners() bool {
 	if len(r.object.GetOwnerReferences()) > 0 {
 		return true
+	}
+	if pod, isPod := r.object.(*corev1.Pod); isPod && r.isTrimmed() {
+		return r.isComplete() && !kube.MadeByController(pod)
 	}
 	return r.isComplete() && !r.isTrimmed()
 }

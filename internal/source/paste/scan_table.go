@@ -190,6 +190,9 @@ func identifyRow(kind string, row cells) (string, string) {
 func kindByStatus(row cells) string {
 	status := row["STATUS"]
 	switch {
+	// Another tool lists objects of several kinds, and STATUS is its own verdict on them.
+	case row["KIND"] != "" && row["KIND"] != "Pod":
+		return ""
 	case status == "Active", status == "Terminating" && row["NODE"] == "":
 		return "Namespace"
 	case podstate.IsStatus(status + row["PHASE"]):
