@@ -30,6 +30,13 @@ func (l *pastedLog) lastLine() string {
 	return l.Lines[len(l.Lines)-1]
 }
 
+// hasFailed is true if the log has reported something worse than a warning.
+func (l *pastedLog) hasFailed() bool {
+	return slices.ContainsFunc(l.Lines, func(text string) bool {
+		return message.Complains(text) && !warningLevel().MatchString(head(text, 60))
+	})
+}
+
 // HasLog is true if the text of that name had a container's log.
 func (r *Reader) HasLog(name string) bool {
 	for _, log := range slices.Backward(r.logs) {
@@ -117,6 +124,10 @@ func (s *scanner) readLogLine(l line) string {
 
 var (
 	firstPerson = pattern(`(?i)(?:^|\s)(?:i|i'm|i've|my|we|we're|we've|our|me|thanks|thank|anyone|someone|any ideas?)(?:[\s,.!:]|$)|\?$`)
+	// author is a word that no program uses of itself. Some do say "we" and "thank you".
+	author       = pattern(`(?i)(?:^|\s)(?:i|i'm|i've|my|me|anyone|someone|any ideas?)(?:[\s,.!:]|$)|\?$`)
+	secondPerson = pattern(`^(?:Your?|Please) `)
+	warningLevel = pattern(`(?i)\bwarn(?:ing)?\b`)
 	// programOutput is how a program begins a line, or a mark that a person's sentence does not have.
 	programOutput = pattern(`^(?:\[|\W*(?:[\w.$]*(?:Error|Exception)|` +
 		`(?i:error|fatal|panic|warn(?:ing)?|traceback|caused by|usage|hint|detail)) ?[:(\[]|` +
@@ -151,7 +162,7 @@ func (s *scanner) logGoesOn(l line) bool {
 	case logPrefix().MatchString(l.Text), programSentence().MatchString(l.Text):
 		return true
 	case isFirstPerson(l.Text):
-		return false
+		return !isHeading && !s.isByPerson(l.Text) && s.failureFollows()
 	case l.Indent > 0:
 		return true
 	case isHeading:
@@ -160,12 +171,17 @@ func (s *scanner) logGoesOn(l line) bool {
 	case programOutput().MatchString(head(l.Text, 300)):
 		return true
 	case isProse(l.Text):
-		hasFailed := slices.ContainsFunc(s.pausedLog.Lines, message.Complains)
-		return s.afterHeading() || (!hasFailed && s.failureFollows())
+		isLastWordToUser := secondPerson().MatchString(l.Text) && s.promptFollows()
+		return s.afterHeading() || (!s.pausedLog.hasFailed() && (isLastWordToUser || s.failureFollows()))
 	case plainSentence().MatchString(l.Text):
 		return s.afterHeading() || message.Complains(l.Text) || s.promptFollows() || s.failureFollows()
 	}
 	return true
+}
+
+// isByPerson is true of a sentence in the first person, except for a program's "we" on the way to its failure.
+func (s *scanner) isByPerson(text string) bool {
+	return isFirstPerson(text) && (author().MatchString(head(text, 300)) || s.pausedLog.hasFailed())
 }
 
 // afterHeading is true if the paused log's last line announces more.
@@ -193,7 +209,7 @@ func (s *scanner) failureFollows() bool {
 			return false
 		case l.Blank():
 			continue
-		case isFirstPerson(l.Text), beginsRecord(l) && !logPrefix().MatchString(l.Text):
+		case s.isByPerson(l.Text), beginsRecord(l) && !logPrefix().MatchString(l.Text):
 			return false
 		case plainSentence().MatchString(l.Text) && !beginsLikeProgram(l.Text):
 			if strings.HasSuffix(l.Text, ":") {
