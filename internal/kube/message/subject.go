@@ -40,6 +40,7 @@ var refusedMentions = newTable(
 	row{pattern: `(?:create Pod \S+|for Pod \S+) in (?P<kind>StatefulSet) (?P<name>\S+) failed`},
 	row{pattern: `sync "(?P<namespace>[\w-]+)/(?P<name>[\w.-]+)" failed with`},
 	row{pattern: `(?P<kind>\w+)/(?P<namespace>[\w-]+)/(?P<name>[\w.-]+) dry-run failed`},
+	row{pattern: `mapping not found for name: "(?P<name>[^"]+)" namespace: "(?P<namespace>[^"]*)".* no matches for kind "(?P<kind>\w+)"`},
 	row{pattern: `cannot patch "(?P<name>[^"]+)" with kind (?P<kind>\w+)`},
 	row{pattern: `(?P<kind>[a-z]+)(?:\.[\w.]+)? "(?P<name>[^"]*)" is (?:forbidden|invalid)`},
 	row{pattern: `ValidationError\((?P<kind>\w+)[.)]`},
