@@ -53,7 +53,7 @@ func (r *run) healthReports() []snapshot.Unsupported {
 	if r.Attempted(snapshot.Pods) {
 		return reports
 	}
-	return slices.Concat(reports, r.unservedServices(), r.warnedAbout())
+	return slices.Concat(reports, r.unservedServices(), r.warnedAbout(), r.unreadyNodes(), r.pendingPVCs())
 }
 
 func (r *run) isCheckedOrIgnored(ref finding.Ref) bool {

@@ -21,7 +21,7 @@ func (r *run) noteUnchecked(report *finding.Report) {
 		all = append(all, r.uncheckedTargets()...)
 	default:
 		unsupported, inDoubt := r.unsupported()
-		overdue := r.mayBeStuckByNow(report.Waiting)
+		overdue := slices.Concat(r.mayBeStuckByNow(report.Waiting), r.mayHaveLongLackedPods(report.Waiting))
 		all = slices.Concat(all, unsupported, overdue)
 		if inDoubt || len(overdue) > 0 || len(r.Unreadable) > 0 {
 			report.Inconclusive = true

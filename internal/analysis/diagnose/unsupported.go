@@ -16,6 +16,9 @@ import (
 // notExplained is said of an object that looks wrong, although the rules for its kind have found no cause.
 const notExplained = "whystuck cannot tell why"
 
+// explainedKinds have rules, although the evidence may only name an object of one.
+var explainedKinds = []string{"Pod", "Node", "PersistentVolumeClaim", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"}
+
 // unsupported lists the objects that no rule has diagnosed. It is true if one of them may be what is stuck.
 func (r *run) unsupported() (all []finding.Unchecked, inDoubt bool) {
 	if len(r.Scope.Targets) > 0 {
@@ -55,7 +58,7 @@ func (r *run) looksWrong(u snapshot.Unsupported) bool {
 func (r *run) isSurvey() bool { return r.Nodes.Known("") || r.Attempted(snapshot.Pods) }
 
 func (r *run) whyInDoubt(u snapshot.Unsupported) string {
-	if r.diagnosed[u.Ref] != nil || failuresWithoutRules[u.Ref.Kind] != nil {
+	if r.diagnosed[u.Ref] != nil || slices.Contains(explainedKinds, u.Ref.Kind) {
 		return u.Health.Sign + ", and " + notExplained
 	}
 	return u.Health.Sign + ", and " + finding.KindNotChecked

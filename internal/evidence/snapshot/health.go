@@ -62,7 +62,7 @@ var (
 	goodPhase = regexp.MustCompile(`(?i)^(?:ready|running|healthy|active|available|bound|succeeded|` +
 		`completed?|deployed|superseded|valid|synced|secretsynced)$`)
 	badPhase = regexp.MustCompile(`(?i)fail(?:ed|ing|ure)?|error|degraded|invalid|missing|pending|not ?ready|` +
-		`unhealthy|unavailable|unknown|stalled|blocked|progressing|terminating`)
+		`unhealthy|unavailable|unknown|stalled|blocked|progressing|terminating|faulted|health_err`)
 )
 
 // HealthOf reads an object's conditions, and the words that it gives as its phase or state.
@@ -134,6 +134,9 @@ func HealthOfObject(object kube.Object) Health {
 	case *storagev1.VolumeAttachment:
 		if o.Status.AttachError != nil || o.Status.DetachError != nil {
 			return Health{Failing, "its status reports an error"}
+		}
+		if !o.Status.Attached {
+			return Health{Doubtful, "it is not attached"}
 		}
 	case *policyv1.PodDisruptionBudget:
 		if kube.Conditions(o.Status.Conditions).Get(policyv1.DisruptionAllowedCondition).Reason == policyv1.SyncFailedReason {

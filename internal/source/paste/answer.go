@@ -2,7 +2,6 @@ package paste
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +58,11 @@ func (s *scanner) readAnswer(l line) string {
 	case message.NoResources:
 		s.addEmptyListings(fact.Namespace)
 	case message.RolledOut:
+		s.finishRollout()
 		s.see(rolledOut(fact.Name, s.place()), c)
+	case message.Finished:
+		s.finishRollout()
+		return asCommand
 	case message.RolloutStalled:
 		// In a log, it may be long past.
 		if s.log != nil || logPrefix().MatchString(l.Text) {
@@ -71,9 +74,8 @@ func (s *scanner) readAnswer(l line) string {
 	case message.NotStarted:
 		s.see(waitingPod(fact, s.place()), c)
 	case message.Forbidden:
-		// What was refused may be just what is stuck.
-		if c.printsObjects() && slices.Contains(kindsOfAll, kindCalled(fact.Kind)) {
-			s.forbidden = append(s.forbidden, s.place())
+		if !s.log.hasLines() {
+			s.addFailure(fact)
 		}
 		return asCommand
 	default:

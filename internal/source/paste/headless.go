@@ -6,6 +6,7 @@ import (
 
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/podstate"
+	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
 // usualLayouts are the layouts that a row with no header may have. The first two are a pod's.
@@ -25,6 +26,39 @@ var usualLayouts = sync.OnceValue(func() (layouts []*layout) {
 	}
 	return layouts
 })
+
+// namedLayouts are those of rows whose cells do not tell their kind, so that a command or a prefix has to.
+var namedLayouts = sync.OnceValue(func() map[string][]*layout {
+	layouts := map[string][]*layout{}
+	for _, known := range []struct{ kind, header string }{
+		{"StatefulSet", "NAME READY AGE CONTAINERS IMAGES"},
+		{"Job", "NAME STATUS COMPLETIONS DURATION AGE"},
+		{"Job", "NAME COMPLETIONS DURATION AGE"},
+		{"Namespace", "NAME STATUS AGE"},
+		{"PersistentVolumeClaim", "NAME STATUS AGE"},
+		{"Endpoints", "NAME ENDPOINTS AGE"},
+		{"EndpointSlice", "NAME ADDRESSTYPE PORTS ENDPOINTS AGE"},
+	} {
+		plain, ofAllNamespaces := newLayout(parseHeader(known.header)), newLayout(parseHeader("NAMESPACE "+known.header))
+		layouts[known.kind] = append(layouts[known.kind], plain, ofAllNamespaces)
+	}
+	return layouts
+})
+
+// parseNamedRow reads a row whose kind is that of its name's prefix, or else the one that was asked for.
+func parseNamedRow(text, asked string, allNamespaces bool) (kind string, row cells) {
+	if len(text) > 1000 {
+		return "", nil
+	}
+	kind, _ = identifyRow(asked, cells{"NAME": phrase.FirstWord(text)})
+	for _, l := range namedLayouts()[kind] {
+		hasNamespace := l.columns[0] == "NAMESPACE"
+		if row := l.split(text); row != nil && hasNamespace == allNamespaces {
+			return kind, row
+		}
+	}
+	return "", nil
+}
 
 var (
 	nodeStatus   = pattern(`^(?:Not)?Ready(?:,SchedulingDisabled)?$|^Unknown$`)

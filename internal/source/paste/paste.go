@@ -40,8 +40,8 @@ type Reader struct {
 	podNames    []podName
 	// unread are the lines that may show something stuck, and could not be read.
 	unread []Span
-	// forbidden are the places where the API server refused to show pods or workloads.
-	forbidden []place
+	// failures are the commands that did not succeed.
+	failures []*failure
 	// clock is the latest time that the date command gave.
 	clock time.Time
 	// order counts the lines of all texts so far.
@@ -194,6 +194,7 @@ func (r *Reader) Finish(ctx context.Context, builder *snapshot.Builder, options 
 	for _, u := range r.unsupported {
 		builder.Unsupported(u)
 	}
+	r.reportFailures(builder)
 	j := newJoiner(r, builder, options)
 	if !r.hasPieces() && !builder.HasManifests() {
 		// Prose and commands around a dump must not change how it is read.

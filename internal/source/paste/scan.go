@@ -31,6 +31,9 @@ type scanner struct {
 	// dashboardColumns are those of the web page's list of events that is being read.
 	dashboardColumns []string
 
+	// ignored is the run of lines that no step has read.
+	ignored []line
+
 	// layouts keeps the compiled layout of each header.
 	layouts map[string]*layout
 	// reclaiming is the kubelet's last message about why it has to evict.
@@ -82,8 +85,10 @@ var steps = []step{
 	(*scanner).readDescription,
 	(*scanner).readHeadlessRow,
 	(*scanner).readMessage,
+	(*scanner).readUnsupportedField,
 	(*scanner).readHeadlessUnsupportedRow,
 	(*scanner).readLogLine,
+	(*scanner).readOutcome,
 	(*scanner).unreadable,
 }
 
@@ -91,6 +96,7 @@ func (s *scanner) run(ctx context.Context) {
 	for ; s.at < len(s.lines) && ctx.Err() == nil; s.at++ {
 		switch l := s.lines[s.at]; {
 		case l.Blank():
+			s.closeIgnored()
 			s.pauseLog(l)
 			s.interruptTable()
 		case isEllipsis(l.Text):
@@ -100,6 +106,7 @@ func (s *scanner) run(ctx context.Context) {
 			s.readLine(l)
 		}
 	}
+	s.closeIgnored()
 	s.closeAll()
 	s.dateLoggedEvents()
 }
@@ -114,7 +121,10 @@ func (s *scanner) readLine(l line) {
 	}
 	if as == "" {
 		s.ignore(l)
-	} else if as != asCommand {
+	} else {
+		s.closeIgnored()
+	}
+	if as != "" && as != asCommand {
 		s.printed++
 		s.recognised = s.recognised || (as != asLog && as != asTime)
 	}
@@ -136,6 +146,9 @@ func (s *scanner) ignore(l line) {
 	s.table = nil
 	s.closeEventBlock()
 	s.notePodName(l.Text)
+	if !logPrefix().MatchString(l.Text) && !isSentence(l.Text) {
+		s.ignored = append(s.ignored, l)
+	}
 }
 
 // notePodName keeps a pod's name from a short line, such as the title of a card on a web page.
@@ -227,6 +240,9 @@ func (s *scanner) readCommand(l line) string {
 	s.closeAll()
 	s.command = c
 	s.printed = 0
+	if !c.mentioned {
+		s.supersedeFailures()
+	}
 	hasOutput := !c.mentioned || strings.HasSuffix(l.Text, ":")
 	if c.verb == "logs" && len(c.names) == 1 && hasOutput {
 		s.beginLog(c, l)

@@ -69,6 +69,9 @@ func (s *scanner) closeDescription() {
 	objects := d.objects()
 	s.noteUnsupportedDescription(d)
 	if len(objects) == 0 {
+		if d.addOn == nil && d.top.get("Name") == "" && d.command.nameOf("") == "" {
+			s.noteFailingFragment(s.linesOf(d))
+		}
 		if len(d.events) > 0 {
 			s.eventBlocks = append(s.eventBlocks, d.events)
 		}

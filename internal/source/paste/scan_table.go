@@ -133,6 +133,9 @@ func (s *scanner) readRow(l line) string {
 func (s *scanner) readHeadlessRow(l line) string {
 	kind, row := parseHeadlessRow(l.Text)
 	if row == nil {
+		kind, row = parseNamedRow(l.Text, s.kindOfHeadlessOutput(), s.command.allNamespaces)
+	}
+	if row == nil {
 		kind, row = "Pod", parseLoosePodRow(l.Text)
 	}
 	if row == nil {
@@ -144,6 +147,20 @@ func (s *scanner) readHeadlessRow(l line) string {
 	}
 	s.addRow(kind, row)
 	return asTableOf(kind)
+}
+
+// isHeadlessOutput is true below `kubectl get` if no header has come, and nothing but rows.
+func (s *scanner) isHeadlessOutput() bool {
+	c := s.command
+	followsOutput := s.lastReadAs() == asCommand || s.lastReadAs() == asTableOf(c.kind())
+	return c.verb == "get" && !c.mentioned && s.table == nil && followsOutput
+}
+
+func (s *scanner) kindOfHeadlessOutput() string {
+	if !s.isHeadlessOutput() {
+		return ""
+	}
+	return s.command.kind()
 }
 
 func (s *scanner) addRow(tableKind string, row cells) {

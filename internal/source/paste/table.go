@@ -94,6 +94,7 @@ var (
 
 // kindsByColumns tells a table by columns that no other has together. The first match counts.
 var kindsByColumns = []struct{ kind, columns string }{
+	{releaseKind, "REVISION,CHART"},
 	{"Pod", "READY,STATUS"},
 	{"Pod", "STATUS,RESTARTS"},
 	{"Node", "STATUS,VERSION"},

@@ -35,7 +35,7 @@ func showsTrouble(text string) bool {
 			return true
 		}
 	}
-	return troubledCell().MatchString(text) || troubledField().MatchString(text)
+	return troubledCell().MatchString(text) || troubledField().MatchString(text) || isFailingLooseRow(text)
 }
 
 const asUnreadRow = "a row that could not be read"
@@ -47,7 +47,7 @@ func (s *scanner) unreadable(l line) string {
 	if !mayShowTrouble || isSentence(l.Text) {
 		return ""
 	}
-	s.noteUnreadLine(l)
+	s.noteUnread(l.First, l.Last)
 	if !isRow {
 		return ""
 	}
@@ -55,14 +55,17 @@ func (s *scanner) unreadable(l line) string {
 	return asUnreadRow
 }
 
-func (s *scanner) noteUnreadLine(l line) {
-	if n := len(s.unread); n > 0 {
-		if last := &s.unread[n-1]; last.File == s.file && last.Last+1 >= l.First {
-			last.Last = l.Last
-			return
+// noteUnread lists those lines, with any that they touch.
+func (s *scanner) noteUnread(first, last int) {
+	for len(s.unread) > 0 {
+		previous := s.unread[len(s.unread)-1]
+		if previous.File != s.file || previous.Last+1 < first {
+			break
 		}
+		first, last = min(first, previous.First), max(last, previous.Last)
+		s.unread = s.unread[:len(s.unread)-1]
 	}
-	s.unread = append(s.unread, Span{File: s.file, First: l.First, Last: l.Last})
+	s.unread = append(s.unread, Span{File: s.file, First: first, Last: last})
 }
 
 // isRow is true of a line that stands in a table and has cells, or a placeholder for a name.
@@ -82,9 +85,6 @@ func isSentence(text string) bool { return isProse(text) && strings.Count(text, 
 
 // reportUnread lists those lines, so that finding nothing proves nothing.
 func (r *Reader) reportUnread(builder *snapshot.Builder) {
-	for _, at := range r.forbidden {
-		builder.Damaged(at.String(), "kubectl was not allowed to read those objects (Forbidden)")
-	}
 	const most, why = 10, "it looks like output of kubectl, and could not be read"
 	for _, span := range r.unread[:min(len(r.unread), most)] {
 		where := fmt.Sprintf("%s:%d", span.File, span.First)

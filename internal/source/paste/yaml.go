@@ -39,9 +39,7 @@ func (s *scanner) readStructured(l line) string {
 	block := s.lines[s.at:end]
 	found, isList := s.objectsIn(block, as == asJSON)
 	if len(found) == 0 {
-		if hasFailingCondition(block) {
-			s.unread = append(s.unread, Span{File: s.file, First: l.First, Last: block[len(block)-1].Last})
-		}
+		s.noteFailingFragment(block)
 		s.noYAMLBefore = end
 		return ""
 	}
