@@ -167,11 +167,11 @@ func (r *run) searchInTurn(searches []*fixSearch) {
 func (r *run) searchInParallel(searches []*fixSearch) {
 	clusters := []*placement.Cluster{r.cluster()}
 	for len(clusters) < min(len(searches), runtime.GOMAXPROCS(0), maxWorkers) {
-		twin, err := clusters[0].Twin()
+		clone, err := clusters[0].Clone()
 		if err != nil {
 			break
 		}
-		clusters = append(clusters, twin)
+		clusters = append(clusters, clone)
 	}
 	queue := make(chan *fixSearch, len(searches))
 	for _, s := range searches {

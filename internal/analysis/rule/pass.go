@@ -29,7 +29,7 @@ type Question struct {
 	// NoLogs keeps containers' output out of the report.
 	NoLogs bool
 	// Memory, if set, speeds up a question that is put to one snapshot after another. It changes no answer.
-	Memory *placement.Memory
+	Memory *placement.PodCache
 	// AllFixes seeks several fixes for each finding, however many findings there are.
 	AllFixes bool
 }

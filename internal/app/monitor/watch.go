@@ -52,7 +52,7 @@ type watcher struct {
 func (m *Monitor) Watch(ctx context.Context, cluster *live.Cluster, q rule.Question) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	q.Memory = &placement.Memory{}
+	q.Memory = &placement.PodCache{}
 	w := &watcher{Monitor: m, cluster: cluster, source: watch.Start(ctx, cluster, q.Scope.Namespaces()), question: q, stop: stop}
 	for ctx.Err() == nil {
 		report, cost := w.diagnose(ctx)

@@ -41,7 +41,7 @@ func (p *proposer) forNodeRequirement(result *placement.Result, node placement.N
 		// No node is to be given a misspelt label.
 	case asksForControlPlane(r):
 		// A label does not make a worker a control plane node, and it would draw other pods there.
-	case !placement.Factual(r.Key) && len(r.Values) > 0:
+	case !placement.DescribesMachine(r.Key) && len(r.Values) > 0:
 		candidates = append(candidates, labelNode(node, r.Key, r.Values[0]))
 	}
 

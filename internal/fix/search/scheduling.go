@@ -82,7 +82,7 @@ func (p *proposer) forBlocker(result *placement.Result, node placement.Node, blo
 	case cause.UntoleratedTaint:
 		return []candidate{p.tolerate(result, node), removeTaints(node)}
 	case cause.NodeSelectorMismatch:
-		return p.forNodeRequirement(result, node, blocker.Demand)
+		return p.forNodeRequirement(result, node, blocker.Requirement)
 	case cause.PodAffinityUnsatisfied:
 		return p.forPodAffinity(blocker)
 	case cause.PodAntiAffinityConflict:
@@ -92,9 +92,9 @@ func (p *proposer) forBlocker(result *placement.Result, node placement.Node, blo
 	case cause.HostPortConflict:
 		return append(oldPodsFirst, p.forHostPort(result, blocker)...)
 	case cause.ClaimMissing:
-		return p.correctPVCName(blocker.Claim)
+		return p.correctPVCName(blocker.PVC)
 	case cause.ClaimUnbound, cause.NoMatchingVolume:
-		return p.forUnboundPVC(blocker.Claim)
+		return p.forUnboundPVC(blocker.PVC)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (p *proposer) removeMinDomains(spread *placement.Spread) candidate {
 // honorNodeTaints keeps the nodes whose taints the pod does not tolerate from counting as empty domains.
 func (p *proposer) honorNodeTaints(spread *placement.Spread, result *placement.Result) []candidate {
 	countsDespiteTaint := func(node placement.Node) bool {
-		return node.Meant && slices.ContainsFunc(node.Blockers, func(b placement.Blocker) bool { return b.Taint != nil })
+		return node.Selected && slices.ContainsFunc(node.Blockers, func(b placement.Blocker) bool { return b.Taint != nil })
 	}
 	if ptr.Deref(spread.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor || !slices.ContainsFunc(result.Nodes, countsDespiteTaint) {
 		return nil

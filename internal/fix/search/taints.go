@@ -93,7 +93,7 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 // tolerationCost is low if the pod was evidently meant to run on the tainted node. Otherwise the summary ends with a remark.
 func (p *proposer) tolerationCost(result *placement.Result, node placement.Node, blocker placement.Blocker) (c cost, remark string) {
 	const ifItBelongs = ", if it belongs on nodes that are reserved for other work"
-	hasOrdinaryNode := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return n.Meant && !n.SetAside })
+	hasOrdinaryNode := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return n.Selected && !n.Reserved })
 	switch {
 	case nearlyTolerates(p.Pod, *blocker.Taint):
 		return costTypo, ""
@@ -118,6 +118,6 @@ func nearlyTolerates(pod *corev1.Pod, taint corev1.Taint) bool {
 // asksFor is true if the pod picks this node out among others, by its labels or by the resource that the taint is named for.
 func (p *proposer) asksFor(result *placement.Result, node placement.Node, taint corev1.Taint) bool {
 	isPicky := len(placement.NodeRequirements(p.Pod)[0]) > 0 || requestOf(p.Pod, corev1.ResourceName(taint.Key)) > 0
-	excludesSome := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return !n.Meant })
-	return node.Meant && isPicky && excludesSome
+	excludesSome := slices.ContainsFunc(result.Nodes, func(n placement.Node) bool { return !n.Selected })
+	return node.Selected && isPicky && excludesSome
 }

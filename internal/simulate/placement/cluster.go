@@ -1,80 +1,78 @@
-// Package placement asks Kubernetes' own scheduler plugins where a pod fits.
-// It runs each plugin on its own, so that it learns every blocker of every
-// node, and adds the numbers and names that their messages leave out. Whether a
-// node is blocked is always the plugin's decision. It assumes the default profile.
+// Package placement runs kube-scheduler's own filter plugins, with the default profile, to find where a pod fits.
+// A plugin always decides whether a node is blocked. This package adds the numbers and names that its message leaves out.
+//
+// Cluster.Filter runs every plugin on every node, and explain.go turns each rejection into blockers.
+// For a simulation, Cluster.Fork gives a cluster that can be changed, and a Finder tells quickly which of its nodes fit.
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
-// filters are the default profile's filter plugins, in the scheduler's order.
-var filters = []string{
-	names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit,
-	names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone,
-	names.PodTopologySpread, names.InterPodAffinity, names.DynamicResources, names.NodeDeclaredFeatures,
-}
-
 // Cluster is the scheduler's view of a snapshot. Close it when done.
 type Cluster struct {
-	// origin is where the pods are from: a fork has those of the cluster that it was made of.
-	snapshot, origin *snapshot.Snapshot
-	ctx              context.Context
-	cancel           context.CancelFunc
+	snapshot *snapshot.Snapshot
+	ctx      context.Context
+	cancel   context.CancelFunc
 	// nodes are ordered by name.
-	nodes     []fwk.NodeInfo
+	nodes   []fwk.NodeInfo
+	initial *initialPods
+
+	plugins []fwk.FilterPlugin
+	lister  *lister
+	devices fwk.SharedDRAManager
+
+	// copied names the nodes that a fork no longer shares with its parent.
+	copied map[string]bool
+	// placedOn names the nodes on which a fork has placed a pod. The indexes of the initial pods miss those pods.
+	placedOn map[string]bool
+
+	// nodeClasses caches classesBy, by its label keys.
+	nodeClasses map[string][][]int
+	// recent caches the latest results of Filter.
+	recent []cachedResult
+}
+
+// initialPods describes the pods before any was placed or removed. A cluster shares it with its forks.
+type initialPods struct {
+	snapshot *snapshot.Snapshot
+	// complete is true if the requests on every node are known.
+	complete bool
+	// nominated has the pods that preemption has nominated for each node.
 	nominated map[string][]fwk.PodInfo
-	plugins   []fwk.FilterPlugin
-	devices   fwk.SharedDRAManager
-	knowsPods bool
-	// occupants are the pods of each node as it was built, by the generation that tells that state from any other.
-	occupants map[int64][]*corev1.Pod
-
-	// shunning indexes the origin's required anti-affinity terms.
-	shunning func() shunning
-
-	view *view
-	// classes holds the classes of the nodes for each set of label keys that has been asked about.
-	classes map[string][][]int
-	// own names the nodes of which a fork has a copy of its own, and changed those on which it has placed a pod.
-	own, changed map[string]bool
-	// judged are the latest results. Replicas come one after another, and on a large cluster a result is large.
-	judged []shaped
+	// byGeneration has each node's pods. A NodeInfo's generation is unique, and changes with its pods.
+	byGeneration map[int64][]*corev1.Pod
+	// antiAffinity builds its index on first use.
+	antiAffinity func() antiAffinityIndex
 }
 
 // New builds the scheduler's state. That takes seconds on the largest clusters, so do it only when a pod is unbound.
 func New(ctx context.Context, s *snapshot.Snapshot) (*Cluster, error) {
-	return (*Memory)(nil).New(ctx, s)
+	return (*PodCache)(nil).New(ctx, s)
 }
 
 // New is the function New, with less work for the pods that were in the last snapshot too.
-func (m *Memory) New(ctx context.Context, s *snapshot.Snapshot) (*Cluster, error) {
+func (p *PodCache) New(ctx context.Context, s *snapshot.Snapshot) (*Cluster, error) {
 	metrics.Register()
-	c := &Cluster{snapshot: s, origin: s, nominated: map[string][]fwk.PodInfo{}, occupants: map[int64][]*corev1.Pod{}}
+	c := &Cluster{snapshot: s}
 	c.ctx, c.cancel = context.WithCancel(klog.NewContext(ctx, logr.Discard()))
-	if err := c.build(m); err != nil {
+	c.loadNodesAndPods(p)
+	if err := c.setUpPlugins(); err != nil {
 		c.cancel()
 		return nil, fmt.Errorf("setting up the scheduler's plugins: %w", err)
 	}
@@ -84,80 +82,68 @@ func (m *Memory) New(ctx context.Context, s *snapshot.Snapshot) (*Cluster, error
 // Close releases the plugins' background work.
 func (c *Cluster) Close() { c.cancel() }
 
-func (c *Cluster) build(memory *Memory) error {
-	c.knowsPods = c.knowsOccupants()
+func (c *Cluster) loadNodesAndPods(podCache *PodCache) {
+	c.initial = &initialPods{
+		snapshot:     c.snapshot,
+		complete:     knowsAllRequests(c.snapshot),
+		nominated:    map[string][]fwk.PodInfo{},
+		byGeneration: map[int64][]*corev1.Pod{},
+		antiAffinity: sync.OnceValue(c.indexAntiAffinity),
+	}
 	byName := map[string]*framework.NodeInfo{}
 	for _, node := range c.snapshot.Nodes.All() {
 		info := framework.NewNodeInfo()
 		info.SetNode(node)
-		byName[node.Name], c.nodes = info, append(c.nodes, info)
+		byName[node.Name] = info
+		c.nodes = append(c.nodes, info)
 	}
-	record := memory.recorder()
+	podInfo := podCache.refill()
 	for _, pod := range c.snapshot.Pods.All() {
-		switch node := byName[pod.Spec.NodeName]; {
-		case kube.PodFinished(pod):
-		case node != nil:
-			node.AddPodInfo(record(withUID(pod)))
-		case pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" && pod.DeletionTimestamp == nil:
-			c.nominated[pod.Status.NominatedNodeName] = append(c.nominated[pod.Status.NominatedNodeName], record(withUID(pod)))
+		if kube.PodFinished(pod) {
+			continue
+		}
+		if node := byName[pod.Spec.NodeName]; node != nil {
+			node.AddPodInfo(podInfo(withUID(pod)))
+		} else if isNominated(pod) {
+			name := pod.Status.NominatedNodeName
+			c.initial.nominated[name] = append(c.initial.nominated[name], podInfo(withUID(pod)))
 		}
 	}
 	for _, info := range c.nodes {
-		c.occupants[info.GetGeneration()] = c.podsOf(info)
+		c.initial.byGeneration[info.GetGeneration()] = c.podsOf(info)
 	}
-	c.shunning = sync.OnceValue(c.indexShunning)
-	return c.setUpPlugins()
 }
 
-func (c *Cluster) setUpPlugins() error {
-	c.view, c.plugins, c.classes = newView(), nil, map[string][][]int{}
-	// The informers are never started, so the client is never called.
-	client := &kubernetes.Clientset{}
-	factory := informers.NewSharedInformerFactory(client, 0)
-	if err := c.fill(factory); err != nil {
-		return err
-	}
-	var err error
-	if c.devices, err = newDeviceManager(c.ctx, c.snapshot, factory); err != nil {
-		return err
-	}
-	registry := plugins.NewInTreeRegistry()
-	handle, err := frameworkruntime.NewFramework(c.ctx, registry, nil,
-		frameworkruntime.WithClientSet(client),
-		frameworkruntime.WithParallelism(1),
-		frameworkruntime.WithInformerFactory(factory),
-		frameworkruntime.WithSnapshotSharedLister(c.view),
-		frameworkruntime.WithSharedDRAManager(c.devices),
-		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())),
-	)
-	if err != nil {
-		return err
-	}
-	defaults, err := latest.Default()
-	if err != nil {
-		return err
-	}
-	arguments := map[string]runtime.Object{}
-	for _, config := range defaults.Profiles[0].PluginConfig {
-		arguments[config.Name] = config.Args
-	}
-	for _, name := range filters {
-		plugin, err := registry[name](c.ctx, arguments[name], handle)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+// indexOf returns a node's position in c.nodes.
+func (c *Cluster) indexOf(node string) (int, bool) {
+	return slices.BinarySearchFunc(c.nodes, node, func(info fwk.NodeInfo, name string) int { return cmp.Compare(info.Node().Name, name) })
+}
+
+// nodesNamed returns the known nodes of these names, in no order.
+func (c *Cluster) nodesNamed(names map[string]bool) (nodes []fwk.NodeInfo) {
+	for name := range names {
+		if i, found := c.indexOf(name); found {
+			nodes = append(nodes, c.nodes[i])
 		}
-		c.plugins = append(c.plugins, plugin.(fwk.FilterPlugin))
+	}
+	return nodes
+}
+
+// PodsOn returns the pods whose requests count on a node.
+func (c *Cluster) PodsOn(node string) []*corev1.Pod {
+	if i, found := c.indexOf(node); found {
+		return c.podsOf(c.nodes[i])
 	}
 	return nil
 }
 
 func (c *Cluster) podsOf(info fwk.NodeInfo) []*corev1.Pod {
-	pods, known := c.occupants[info.GetGeneration()]
-	if !known {
-		pods = make([]*corev1.Pod, len(info.GetPods()))
-		for i, other := range info.GetPods() {
-			pods[i] = other.GetPod()
-		}
+	if pods, unchanged := c.initial.byGeneration[info.GetGeneration()]; unchanged {
+		return pods
+	}
+	pods := make([]*corev1.Pod, len(info.GetPods()))
+	for i, other := range info.GetPods() {
+		pods[i] = other.GetPod()
 	}
 	return pods
 }
@@ -170,38 +156,4 @@ func withUID(pod *corev1.Pod) *corev1.Pod {
 	named := *pod
 	named.UID = types.UID(pod.Namespace + "/" + pod.Name)
 	return &named
-}
-
-func (c *Cluster) fill(factory informers.SharedInformerFactory) error {
-	s, core, storage := c.snapshot, factory.Core().V1(), factory.Storage().V1()
-	errs := []error{
-		add(core.Namespaces().Informer(), s.Namespaces.All()),
-		add(core.PersistentVolumeClaims().Informer(), s.PVCs.All()),
-		add(core.PersistentVolumes().Informer(), s.PVs.All()),
-		add(storage.StorageClasses().Informer(), s.StorageClasses.All()),
-		add(storage.CSINodes().Informer(), s.CSINodes.All()),
-		add(storage.CSIStorageCapacities().Informer(), s.StorageCapacities.All()),
-		add(storage.VolumeAttachments().Informer(), s.VolumeAttachments.All()),
-		add(factory.Resource().V1().DeviceClasses().Informer(), s.DeviceClasses.All()),
-		add(factory.Resource().V1().ResourceSlices().Informer(), s.ResourceSlices.All()),
-	}
-	// A driver can demand capacity or a registration on the node. The plugins would take unread for lacking.
-	if s.StorageCapacities.Known("") && s.CSINodes.Known("") {
-		errs = append(errs, add(storage.CSIDrivers().Informer(), s.CSIDrivers.All()))
-	}
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func add[T kube.Object](informer toolscache.SharedIndexInformer, objects []T) error {
-	for _, object := range objects {
-		if err := informer.GetIndexer().Add(object); err != nil {
-			return err
-		}
-	}
-	return nil
 }

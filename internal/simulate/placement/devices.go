@@ -23,7 +23,7 @@ func newDeviceManager(ctx context.Context, s *snapshot.Snapshot, factory informe
 	if err != nil {
 		return nil, err
 	}
-	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), replay(s.ResourceClaims.All()), "ResourceClaim", "", nil)
+	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), fixedInformer(s.ResourceClaims.All()), "ResourceClaim", "", nil)
 	manager := dynamicresources.NewDRAManager(ctx, claims, slices, factory)
 	if resolver, ok := manager.DeviceClassResolver().(*extendedresourcecache.ExtendedResourceCache); ok && resolver != nil {
 		for _, class := range s.DeviceClasses.All() {
@@ -33,11 +33,11 @@ func newDeviceManager(ctx context.Context, s *snapshot.Snapshot, factory informe
 	return manager, nil
 }
 
-// replay is an informer that delivers a fixed list at once.
-type replay []*resourcev1.ResourceClaim
+// fixedInformer delivers a list of ResourceClaims at once, and no later change.
+type fixedInformer []*resourcev1.ResourceClaim
 
-func (r replay) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
-	for _, claim := range r {
+func (f fixedInformer) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	for _, claim := range f {
 		handler.OnAdd(claim, true)
 	}
 	return nil, nil

@@ -12,57 +12,82 @@ import (
 
 // What the evidence may lack, as it stands in Untested.
 const (
-	UnseenTaints   = "the nodes' taints"
-	UnseenLabels   = "the nodes' labels"
-	UnseenRoom     = "the nodes' room"
-	UnseenPods     = "the other pods on the nodes"
-	UnseenAffinity = "its affinity"
-	UnseenSpec     = "its requests and tolerations"
+	UnseenTaints      = "the nodes' taints"
+	UnseenLabels      = "the nodes' labels"
+	UnseenAllocatable = "the nodes' allocatable resources"
+	UnseenPods        = "the other pods on the nodes"
+	UnseenAffinity    = "its affinity"
+	UnseenSpec        = "its requests and tolerations"
 )
 
-// noteUnshown records what cannot be tested on any node. A blocker that is found all the same is real, but a node that seems to fit may not.
-func (t *trial) noteUnshown(pod *corev1.Pod) {
-	s := t.snapshot
-	if !s.Shows(pod, snapshot.ContainerSpecs|snapshot.Tolerations) {
-		t.untested(UnseenSpec)
-	}
-	if !s.Shows(pod, snapshot.Spec) {
-		t.untested(UnseenAffinity)
-	}
-	if !t.knowsPods {
-		t.untested(UnseenPods)
+func (c *cycle) noteUntested(what string) {
+	if !slices.Contains(c.result.Untested, what) {
+		c.result.Untested = append(c.result.Untested, what)
 	}
 }
 
-// knowsOccupants is true if the requests on every node are known.
-func (c *Cluster) knowsOccupants() bool {
+// noteError records an unsuccessful status unless it is a rejection: the plugin could not decide.
+func (c *cycle) noteError(plugin fwk.Plugin, status *fwk.Status) {
+	if !status.IsRejected() {
+		c.noteUntested(plugin.Name() + " (" + status.Message() + ")")
+	}
+}
+
+// noteUnseen records what cannot be tested on any node. A blocker that is found all the same is real, but a node that seems to fit may not.
+func (c *cycle) noteUnseen(pod *corev1.Pod) {
+	if !c.snapshot.Shows(pod, snapshot.ContainerSpecs|snapshot.Tolerations) {
+		c.noteUntested(UnseenSpec)
+	}
+	if !c.snapshot.Shows(pod, snapshot.Spec) {
+		c.noteUntested(UnseenAffinity)
+	}
+	if !c.initial.complete {
+		c.noteUntested(UnseenPods)
+	}
+}
+
+// dropUnreadResourceClaims removes ResourceClaims that the plugin would take for unavailable only because devices were not read.
+func (c *cycle) dropUnreadResourceClaims() {
 	s := c.snapshot
+	devicesKnown := s.ResourceClaims.Known(c.pod.Namespace) && s.ResourceSlices.Known("") && s.DeviceClasses.Known("")
+	if len(c.pod.Spec.ResourceClaims) > 0 && !devicesKnown {
+		c.pod.Spec.ResourceClaims = nil
+		c.noteUntested("devices")
+	}
+}
+
+// knowsAllRequests is true if every node lists its pods, or if every pod is known with its requests.
+func knowsAllRequests(s *snapshot.Snapshot) bool {
 	if !slices.ContainsFunc(s.Nodes.All(), func(n *corev1.Node) bool { return !s.ListsPods(n) }) {
 		return true
 	}
 	return s.Pods.Known("") && !slices.ContainsFunc(s.Pods.All(), func(p *corev1.Pod) bool { return !s.Shows(p, snapshot.ContainerSpecs) })
 }
 
-// testable is false if the plugin would take what a node's source did not show for lacking.
-func (t *trial) testable(plugin string, node *corev1.Node) bool {
-	s := t.snapshot
+// checkEvidence notes what a plugin reads of the node and the evidence does not show.
+// It is false if the plugin must not run, because it would reject the node for that gap.
+func (c *cycle) checkEvidence(plugin string, node *corev1.Node) bool {
 	switch plugin {
 	case names.TaintToleration:
-		if !s.Shows(node, snapshot.Taints) {
-			t.untested(UnseenTaints)
-		}
+		// A gap hides taints, but those that are shown still block.
+		c.checkShown(node, snapshot.Taints, UnseenTaints)
 	case names.NodeResourcesFit:
-		if !s.Shows(node, snapshot.Allocatable) {
-			t.untested(UnseenRoom)
-			return false
-		}
-	case names.NodeAffinity, names.PodTopologySpread, names.InterPodAffinity, names.VolumeBinding, names.VolumeZone:
-		if !s.Shows(node, snapshot.Labels) && (plugin != names.InterPodAffinity || len(fwk.GetPodAffinityTerms(t.pod.Spec.Affinity)) > 0) {
-			t.untested(UnseenLabels)
-			return false
-		}
+		return c.checkShown(node, snapshot.Allocatable, UnseenAllocatable)
+	case names.NodeAffinity, names.PodTopologySpread, names.VolumeBinding, names.VolumeZone:
+		return c.checkShown(node, snapshot.Labels, UnseenLabels)
+	case names.InterPodAffinity:
+		// Anti-affinity alone never rejects a node for a missing label.
+		return len(fwk.GetPodAffinityTerms(c.pod.Spec.Affinity)) == 0 || c.checkShown(node, snapshot.Labels, UnseenLabels)
 	case names.NodeDeclaredFeatures:
-		return s.Shows(node, snapshot.Spec)
+		return c.snapshot.Shows(node, snapshot.Spec)
 	}
 	return true
+}
+
+func (c *cycle) checkShown(node *corev1.Node, fields snapshot.Field, what string) bool {
+	shown := c.snapshot.Shows(node, fields)
+	if !shown {
+		c.noteUntested(what)
+	}
+	return shown
 }

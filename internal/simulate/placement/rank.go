@@ -2,22 +2,60 @@ package placement
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/whystuck/whystuck/internal/api/cause"
-	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
+// rank sorts each node's blockers, and returns the nodes with the nearest to taking the pod first:
+// selected before others, ordinary before reserved, and then by distance.
+func rank(nodes []Node) []Node {
+	for i := range nodes {
+		nodes[i].classify()
+	}
+	// A pod that requests a GPU selects the nodes that have one, as surely as with a nodeSelector.
+	if slices.ContainsFunc(nodes, func(n Node) bool { return n.Selected && !n.Any(isMissingHardware) }) {
+		for i := range nodes {
+			nodes[i].Selected = nodes[i].Selected && !nodes[i].Any(isMissingHardware)
+		}
+	}
+	// A Node is large, so it is quicker to sort indexes.
+	order := indexesUpTo(len(nodes))
+	slices.SortFunc(order, func(i, j int) int {
+		a, b := &nodes[i], &nodes[j]
+		return cmp.Or(
+			falseFirst(!a.Selected, !b.Selected),
+			falseFirst(a.Reserved, b.Reserved),
+			falseFirst(a.System, b.System),
+			cmp.Compare(a.distance, b.distance),
+			i-j,
+		)
+	})
+	return pick(nodes, order)
+}
+
+// classify sorts the node's blockers, and sets the fields that follow from them.
+func (n *Node) classify() {
+	if len(n.Blockers) > 1 {
+		// This sorts a copy, since nodes can share a list.
+		hardestFirst := func(a, b Blocker) int { return cmp.Compare(hardness(b), hardness(a)) }
+		n.Blockers = distinct(slices.SortedStableFunc(slices.Values(n.Blockers), hardestFirst))
+	}
+	// Some installers keep pods off the control plane with a cordon.
+	cordonedControlPlane := n.BlockedBy(cause.NodeCordoned) && kube.IsControlPlane(n.Node)
+	n.System = cordonedControlPlane || n.Any(func(b Blocker) bool { return b.Sign == message.SystemOnly })
+	n.Reserved = n.System || n.BlockedBy(cause.UntoleratedTaint)
+	n.Selected = !n.BlockedBy(cause.NodeSelectorMismatch)
+	n.distance = distance(n.Blockers)
+}
+
 // hardness says how far a blocker puts a node from taking the pod. What passes
 // or is easily undone (a full node, a cordon) is nearer than what the pod's own
-// rules demand, and that is nearer than what can never change on this node. So
+// spec requires, and that is nearer than what can never change on this node. So
 // when a pod's only possible node is full or cordoned, that is the cause, and
 // not the rule that excludes all the others.
 func hardness(b Blocker) float64 {
@@ -54,9 +92,9 @@ func hardness(b Blocker) float64 {
 }
 
 // distance adds up the hardest blocker of each cause, and a little for each further one.
-func distance(n Node) (total float64) {
-	for i, b := range n.Blockers {
-		if slices.ContainsFunc(n.Blockers[:i], func(earlier Blocker) bool { return earlier.Cause == b.Cause }) {
+func distance(hardestFirst []Blocker) (total float64) {
+	for i, b := range hardestFirst {
+		if slices.ContainsFunc(hardestFirst[:i], func(earlier Blocker) bool { return earlier.Cause == b.Cause }) {
 			total++
 		} else {
 			total += hardness(b)
@@ -65,46 +103,8 @@ func distance(n Node) (total float64) {
 	return total
 }
 
-// rank puts the nodes that the author meant first, ordinary ones before those set aside, and then the nearest.
-func (t *trial) rank() {
-	nodes := t.result.Nodes
-	for i := range nodes {
-		n := &nodes[i]
-		if len(n.Blockers) > 1 {
-			n.Blockers = distinct(slices.SortedStableFunc(slices.Values(n.Blockers), func(a, b Blocker) int { return cmp.Compare(hardness(b), hardness(a)) }))
-		}
-		_, unselected := n.Blocker(cause.NodeSelectorMismatch)
-		_, tainted := n.Blocker(cause.UntoleratedTaint)
-		_, cordoned := n.Blocker(cause.NodeCordoned)
-		// Some installers keep pods off the control plane with a cordon.
-		n.System = (cordoned && kube.IsControlPlane(n.Node)) || slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return b.Sign == message.SystemOnly })
-		n.SetAside = tainted || n.System
-		n.Meant, n.distance = !unselected, distance(*n)
-	}
-	// A pod that asks for a GPU means the nodes that have one, as surely as if it selected them.
-	if slices.ContainsFunc(nodes, func(n Node) bool { return n.Meant && !lacksHardware(n) }) {
-		for i := range nodes {
-			nodes[i].Meant = nodes[i].Meant && !lacksHardware(nodes[i])
-		}
-	}
-	order := make([]int, len(nodes))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(i, j int) int {
-		a, b := &nodes[i], &nodes[j]
-		return cmp.Or(falseFirst(!a.Meant, !b.Meant), falseFirst(a.SetAside, b.SetAside), falseFirst(a.System, b.System), cmp.Compare(a.distance, b.distance), i-j)
-	})
-	t.result.Nodes = make([]Node, len(nodes))
-	for i, from := range order {
-		t.result.Nodes[i] = nodes[from]
-	}
-}
-
-func lacksHardware(n Node) bool {
-	return slices.ContainsFunc(n.Blockers, func(b Blocker) bool {
-		return b.Shortage != nil && b.Shortage.Allocatable == 0 && corehelpers.IsExtendedResourceName(b.Shortage.Resource)
-	})
+func isMissingHardware(b Blocker) bool {
+	return b.Shortage != nil && b.Shortage.Allocatable == 0 && corehelpers.IsExtendedResourceName(b.Shortage.Resource)
 }
 
 func distinct(blockers []Blocker) (kept []Blocker) {
@@ -124,71 +124,4 @@ func falseFirst(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-// Alike joins the nodes that have the same blockers, nearest first.
-func (r *Result) Alike() (groups [][]Node) {
-	var keys []string
-	position, of, sizes := map[string]int{}, make([]int, len(r.Nodes)), []int{}
-	for i := range r.Nodes {
-		keys = keys[:0]
-		for j := range r.Nodes[i].Blockers {
-			keys = append(keys, r.Nodes[i].Blockers[j].Key)
-		}
-		slices.Sort(keys)
-		key := strings.Join(keys, "\n")
-		if _, seen := position[key]; !seen {
-			position[key], sizes = len(sizes), append(sizes, 0)
-		}
-		of[i] = position[key]
-		sizes[of[i]]++
-	}
-	for _, size := range sizes {
-		groups = append(groups, make([]Node, 0, size))
-	}
-	for i, group := range of {
-		groups[group] = append(groups[group], r.Nodes[i])
-	}
-	return groups
-}
-
-// Groups words those groups. Their lists are shared between calls.
-func (r *Result) Groups() []finding.NodeGroup {
-	if r.groups == nil {
-		r.groups = []finding.NodeGroup{}
-		for _, nodes := range r.Alike() {
-			group := finding.NodeGroup{Names: Names(nodes), Blockers: []finding.Blocker{}}
-			for _, b := range nodes[0].Blockers {
-				group.Blockers = append(group.Blockers, finding.Blocker{Cause: b.Cause, Detail: acrossNodes(b, nodes)})
-			}
-			r.groups = append(r.groups, group)
-		}
-	}
-	return slices.Clone(r.groups)
-}
-
-// acrossNodes words a blocker for all the nodes of a group.
-func acrossNodes(first Blocker, nodes []Node) string {
-	var amounts []int64
-	holders := map[*corev1.Pod]bool{}
-	same := true
-	for _, n := range nodes {
-		b := n.Blockers[slices.IndexFunc(n.Blockers, func(b Blocker) bool { return b.Key == first.Key })]
-		same = same && b.Detail == first.Detail
-		if b.Shortage != nil {
-			amounts = append(amounts, b.Shortage.Short())
-		} else {
-			holders[b.Holder] = true
-		}
-	}
-	switch {
-	case same:
-		return first.Detail
-	case first.Cause == cause.TooManyPods:
-		return "pods: at the limit"
-	case first.Shortage != nil:
-		name := first.Shortage.Resource
-		return fmt.Sprintf("%s: %s to %s short", name, kube.Quantity(name, slices.Min(amounts)), kube.Quantity(name, slices.Max(amounts)))
-	}
-	return fmt.Sprintf("%s and %d more", first.Detail, len(holders)-1)
 }

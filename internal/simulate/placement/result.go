@@ -8,7 +8,6 @@ import (
 
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
@@ -19,81 +18,52 @@ type Result struct {
 	// Untested names the tests that the evidence did not allow: "volumes", "devices".
 	Untested []string
 
-	groups []finding.NodeGroup
-	chosen map[string][]Node
+	// These cache Groups and WhereCached.
+	groups     []finding.NodeGroup
+	nodesByKey map[string][]Node
 }
 
-// Node is one node's answer.
+// Node is the filters' answer for one node.
 type Node struct {
 	*corev1.Node
 	// Blockers has the hardest to remove first. It is empty if the pod fits.
 	Blockers []Blocker
-	// Meant is true if the node is one that the pod's author asked for.
-	Meant bool
-	// SetAside is true if someone has kept the node for other pods, and System if those are the cluster's own.
-	SetAside, System bool
-	// Pods are those that hold room on it, or have been promised room.
+	// Selected is true if the node matches the pod's nodeSelector and node affinity.
+	// If some such nodes have the extended resources that the pod requests, only those are selected.
+	Selected bool
+	// Reserved is true if the node is kept for other pods, as by a taint, and System if those are the cluster's own.
+	Reserved, System bool
+	// Pods are those that are bound to it or nominated for it.
 	Pods []*corev1.Pod
 
+	// info includes the nominated pods.
 	info     fwk.NodeInfo
 	distance float64
 }
 
-// Used is how much of a resource its pods request, in the scheduler's units.
-func (n Node) Used(name corev1.ResourceName) int64 { return amountOf(n.info.GetRequested(), name) }
-
-func amountOf(r fwk.Resource, name corev1.ResourceName) int64 {
-	switch name {
-	case corev1.ResourceCPU:
-		return r.GetMilliCPU()
-	case corev1.ResourceMemory:
-		return r.GetMemory()
-	case corev1.ResourceEphemeralStorage:
-		return r.GetEphemeralStorage()
-	}
-	return r.GetScalarResources()[name]
-}
-
-// Blocker is one reason why one node cannot take the pod.
+// Blocker is one reason why one node cannot take the pod. The fields after Detail are set where they apply.
 type Blocker struct {
 	Cause cause.Code
 	Sign  message.Sign
-	// Key is equal for the blockers of different nodes that are told as one.
+	// Key is equal for the blockers of different nodes that are reported as one.
 	Key string
 	// Detail says it in a few words.
 	Detail string
 
 	Shortage *Shortage
 	Taint    *corev1.Taint
-	// Holder is the pod that has the port or the claim, or that the pod must not be near.
-	Holder *corev1.Pod
-	// Claim is the PersistentVolumeClaim concerned.
-	Claim string
-	// Term is the affinity or anti-affinity term concerned.
-	Term   *corev1.PodAffinityTerm
-	Spread *Spread
-	Demand *NodeRequirement
-	// Port is the host port concerned.
+	// Holder is the pod that has the host port or the PVC, or on the other side of the anti-affinity.
+	Holder      *corev1.Pod
+	PVC         string
+	Term        *corev1.PodAffinityTerm
+	Spread      *Spread
+	Requirement *NodeRequirement
+	// Port is a host port.
 	Port int32
 }
 
-// Shortage is a resource of which a node has too little, in the scheduler's units.
-type Shortage struct {
-	Resource                     corev1.ResourceName
-	Requested, Used, Allocatable int64
-}
-
-// Free is what the node has left.
-func (s Shortage) Free() int64 { return max(0, s.Allocatable-s.Used) }
-
-// Short is how much more the pod needs.
-func (s Shortage) Short() int64 { return s.Requested - (s.Allocatable - s.Used) }
-
-// TooBig is true if the pod would not fit even on the empty node.
-func (s Shortage) TooBig() bool { return s.Requested > s.Allocatable }
-
-// Unit is that in which the pod's request is written.
-func (s Shortage) Unit() kube.Unit { return kube.UnitOf(s.Resource, s.Requested) }
+// Used is how much of a resource its pods request, in the scheduler's units.
+func (n Node) Used(name corev1.ResourceName) int64 { return amountOf(n.info.GetRequested(), name) }
 
 // Any is true if a blocker matches.
 func (n Node) Any(matches func(Blocker) bool) bool { return slices.ContainsFunc(n.Blockers, matches) }
@@ -146,31 +116,36 @@ func (r *Result) Count(matches func(Node) bool) (count int) {
 
 // Where returns the nodes that match, nearest first.
 func (r *Result) Where(matches func(Node) bool) []Node {
-	var chosen []int32
+	var indexes []int
 	for i, n := range r.Nodes {
 		if matches(n) {
-			chosen = append(chosen, int32(i))
+			indexes = append(indexes, i)
 		}
 	}
-	// Growing a list of thousands of nodes step by step would allocate several times its size.
-	nodes := slices.Grow([]Node(nil), len(chosen))
-	for _, i := range chosen {
-		nodes = append(nodes, r.Nodes[i])
+	return pick(r.Nodes, indexes)
+}
+
+// WhereCached is Where for a question that every replica asks.
+// The key must tell all that the answer depends on, and callers must not change the list.
+func (r *Result) WhereCached(key string, matches func(Node) bool) []Node {
+	if r.nodesByKey == nil {
+		r.nodesByKey = map[string][]Node{}
+	}
+	nodes, cached := r.nodesByKey[key]
+	if !cached {
+		nodes = slices.Clip(r.Where(matches))
+		r.nodesByKey[key] = nodes
 	}
 	return nodes
 }
 
-// Once is Where for a question that every replica asks. The key must tell all that the answer depends on, and callers must not change the list.
-func (r *Result) Once(key string, matches func(Node) bool) []Node {
-	if r.chosen == nil {
-		r.chosen = map[string][]Node{}
+// pick allocates once. Growing a list of thousands of nodes step by step would allocate several times its size.
+func pick(nodes []Node, indexes []int) []Node {
+	picked := slices.Grow([]Node(nil), len(indexes))
+	for _, i := range indexes {
+		picked = append(picked, nodes[i])
 	}
-	nodes, found := r.chosen[key]
-	if !found {
-		nodes = slices.Clip(r.Where(matches))
-		r.chosen[key] = nodes
-	}
-	return nodes
+	return picked
 }
 
 // Names returns the nodes' names.

@@ -17,93 +17,36 @@ import (
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-// Spread is a DoNotSchedule constraint with the counts behind the plugin's answer, which it keeps to itself.
+// Spread is a DoNotSchedule constraint with the counts behind the plugin's answer, which the plugin does not expose.
 type Spread struct {
 	corev1.TopologySpreadConstraint
-	// Counts holds the matching pods of each domain that counts.
+	// Counts holds the number of matching pods in each eligible domain.
 	Counts map[string]int
-	// Floor is the count that skew is measured from.
-	Floor int
-	// self is 1 if the pod matches its own selector.
-	self int
+	// Minimum is the global minimum, from which skew is measured.
+	Minimum int
+	// selfMatch is 1 if the pod matches its own selector.
+	selfMatch int
 }
 
-// TooFewDomains is true if the floor is zero because of minDomains.
+// TooFewDomains is true if the minimum is zero because of minDomains.
 func (s *Spread) TooFewDomains() bool { return len(s.Counts) < int(ptr.Deref(s.MinDomains, 1)) }
 
 // Skew is what the skew would be with the pod in that domain.
-func (s *Spread) Skew(domain string) int { return s.Counts[domain] + s.self - s.Floor }
+func (s *Spread) Skew(domain string) int { return s.Counts[domain] + s.selfMatch - s.Minimum }
 
 // Compare orders domains, the emptiest first.
 func (s *Spread) Compare(a, b string) int {
 	return cmp.Or(cmp.Compare(s.Counts[a], s.Counts[b]), cmp.Compare(a, b))
 }
 
-func (t *trial) countSpreads() (spreads []*Spread) {
-	for _, constraint := range t.pod.Spec.TopologySpreadConstraints {
-		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
-			spreads = append(spreads, &Spread{TopologySpreadConstraint: constraint, Counts: map[string]int{}})
-		}
+func (c *cycle) explainSpread(node *corev1.Node) (blockers []Blocker) {
+	if c.spreads == nil {
+		c.countSpreads()
 	}
-	required := nodeaffinity.GetRequiredNodeAffinity(t.pod)
-	for _, s := range spreads {
-		selector := t.spreadSelector(s)
-		if selector.Matches(labels.Set(t.pod.Labels)) {
-			s.self = 1
-		}
-		hosts := t.hosts()
-		for _, info := range t.nodes {
-			node := info.Node()
-			selected, _ := required.Match(node)
-			switch {
-			case slices.ContainsFunc(spreads, func(other *Spread) bool { return !labels.Set(node.Labels).Has(other.TopologyKey) }),
-				!selected && ptr.Deref(s.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor,
-				ptr.Deref(s.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor && len(t.taints(node)) > 0:
-				continue
-			}
-			count := 0
-			if hosts[node.Name] {
-				count = t.countMatching(info, selector)
-			}
-			s.Counts[node.Labels[s.TopologyKey]] += count
-		}
-		if len(s.Counts) > 0 && !s.TooFewDomains() {
-			s.Floor = slices.Min(slices.Collect(maps.Values(s.Counts)))
-		}
-	}
-	return spreads
-}
-
-func (t *trial) countMatching(info fwk.NodeInfo, selector labels.Selector) (count int) {
-	for _, neighbour := range info.GetPods() {
-		if p := neighbour.GetPod(); p.Namespace == t.pod.Namespace && p.DeletionTimestamp == nil && !selector.Empty() && selector.Matches(labels.Set(p.Labels)) {
-			count++
-		}
-	}
-	return count
-}
-
-func (t *trial) spreadSelector(s *Spread) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(s.LabelSelector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	for _, key := range s.MatchLabelKeys {
-		if value, has := t.pod.Labels[key]; has {
-			requirements, _ := labels.SelectorFromSet(labels.Set{key: value}).Requirements()
-			selector = selector.Add(requirements...)
-		}
-	}
-	return selector
-}
-
-func (t *trial) skews(node *corev1.Node) (blockers []Blocker) {
-	if t.spreads == nil {
-		t.spreads = t.countSpreads()
-	}
-	for _, s := range t.spreads {
+	for _, s := range c.spreads {
+		domain, labelled := node.Labels[s.TopologyKey]
 		blocker := Blocker{Cause: cause.TopologySpreadUnsatisfied, Spread: s}
-		switch domain, labelled := node.Labels[s.TopologyKey]; {
+		switch {
 		case !labelled:
 			blocker.Sign, blocker.Detail = message.LabelMissing, "spread: no label "+s.TopologyKey
 		case s.Skew(domain) > int(s.MaxSkew):
@@ -115,4 +58,79 @@ func (t *trial) skews(node *corev1.Node) (blockers []Blocker) {
 		blockers = append(blockers, blocker)
 	}
 	return blockers
+}
+
+func (c *cycle) countSpreads() {
+	for _, constraint := range c.pod.Spec.TopologySpreadConstraints {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			c.spreads = append(c.spreads, &Spread{TopologySpreadConstraint: constraint, Counts: map[string]int{}})
+		}
+	}
+	for _, s := range c.spreads {
+		c.countDomains(s)
+	}
+}
+
+func (c *cycle) countDomains(s *Spread) {
+	selector := spreadSelector(s, c.pod)
+	if selector.Matches(labels.Set(c.pod.Labels)) {
+		s.selfMatch = 1
+	}
+	required := nodeaffinity.GetRequiredNodeAffinity(c.pod)
+	hosts := c.matchingHosts()
+	for _, info := range c.nodes {
+		node := info.Node()
+		if !c.includesNode(s, node, required) {
+			continue
+		}
+		count := 0
+		if hosts[node.Name] {
+			count = countMatchingPods(info, c.pod.Namespace, selector)
+		}
+		s.Counts[node.Labels[s.TopologyKey]] += count
+	}
+	if len(s.Counts) > 0 && !s.TooFewDomains() {
+		s.Minimum = slices.Min(slices.Collect(maps.Values(s.Counts)))
+	}
+}
+
+// includesNode is true if the node has the topology keys of all constraints, and passes this one's node inclusion policies.
+func (c *cycle) includesNode(s *Spread, node *corev1.Node, required nodeaffinity.RequiredNodeAffinity) bool {
+	const honor = corev1.NodeInclusionPolicyHonor
+	if slices.ContainsFunc(c.spreads, func(other *Spread) bool { return !labels.Set(node.Labels).Has(other.TopologyKey) }) {
+		return false
+	}
+	selected, _ := required.Match(node)
+	if !selected && ptr.Deref(s.NodeAffinityPolicy, honor) == honor {
+		return false
+	}
+	return ptr.Deref(s.NodeTaintsPolicy, "") != honor || len(c.explainTaints(node)) == 0
+}
+
+func countMatchingPods(info fwk.NodeInfo, namespace string, selector labels.Selector) (count int) {
+	if selector.Empty() {
+		return 0
+	}
+	for _, other := range info.GetPods() {
+		pod := other.GetPod()
+		if pod.Namespace == namespace && pod.DeletionTimestamp == nil && selector.Matches(labels.Set(pod.Labels)) {
+			count++
+		}
+	}
+	return count
+}
+
+// spreadSelector returns the constraint's selector, narrowed by the pod's values of its matchLabelKeys.
+func spreadSelector(s *Spread, pod *corev1.Pod) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(s.LabelSelector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	for _, key := range s.MatchLabelKeys {
+		if value, labelled := pod.Labels[key]; labelled {
+			requirements, _ := labels.SelectorFromSet(labels.Set{key: value}).Requirements()
+			selector = selector.Add(requirements...)
+		}
+	}
+	return selector
 }

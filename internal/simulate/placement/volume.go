@@ -15,53 +15,71 @@ import (
 	"github.com/whystuck/whystuck/internal/kube/message"
 )
 
-// setAsideClaims removes from the pod the claims that would make the plugins
-// refuse it outright, so that its other claims are still tested on each node.
-// It returns a blocker for those that are at fault, and notes those that were not read.
-func (t *trial) setAsideClaims() (blockers []Blocker) {
-	s := t.snapshot
-	for _, use := range kube.PVCsOf(t.pod) {
-		claim := s.PVCs.Get(t.pod.Namespace, use.PVC)
-		blocker := Blocker{Cause: cause.ClaimUnbound, Claim: use.PVC}
+// dropUnusablePVCs removes from the pod the PVCs for which the plugins would reject it outright, so that its other
+// PVCs are still tested on each node. One that is at fault becomes a blocker, and one that was not read is noted.
+func (c *cycle) dropUnusablePVCs() {
+	for _, use := range kube.PVCsOf(c.pod) {
+		pvc := c.snapshot.PVCs.Get(c.pod.Namespace, use.PVC)
+		code, fault := c.pvcFault(pvc, use.PVC)
 		switch {
-		case claim == nil && s.PVCs.Presence(t.pod.Namespace, use.PVC).Absent():
-			blocker.Cause, blocker.Detail = cause.ClaimMissing, "does not exist"
-		case claim == nil:
-		case claim.DeletionTimestamp != nil:
-			blocker.Cause, blocker.Detail = cause.ClaimMissing, "is being deleted"
-		case claim.Status.Phase == corev1.ClaimLost:
-			blocker.Cause, blocker.Detail = cause.NoMatchingVolume, "has lost its volume"
-		case Bound(claim):
-			if s.PVs.Get("", claim.Spec.VolumeName) != nil {
-				continue
-			}
-		case BindsLate(s, claim):
-			class := s.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim))
-			if s.PVs.Known("") || class.Provisioner != volumehelpers.NotSupportedProvisioner {
-				continue
-			}
-		case claim.Spec.VolumeName != "", volumehelpers.GetPersistentVolumeClaimClass(claim) == "",
-			s.StorageClasses.Presence("", volumehelpers.GetPersistentVolumeClaimClass(claim)) != snapshot.Unknown:
-			blocker.Detail = "is unbound"
-		}
-		t.pod.Spec.Volumes = slices.DeleteFunc(t.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == use.Volume })
-		if blocker.Detail == "" {
-			t.untested("volumes")
+		case fault != "":
+			detail := fmt.Sprintf("PVC %s %s", use.PVC, fault)
+			c.pvcBlockers = append(c.pvcBlockers, Blocker{Cause: code, Key: detail, Detail: detail, PVC: use.PVC})
+		case pvc != nil && c.canTestPVC(pvc):
 			continue
+		default:
+			c.noteUntested("volumes")
 		}
-		blocker.Detail = fmt.Sprintf("claim %s %s", use.PVC, blocker.Detail)
-		blocker.Key = blocker.Detail
-		blockers = append(blockers, blocker)
+		c.pod.Spec.Volumes = slices.DeleteFunc(c.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == use.Volume })
 	}
-	return blockers
 }
 
-func (t *trial) volumes(node *corev1.Node, status *fwk.Status) (blockers []Blocker) {
-	for _, text := range status.Reasons() {
-		blocker := asWorded("", fwk.NewStatus(status.Code(), text))
-		for _, use := range kube.PVCsOf(t.pod) {
-			if t.blame(&blocker, t.snapshot.PVCs.Get(t.pod.Namespace, use.PVC), node) {
-				blocker.Claim, blocker.Key = use.PVC, blocker.Detail
+// pvcFault says why a PVC keeps the pod off every node, if the evidence shows that it does. The PVC is nil if it was not seen.
+func (c *cycle) pvcFault(pvc *corev1.PersistentVolumeClaim, name string) (code cause.Code, fault string) {
+	s := c.snapshot
+	switch {
+	case pvc == nil && s.PVCs.Presence(c.pod.Namespace, name).Absent():
+		return cause.ClaimMissing, "does not exist"
+	case pvc == nil:
+		return "", ""
+	case pvc.DeletionTimestamp != nil:
+		return cause.ClaimMissing, "is being deleted"
+	case pvc.Status.Phase == corev1.ClaimLost:
+		return cause.NoMatchingVolume, "has lost its PV"
+	case kube.PVCBound(pvc), s.StorageOf(pvc).BindsLate():
+		return "", ""
+	}
+	class := volumehelpers.GetPersistentVolumeClaimClass(pvc)
+	classUnread := class != "" && s.StorageClasses.Presence("", class) == snapshot.Unknown
+	if classUnread && pvc.Spec.VolumeName == "" {
+		// The class may be WaitForFirstConsumer.
+		return "", ""
+	}
+	return cause.ClaimUnbound, "is unbound"
+}
+
+// canTestPVC is true if the evidence has the PV that the PVC is bound to, or all that could give it one.
+func (c *cycle) canTestPVC(pvc *corev1.PersistentVolumeClaim) bool {
+	s := c.snapshot
+	if kube.PVCBound(pvc) {
+		return s.PVs.Get("", pvc.Spec.VolumeName) != nil
+	}
+	if !s.StorageOf(pvc).BindsLate() {
+		return false
+	}
+	class := s.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(pvc))
+	return s.PVs.Known("") || class.Provisioner != volumehelpers.NotSupportedProvisioner
+}
+
+// explainVolumes finds the PVC behind each of the plugin's reasons, which name none.
+func (c *cycle) explainVolumes(node *corev1.Node, status *fwk.Status) (blockers []Blocker) {
+	for _, reason := range status.Reasons() {
+		blocker := blockerFromMessage("", reason)
+		for _, use := range kube.PVCsOf(c.pod) {
+			detail, holder := c.explainPVC(blocker, c.snapshot.PVCs.Get(c.pod.Namespace, use.PVC), node)
+			if detail != "" {
+				blocker.Key, blocker.Detail = detail, detail
+				blocker.PVC, blocker.Holder = use.PVC, holder
 				break
 			}
 		}
@@ -70,56 +88,50 @@ func (t *trial) volumes(node *corev1.Node, status *fwk.Status) (blockers []Block
 	return blockers
 }
 
-// blame is true, and words the blocker, if the claim is the one that it is about.
-func (t *trial) blame(blocker *Blocker, claim *corev1.PersistentVolumeClaim, node *corev1.Node) bool {
-	volume := t.snapshot.PVs.Get("", claim.Spec.VolumeName)
+// explainPVC returns no detail if the blocker is not about this PVC.
+func (c *cycle) explainPVC(blocker Blocker, pvc *corev1.PersistentVolumeClaim, node *corev1.Node) (detail string, holder *corev1.Pod) {
+	pv := c.snapshot.PVs.Get("", pvc.Spec.VolumeName)
 	switch {
-	case blocker.Cause == cause.VolumeNodeConflict && volume != nil && !Reachable(volume, node):
-		blocker.Detail = fmt.Sprintf("claim %s is tied to %s", claim.Name, Location(volume))
-	case blocker.Cause == cause.NoMatchingVolume && volume == nil && !t.servable(claim, node):
-		blocker.Detail = "no volume here for claim " + claim.Name
-	case blocker.Sign == message.NoCapacity && volume == nil:
-		blocker.Detail = "too little storage for claim " + claim.Name
-	case blocker.Cause == cause.ClaimInUse && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod):
-		users := t.snapshot.PodsUsing(claim.Namespace, claim.Name)
-		i := slices.IndexFunc(users, func(p *corev1.Pod) bool { return p.Spec.NodeName != "" && !kube.PodFinished(p) })
-		if i < 0 {
-			return false
+	case blocker.Cause == cause.VolumeNodeConflict && pv != nil && !kube.PVReachable(pv, node):
+		return fmt.Sprintf("PVC %s is tied to %s", pvc.Name, Location(pv)), nil
+	case blocker.Cause == cause.NoMatchingVolume && pv == nil && !c.canBindOn(pvc, node):
+		return "no PV here for PVC " + pvc.Name, nil
+	case blocker.Sign == message.NoCapacity && pv == nil:
+		return "too little storage for PVC " + pvc.Name, nil
+	case blocker.Cause == cause.ClaimInUse && slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod):
+		for _, user := range c.snapshot.PodsUsing(pvc.Namespace, pvc.Name) {
+			if user.Spec.NodeName != "" && !kube.PodFinished(user) {
+				return fmt.Sprintf("PVC %s is held by %s", pvc.Name, user.Name), user
+			}
 		}
-		blocker.Holder, blocker.Detail = users[i], fmt.Sprintf("claim %s is held by %s", claim.Name, users[i].Name)
-	default:
-		return false
 	}
-	return true
+	return "", nil
 }
 
-// servable is true if an unbound claim could get a volume on the node, were it the pod's only one.
-func (t *trial) servable(claim *corev1.PersistentVolumeClaim, node *corev1.Node) bool {
-	if selected, chosen := claim.Annotations[volumehelpers.AnnSelectedNode]; chosen {
+// canBindOn is true if an unbound PVC could get a PV on the node, were it the pod's only PVC.
+func (c *cycle) canBindOn(pvc *corev1.PersistentVolumeClaim, node *corev1.Node) bool {
+	if selected, annotated := pvc.Annotations[volumehelpers.AnnSelectedNode]; annotated {
 		return selected == node.Name
 	}
-	if match, err := volumehelpers.FindMatchingVolume(claim, t.snapshot.PVs.All(), node, nil, true, true); err == nil && match != nil {
+	match, err := volumehelpers.FindMatchingVolume(pvc, c.snapshot.PVs.All(), node, nil, true, true)
+	if err == nil && match != nil {
 		return true
 	}
-	class := t.snapshot.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(claim))
+	class := c.snapshot.StorageClasses.Get("", volumehelpers.GetPersistentVolumeClaimClass(pvc))
 	return class != nil && class.Provisioner != volumehelpers.NotSupportedProvisioner && len(class.AllowedTopologies) == 0
 }
 
-// Location says where a volume can be used: "topology.kubernetes.io/zone=b". It is empty if anywhere.
-func Location(volume *corev1.PersistentVolume) string {
-	var alternatives []string
-	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+// Location says where a PV can be used: "topology.kubernetes.io/zone=b". It is empty if anywhere.
+func Location(pv *corev1.PersistentVolume) string {
+	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		var alternatives []string
 		for _, term := range affinity.Required.NodeSelectorTerms {
-			var demands []string
-			for _, d := range NodeRequirementsOf(term) {
-				demands = append(demands, d.String())
-			}
-			alternatives = append(alternatives, strings.Join(demands, ", "))
+			alternatives = append(alternatives, strings.Join(Strings(NodeRequirementsOf(term)), ", "))
 		}
 		return strings.Join(alternatives, " or ")
 	}
 	for _, key := range kube.PVZoneLabels {
-		if zones, tied := volume.Labels[key]; tied {
+		if zones, labelled := pv.Labels[key]; labelled {
 			return key + "=" + zones
 		}
 	}

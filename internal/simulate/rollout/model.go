@@ -32,8 +32,8 @@ type podModel struct {
 	latePVCs []*corev1.PersistentVolumeClaim
 	// missingConfig is a ConfigMap, a Secret or a key that it cannot start without.
 	missingConfig *kube.ConfigReference
-	// seeker is set once the scheduler has looked at such a pod.
-	seeker *placement.Seeker
+	// finder is set once the scheduler has looked at such a pod.
+	finder *placement.Finder
 }
 
 type modelKey struct {

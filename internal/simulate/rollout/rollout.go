@@ -152,8 +152,8 @@ func Simulate(s Scenario) (*Outcome, error) {
 	}
 	outcome := sim.explore()
 	for _, model := range sim.models {
-		if model.seeker != nil && !model.workload.optional {
-			sim.doubt(model.seeker.Untested()...)
+		if model.finder != nil && !model.workload.optional {
+			sim.doubt(model.finder.Untested()...)
 		}
 	}
 	outcome.TooLarge = sim.tooLarge

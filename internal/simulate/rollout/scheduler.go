@@ -52,16 +52,16 @@ func (sim *simulation) isQueued(p pod) bool {
 	return p.phase == pending && len(p.spec.Spec.SchedulingGates) == 0 && !slices.Contains(sim.Absent, p.spec.Spec.SchedulerName)
 }
 
-func (sim *simulation) seekerOf(model *podModel) *placement.Seeker {
-	if model.seeker != nil {
-		return model.seeker
+func (sim *simulation) finderOf(model *podModel) *placement.Finder {
+	if model.finder != nil {
+		return model.finder
 	}
-	model.seeker = sim.scheduler.Seek(model.spec)
+	model.finder = sim.scheduler.NewFinder(model.spec)
 	name := model.spec.Spec.SchedulerName
 	if name != "" && name != corev1.DefaultSchedulerName && !model.workload.optional {
 		sim.doubt("the rules of scheduler " + name)
 	}
-	return model.seeker
+	return model.finder
 }
 
 func (sim *simulation) schedulePods(s *state, o *order, take yield) bool {
@@ -89,7 +89,7 @@ func (sim *simulation) schedulePod(s *state, i int, o *order, take yield) bool {
 		return sim.lacksPVC(p.podModel) || take(sim.bindPod(s, i, "", nil))
 	}
 	sim.setSchedulerView(s)
-	fits := sim.seekerOf(p.podModel).Fitting()
+	fits := sim.finderOf(p.podModel).Fitting()
 	if len(fits) == 0 {
 		if sim.Quick || !sim.missesItsRetry(s, p) {
 			return true
@@ -162,7 +162,7 @@ func (sim *simulation) preempt(s *state, take yield) {
 		sim.setSchedulerView(s)
 		for _, node := range sim.scheduler.Filter(p.spec).Nodes {
 			_, tainted := node.Blocker(cause.UntoleratedTaint)
-			if !node.Meant || tainted || node.Fits() {
+			if !node.Selected || tainted || node.Fits() {
 				continue
 			}
 			if next := sim.preemptOn(node, s, p); next != nil {
@@ -186,7 +186,7 @@ func (sim *simulation) preemptOn(node placement.Node, s *state, p pod) *state {
 		next := s.clone()
 		next.preempted = append(next.preempted, victims[:i+1]...)
 		sim.setSchedulerView(next)
-		if len(sim.seekerOf(p.podModel).Fitting(node.Name)) > 0 {
+		if len(sim.finderOf(p.podModel).Fitting(node.Name)) > 0 {
 			return next
 		}
 	}

@@ -243,7 +243,7 @@ func (sim *simulation) firstPodLike(pod *corev1.Pod) *corev1.Pod {
 
 // competitorModel returns a model of a pending pod, or nil if that fits none of the nodes.
 func (sim *simulation) competitorModel(waiting *corev1.Pod, nodes []string) *podModel {
-	if len(sim.scheduler.Seek(waiting).Fitting(nodes...)) == 0 {
+	if len(sim.scheduler.NewFinder(waiting).Fitting(nodes...)) == 0 {
 		return nil
 	}
 	w := &workload{ref: snapshot.RefOf(waiting), optional: true}

@@ -39,7 +39,7 @@ func (d *diagnosis) chooseCause() *rule.Verdict {
 
 // nearestNode is the node to explain, when none fits. One that was added and never finished starting comes before those that are full.
 func (d *diagnosis) nearestNode() placement.Node {
-	overdue := d.Result.Once("never finished starting", func(n placement.Node) bool {
+	overdue := d.Result.WhereCached("never finished starting", func(n placement.Node) bool {
 		if n.Any(func(b placement.Blocker) bool { return b.Sign != message.Starting }) {
 			return false
 		}
@@ -60,7 +60,7 @@ func (d *diagnosis) canTrust(nearest placement.Node) bool {
 		return true
 	case !d.AllNodesKnown():
 		// Only a pod that is pinned to one node leaves no doubt about the others.
-		return d.Pinned() && nearest.Meant && schedulerAgrees
+		return d.Pinned() && nearest.Selected && schedulerAgrees
 	case d.Message.GivesNoReason():
 		return true
 	case code == cause.PodAffinityUnsatisfied || code == cause.TopologySpreadUnsatisfied:
@@ -91,8 +91,8 @@ func (d *diagnosis) fromNode(nearest placement.Node) *rule.Verdict {
 func (d *diagnosis) focus(code cause.Code, nearest placement.Node) {
 	d.Blocker, _ = nearest.Blocker(code)
 	others := len(otherBlockers(nearest, code))
-	d.Blocked = d.Result.Once(string(code)+" like "+nearest.Name, func(n placement.Node) bool {
-		sameRole := n.Meant == nearest.Meant && n.SetAside == nearest.SetAside && n.System == nearest.System
+	d.Blocked = d.Result.WhereCached(string(code)+" like "+nearest.Name, func(n placement.Node) bool {
+		sameRole := n.Selected == nearest.Selected && n.Reserved == nearest.Reserved && n.System == nearest.System
 		return sameRole && n.BlockedBy(code) && len(otherBlockers(n, code)) <= others
 	})
 	if reasons := d.Message.About(code); len(reasons) > 0 && d.Reason.Cause == "" {

@@ -61,11 +61,11 @@ func (d *diagnosis) focusOnReason() {
 // reasonMayMean is true if the chosen reason may be about this blocker, on a node that matters to the pod.
 func (d *diagnosis) reasonMayMean(n placement.Node, b placement.Blocker) bool {
 	otherTaint := b.Taint != nil && d.Reason.Key != "" && b.Taint.Key != d.Reason.Key
-	unselected := !n.Meant && b.Cause != cause.NodeSelectorMismatch
+	unselected := !n.Selected && b.Cause != cause.NodeSelectorMismatch
 	if otherTaint || unselected {
 		return false
 	}
-	if n.SetAside && b.Taint == nil {
+	if n.Reserved && b.Taint == nil {
 		return false
 	}
 	return !n.System || d.Reason.Count <= 1 || d.relevanceOf(d.Reason) == irrelevant
@@ -73,7 +73,7 @@ func (d *diagnosis) reasonMayMean(n placement.Node, b placement.Blocker) bool {
 
 // explainsReason is false if what the scheduler saw may differ from this blocker.
 func (d *diagnosis) explainsReason(b placement.Blocker) bool {
-	if b.Cause == cause.NodeSelectorMismatch && d.Result.Nodes[0].Meant {
+	if b.Cause == cause.NodeSelectorMismatch && d.Result.Nodes[0].Selected {
 		// Nodes that seem to have the labels must fail on an affinity that is not shown.
 		return false
 	}

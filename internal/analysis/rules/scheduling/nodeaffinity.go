@@ -29,7 +29,7 @@ func NoNodeWanted(p *rule.Pass, w kube.Workload) *rule.Verdict {
 	}
 	d := &diagnosis{State: &pending.State{Pass: p, Pod: admit.PodFrom(w), Owner: w.Ref}}
 	d.testNodes()
-	if d.Result == nil || d.Result.Nodes[0].Meant {
+	if d.Result == nil || d.Result.Nodes[0].Selected {
 		return nil
 	}
 	v := p.Verdict(cause.NodeSelectorMismatch, w.Object.GetCreationTimestamp().Time)
@@ -87,7 +87,7 @@ func closestAlternative(s *pending.State, alternatives [][]placement.NodeRequire
 }
 
 func nodesMeeting(s *pending.State, r placement.NodeRequirement) []placement.Node {
-	return s.Result.Once(fmt.Sprintf("%#v", r), func(n placement.Node) bool { return r.MetBy(n.Node) })
+	return s.Result.WhereCached(fmt.Sprintf("%#v", r), func(n placement.Node) bool { return r.MetBy(n.Node) })
 }
 
 // explainUnmetCombination is for requirements that are each met by some node, but by none together.
@@ -218,7 +218,9 @@ func labelsToAdd(node *corev1.Node, required []placement.NodeRequirement) (missi
 }
 
 // needsAnotherNode is true of a requirement on the machine itself, which a new label would not change.
-func needsAnotherNode(r placement.NodeRequirement) bool { return r.Field || placement.Factual(r.Key) }
+func needsAnotherNode(r placement.NodeRequirement) bool {
+	return r.Field || placement.DescribesMachine(r.Key)
+}
 
 func explainNodeAffinityFromMessage(s *pending.State, v *rule.Verdict, required []placement.NodeRequirement) {
 	if len(required) == 0 {

@@ -69,8 +69,8 @@ func (d *diagnosis) fittingDownNodes(down rule.Outage) (nodes []*corev1.Node, fu
 	// A pod that was waiting before the outage did not fit on those nodes then, and the pods that were there will want their place back.
 	created := d.Pod.CreationTimestamp.Time
 	waitedBefore := !created.IsZero() && created.Before(down.Since)
-	revival := revive(d.Pass, down, !waitedBefore)
-	if revival == nil {
+	recovery := recoverNodes(d.Pass, down, !waitedBefore)
+	if recovery == nil {
 		return nil, false
 	}
 	enough := len(down.Nodes)
@@ -83,7 +83,7 @@ func (d *diagnosis) fittingDownNodes(down rule.Outage) (nodes []*corev1.Node, fu
 	}
 	type answer struct{ names, untested []string }
 	a := rule.Memo(d.Pass, key{replicasOf(d.Pod), waitedBefore}, func() (a answer) {
-		a.names, a.untested = revival.Fitting(d.Pod, d.replacedSiblings(), enough)
+		a.names, a.untested = recovery.Fitting(d.Pod, d.replacedSiblings(), enough)
 		return a
 	})
 	for _, name := range a.names {
@@ -92,16 +92,16 @@ func (d *diagnosis) fittingDownNodes(down rule.Outage) (nodes []*corev1.Node, fu
 	return nodes, len(a.untested) == 0
 }
 
-// revive returns the cluster with the nodes back, or nil if it cannot be simulated.
-func revive(p *rule.Pass, down rule.Outage, dropTerminating bool) *placement.Revival {
+// recoverNodes returns the cluster with the nodes back, or nil if it cannot be simulated.
+func recoverNodes(p *rule.Pass, down rule.Outage, dropTerminating bool) *placement.Recovery {
 	type key bool
-	return rule.Memo(p, key(dropTerminating), func() *placement.Revival {
+	return rule.Memo(p, key(dropTerminating), func() *placement.Recovery {
 		cluster, err := p.Placement()
 		if err != nil {
 			return nil
 		}
-		revival, _ := cluster.Revive(down.Nodes, dropTerminating)
-		return revival
+		recovery, _ := cluster.Recover(down.Nodes, dropTerminating)
+		return recovery
 	})
 }
 

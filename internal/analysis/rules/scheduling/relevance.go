@@ -94,8 +94,8 @@ func (d *diagnosis) onlyOnUnwantedNodes(r message.Reason) bool {
 	}
 	switch r.Cause {
 	case cause.NodeSelectorMismatch:
-		unselected := d.Result.Count(func(n placement.Node) bool { return !n.Meant })
-		return d.AllNodesKnown() && d.Result.Nodes[0].Meant && r.Count <= unselected
+		unselected := d.Result.Count(func(n placement.Node) bool { return !n.Selected })
+		return d.AllNodesKnown() && d.Result.Nodes[0].Selected && r.Count <= unselected
 	case cause.NodeCordoned, cause.UntoleratedTaint, cause.NodeUnavailable:
 		return r.Count <= d.countUnwantedNodes(r)
 	}
@@ -104,7 +104,7 @@ func (d *diagnosis) onlyOnUnwantedNodes(r message.Reason) bool {
 
 // countUnwantedNodes counts the control plane nodes and the unselected nodes that may be among those of a cordon or taint reason.
 func (d *diagnosis) countUnwantedNodes(r message.Reason) int {
-	someAreSelected := d.Result.Nodes[0].Meant
+	someAreSelected := d.Result.Nodes[0].Selected
 	var controlPlane, unselected, unselectedAndBlocked int
 	for _, n := range d.Result.Nodes {
 		mayHaveTaint := r.Sign == message.UnnamedTaint && !d.Shows(n.Node, snapshot.Taints)
@@ -112,7 +112,7 @@ func (d *diagnosis) countUnwantedNodes(r message.Reason) int {
 		switch {
 		case blocked && kube.IsControlPlane(n.Node):
 			controlPlane++
-		case someAreSelected && !n.Meant:
+		case someAreSelected && !n.Selected:
 			unselected++
 			if blocked {
 				unselectedAndBlocked++
@@ -136,7 +136,7 @@ func (d *diagnosis) onRequiredNode(r message.Reason) bool {
 	needsPV := pv != nil && d.Message.Says(cause.VolumeNodeConflict)
 	inNamespace := func(other *corev1.Pod) bool { return other.Namespace == d.Pod.Namespace }
 	return d.AnyNode(func(n placement.Node) bool {
-		if n.SetAside || !n.BlockedBy(r.Cause) {
+		if n.Reserved || !n.BlockedBy(r.Cause) {
 			return false
 		}
 		hasPod := needsPod && !n.BlockedBy(cause.PodAffinityUnsatisfied) && slices.ContainsFunc(n.Pods, inNamespace)
@@ -150,7 +150,7 @@ func (d *diagnosis) taintMayBeOnItsNodes(r message.Reason) bool {
 		return true
 	}
 	return r.Sign == message.UnnamedTaint && d.AnyNode(func(n placement.Node) bool {
-		return n.Meant && (n.OnlyBlockedBy(cause.NodeUnavailable) || d.taintedForPod(n))
+		return n.Selected && (n.OnlyBlockedBy(cause.NodeUnavailable) || d.taintedForPod(n))
 	})
 }
 

@@ -65,8 +65,8 @@ func explainSkew(s *pending.State, v *rule.Verdict, spread *placement.Spread) {
 	}
 	emptiest := s.Result.Where(func(n placement.Node) bool {
 		count, counted := spread.Counts[n.Labels[key]]
-		inEmptiestDomain := counted && count == spread.Floor
-		return inEmptiestDomain && n.Meant && !n.Fits()
+		inEmptiestDomain := counted && count == spread.Minimum
+		return inEmptiestDomain && n.Selected && !n.Fits()
 	})
 	if len(emptiest) == 0 {
 		return

@@ -43,7 +43,7 @@ func (d *diagnosis) retested(r message.Reason) bool {
 // nodeSelectorContradicts is true if the scheduler says that no node has the labels, and the pod's nodeSelector picks out
 // some workers that do. A pod with such a nodeSelector seldom has a node affinity as well.
 func (d *diagnosis) nodeSelectorContradicts(r message.Reason) bool {
-	selected := d.Result.Count(func(n placement.Node) bool { return n.Meant })
+	selected := d.Result.Count(func(n placement.Node) bool { return n.Selected })
 	workers := d.Result.Count(func(n placement.Node) bool { return !kube.IsControlPlane(n.Node) })
 	return r.Count == d.Message.Nodes && selected > 0 && selected < workers
 }

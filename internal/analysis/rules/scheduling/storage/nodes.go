@@ -18,7 +18,7 @@ import (
 
 // ExplainPVC is for a fault of a PVC that only the scheduler's message or a node's filter shows.
 func ExplainPVC(s *pending.State, v *rule.Verdict) {
-	name := cmp.Or(s.Blocker.Claim, s.Reason.Name, onlyPVC(s.Pod))
+	name := cmp.Or(s.Blocker.PVC, s.Reason.Name, onlyPVC(s.Pod))
 	title := pvcTitle(name)
 	if name != "" {
 		v.SetSharedCulprit(kube.PVCRef(s.Pod.Namespace, name))
@@ -76,7 +76,7 @@ func pvcTitle(name string) string {
 // RestrictedPV returns a PV of the pod that only some nodes can reach, and the name of its PVC. The PV is nil if there is none.
 func RestrictedPV(s *pending.State) (*corev1.PersistentVolume, string) {
 	for _, use := range kube.PVCsOf(s.Pod) {
-		if s.Blocker.Claim != "" && s.Blocker.Claim != use.PVC {
+		if s.Blocker.PVC != "" && s.Blocker.PVC != use.PVC {
 			continue
 		}
 		if pv := s.PVOf(s.Pod.Namespace, use.PVC); pv != nil && placement.Location(pv) != "" {
@@ -154,8 +154,8 @@ func ExplainPVCInUse(s *pending.State, v *rule.Verdict) {
 		explainUnknownHolder(s, v)
 		return
 	}
-	v.SetSharedCulprit(kube.PVCRef(s.Pod.Namespace, s.Blocker.Claim))
-	v.SetSummary("PVC %q is ReadWriteOncePod, and pod %s on %s is using it", s.Blocker.Claim, holder.Name, holder.Spec.NodeName)
+	v.SetSharedCulprit(kube.PVCRef(s.Pod.Namespace, s.Blocker.PVC))
+	v.SetSummary("PVC %q is ReadWriteOncePod, and pod %s on %s is using it", s.Blocker.PVC, holder.Name, holder.Spec.NodeName)
 	if holder.DeletionTimestamp != nil {
 		v.Behind = append(v.Behind, snapshot.RefOf(holder))
 		deadline := holder.DeletionTimestamp.Add(s.Thresholds.Deleted)

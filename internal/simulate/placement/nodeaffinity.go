@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 )
@@ -115,8 +116,8 @@ func Strings(requirements []NodeRequirement) []string {
 	return texts
 }
 
-// Factual is true of the keys of labels that state a fact about the machine, which labelling would not make true.
-func Factual(key string) bool {
+// DescribesMachine is true of the keys of labels that state a fact about the machine, which labelling would not make true.
+func DescribesMachine(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
 	return strings.HasSuffix(domain, "kubernetes.io") && domain != "node-role.kubernetes.io"
 }
@@ -135,4 +136,32 @@ func Eligible(s *snapshot.Snapshot, pod *corev1.Pod) (eligible []string) {
 		}
 	}
 	return eligible
+}
+
+// explainNodeAffinity names what the node lacks for the alternative that it comes closest to.
+func (c *cycle) explainNodeAffinity(node *corev1.Node) (closest []Blocker) {
+	if c.nodeAffinity == nil {
+		for _, requirements := range NodeRequirements(c.pod) {
+			c.nodeAffinity = append(c.nodeAffinity, requirementBlockers(requirements))
+		}
+	}
+	isMet := func(b Blocker) bool { return b.Requirement.MetBy(node) }
+	for i, unmet := range c.nodeAffinity {
+		// The nodes that meet none share the cached list.
+		if slices.ContainsFunc(unmet, isMet) {
+			unmet = slices.DeleteFunc(slices.Clone(unmet), isMet)
+		}
+		if i == 0 || len(unmet) < len(closest) {
+			closest = unmet
+		}
+	}
+	return closest
+}
+
+func requirementBlockers(requirements []NodeRequirement) (blockers []Blocker) {
+	for _, r := range requirements {
+		detail := r.Source() + " " + r.String()
+		blockers = append(blockers, Blocker{Cause: cause.NodeSelectorMismatch, Key: detail, Detail: detail, Requirement: &r})
+	}
+	return blockers
 }
