@@ -24,15 +24,27 @@ var UnusedPVC = rule.Rule[*corev1.PersistentVolumeClaim]{
 	Applies: func(pvc *corev1.PersistentVolumeClaim) bool {
 		return !kube.PVCBound(pvc) && pvc.DeletionTimestamp == nil
 	},
-	Diagnose: func(p *rule.Pass, pvc *corev1.PersistentVolumeClaim) *rule.Verdict {
-		if !p.Named(pvc) && showsEveryUser(p, pvc.Namespace) {
-			return nil
-		}
-		if len(p.PodsUsing(pvc.Namespace, pvc.Name)) > 0 {
-			return nil
-		}
-		return diagnoseUnbound(p, pvc, pending.Message{}, p.Verdict(cause.ClaimUnbound, pvc.CreationTimestamp.Time))
-	},
+	Diagnose: diagnoseUnused,
+}
+
+func diagnoseUnused(p *rule.Pass, pvc *corev1.PersistentVolumeClaim) *rule.Verdict {
+	isUnfinished := func(pod *corev1.Pod) bool { return !kube.PodFinished(pod) }
+	if slices.ContainsFunc(p.PodsUsing(pvc.Namespace, pvc.Name), isUnfinished) {
+		return nil
+	}
+	blocksNothing := !p.Named(pvc) && showsEveryUser(p, pvc.Namespace)
+	if blocksNothing && !isFailing(p, pvc) {
+		return nil
+	}
+	return diagnoseUnbound(p, pvc, pending.Message{}, p.Verdict(cause.ClaimUnbound, pvc.CreationTimestamp.Time))
+}
+
+// isFailing is true if the cluster reports that the PVC is broken, and not just that it waits for a pod or a PV.
+func isFailing(p *rule.Pass, pvc *corev1.PersistentVolumeClaim) bool {
+	if pvc.Status.Phase == corev1.ClaimLost {
+		return true
+	}
+	return slices.ContainsFunc(p.Events(pvc), func(e snapshot.Event) bool { return e.Warning && p.Current(e) })
 }
 
 // showsEveryUser is true if the evidence has all the pods of the namespace with their volumes.
