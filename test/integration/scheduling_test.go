@@ -67,7 +67,7 @@ func TestScheduling(t *testing.T) {
 		{"the selected pool is full among many others", []string{"a", "b", "c", "node-a: metadata: {labels: {pool: web}}"},
 			[]string{podOn("hog", "node-a", requests("cpu: 2"))},
 			[]string{deployment("web", 1, "nodeSelector: {pool: web}, "+requests("cpu: 100m"))},
-			want{"InsufficientResources" + web, "", []string{"node-a", "selector pool=web"}}},
+			want{"InsufficientResources" + web, "", []string{"node-a", "nodeSelector pool=web"}}},
 		{"no node has the hardware", []string{"node-a"}, nil,
 			[]string{deployment("web", 1, "containers: [{$APP, resources: {limits: {example.test/gpu: 1}}}]")},
 			want{"InsufficientResources" + web, "", []string{"device plugin for example.test/gpu"}}},

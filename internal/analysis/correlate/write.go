@@ -33,7 +33,7 @@ func write(p *rule.Pass, g *group) finding.Finding {
 
 	detail := slices.Clone(lead.Detail)
 	for _, d := range g.examples() {
-		detail = append(detail, fmt.Sprintf("For %s, %s", d.Subject().Ref, phrase.Lower(d.Summary)))
+		detail = append(detail, fmt.Sprintf("%s is affected too: %s", d.Subject().Ref, phrase.Lower(d.Summary)))
 		addExample(&f, d)
 	}
 	if blocked := describeBlocked(p, lead, f.Affected); blocked != "" {

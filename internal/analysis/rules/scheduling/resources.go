@@ -93,9 +93,16 @@ func measure(s *pending.State, v *rule.Verdict) {
 
 func explainShortage(s *pending.State, v *rule.Verdict, n placement.Node, short placement.Shortage) {
 	unit := short.Unit()
-	v.AddDetail("it requests %s%s. Node %s has %s allocatable and %s already requested, so it is short by %s",
-		unit.Long(short.Requested), requestBreakdown(s.Pod, short.Resource),
-		n.Name, unit.Short(short.Allocatable), unit.Short(short.Used), unit.Short(short.Short()))
+	allocatable, missing := unit.Short(short.Allocatable), unit.Short(short.Short())
+	v.AddDetail("it requests %s%s", unit.Long(short.Requested), requestBreakdown(s.Pod, short.Resource))
+	switch {
+	case short.Allocatable == 0:
+		v.AddDetail("node %s has none allocatable", n.Name)
+	case short.Used == 0:
+		v.AddDetail("node %s has %s allocatable, so even with all of that free it is short by %s", n.Name, allocatable, missing)
+	default:
+		v.AddDetail("node %s has %s allocatable and %s already requested, so it is short by %s", n.Name, allocatable, unit.Short(short.Used), missing)
+	}
 	if users := largestUsers(s, n, short.Resource, unit); users != "" && !short.TooBig() {
 		v.AddDetail("the node's %s is requested by %s", kube.ResourceTitle(short.Resource), users)
 	}
@@ -239,7 +246,7 @@ func explainResourcesFromMessage(s *pending.State, v *rule.Verdict) {
 	case s.Pinned():
 		v.SetSummary("there is not enough free %s on the only node that the pod can run on", lacking)
 	case len(requests) > 0:
-		v.SetSummary("the pod requests %s, which is more than is free on %s", phrase.List(requests, 4), s.Where())
+		v.SetSummary("the pod requests %s, but %s %s too little free %s", phrase.List(requests, 4), s.Where(), s.Plural("has", "have"), lacking)
 	default:
 		v.SetSummary("there is not enough free %s on %s", lacking, s.Where())
 	}
