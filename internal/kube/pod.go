@@ -32,12 +32,6 @@ func ReadinessChangedAt(pod *corev1.Pod) time.Time {
 	return PodCondition(pod, corev1.PodReady).LastTransitionTime.Time
 }
 
-// AllReady reports whether there are statuses and all of them are ready, which is when the kubelet sets ContainersReady.
-func AllReady(statuses []corev1.ContainerStatus) bool {
-	unready := func(status corev1.ContainerStatus) bool { return !status.Ready }
-	return len(statuses) > 0 && !slices.ContainsFunc(statuses, unready)
-}
-
 // PodFinished reports whether the pod will never run again, and so uses none of its node's resources.
 func PodFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

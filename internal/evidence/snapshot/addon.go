@@ -38,10 +38,6 @@ var addOns = []*Resource{
 	resource(VolcanoQueues, "scheduling.volcano.sh/v1beta1", clusterWide, func(s *Snapshot) *Table[*addon.Queue] { return &s.VolcanoQueues }, "q"),
 }
 
-// AddOns lists the custom resources of which rules read more than the metadata.
-// Group, Versions and Plural say where a cluster serves each, and dump.Object decodes one for a Builder.
-func AddOns() []*Resource { return slices.Clone(addOns) }
-
 // Plural is the resource's name in a URL and in an RBAC rule.
 func (r *Resource) Plural() string {
 	plural, _, _ := strings.Cut(string(r.Kind), ".")
