@@ -43,7 +43,7 @@ func TestWhatIsNotShownIsNotClaimed(t *testing.T) {
 		{name: "a last state that was cut", causes: []string{"ProbeKilled"},
 			text: "Name:   db\nStatus:   Running\nContainers:\n  app:\n    Image:   a:1\n    State:   Running\n    ...\n    Ready:   False\n    Restart Count:   7\nEvents:\n" +
 				"  Normal   Killing   20s (x7 over 13m)   kubelet   Container app failed liveness probe, will be restarted\n"},
-		{name: "a kind with no CRD is no workload", causes: []string{"InvalidManifest"}, says: []string{"Certificate shop/tls"},
+		{name: "a kind with no CRD is no workload", causes: []string{"InvalidManifest"}, says: []string{"Certificate shop/tls", "Install the CustomResourceDefinition"},
 			text: `error: resource mapping not found for name: "tls" namespace: "shop" from "cert.yaml": no matches for kind "Certificate" in version "cert-manager.io/v1"`},
 		{name: "Terminating for seconds", text: "Name:   db\nStart Time:   Tue, 10 Mar 2026 08:00:00 +0000\nStatus:   Terminating (lasts 2s)\nTermination Grace Period:   30s\n"},
 		{name: "a namespace of seconds", text: podHeader + healthyRow + "$ kubectl get ns\nNAME   STATUS   AGE\ntest   Terminating   9s\n"},

@@ -129,7 +129,10 @@ var refusals = newTable(
 	row{pattern: `(?:error validating data|cannot be handled as a \w+|strict decoding error|` +
 		`failed to create typed patch object[^:]*): (?P<detail>.*)`,
 		cause: cause.InvalidManifest},
-	row{pattern: `(?P<detail>no matches for kind "\w+" in version .*)`, cause: cause.InvalidManifest},
+	row{pattern: `(?P<detail>no matches for kind "\w+" in version "?[\w./-]*"?)`,
+		cause:  cause.InvalidManifest,
+		means:  "the cluster does not serve its kind in that API version",
+		remedy: "install the CustomResourceDefinition first, or correct the apiVersion or kind"},
 	row{pattern: `(?P<detail>(?:unparseable|invalid) (?:schedule|timeZone).*)`, cause: cause.InvalidManifest},
 )
 
