@@ -1,9 +1,13 @@
 package kube
 
 import (
+	"slices"
+
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/whystuck/whystuck/internal/text/nearmiss"
 )
 
 // NodeCondition returns the condition, or an empty one.
@@ -14,6 +18,11 @@ func NodeCondition(node *corev1.Node, kind corev1.NodeConditionType) corev1.Node
 		}
 	}
 	return corev1.NodeCondition{}
+}
+
+// NodeReady is true if the node's Ready condition is True.
+func NodeReady(node *corev1.Node) bool {
+	return NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
 }
 
 // IsNodeProblem is true of a built-in condition that says that something is wrong with the node.
@@ -34,6 +43,14 @@ const (
 
 // IsControlPlaneLabel is true of the label that marks that role, under its current or its old name.
 func IsControlPlaneLabel(key string) bool { return key == controlPlaneLabel || key == masterLabel }
+
+// SimilarNodeLabel returns the label key that was probably meant: one that is spelt almost the same, or the label's new name.
+func SimilarNodeLabel(key string, known []string) (string, bool) {
+	if key == masterLabel && slices.Contains(known, controlPlaneLabel) {
+		return controlPlaneLabel, true
+	}
+	return nearmiss.FindKey(key, known)
+}
 
 // IsControlPlane is true of a node that has that role.
 func IsControlPlane(node *corev1.Node) bool {

@@ -19,6 +19,16 @@ const RestartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
 // daemonSetGenerationLabel says which generation of a DaemonSet's template a pod was made from.
 const daemonSetGenerationLabel = "pod-template-generation"
 
+// DeadlineExceeded returns the condition by which a Deployment's controller says that its rollout has made no progress in time.
+func DeadlineExceeded(d *appsv1.Deployment) (appsv1.DeploymentCondition, bool) {
+	for _, c := range d.Status.Conditions {
+		if c.Reason == deploymentutil.TimedOutReason {
+			return c, true
+		}
+	}
+	return appsv1.DeploymentCondition{}, false
+}
+
 // Rollout is how a workload's controller replaces pods after a change of the template, and how far it has got.
 type Rollout struct {
 	// Paused is true of a paused Deployment.

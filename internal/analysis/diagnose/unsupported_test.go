@@ -79,7 +79,7 @@ func TestWhatWithholdsTheTickFromAWholeCluster(t *testing.T) {
 	}
 	ingress := object("networking.k8s.io/v1", "Ingress", `"spec": {"defaultBackend": {"service": {"name": "x"}}}`)
 	scaledToZero := object("apps/v1", "Deployment", `"spec": {"replicas": 0, "template": {"metadata": {"labels": {"app": "other"}}}}`)
-	hpa := object("autoscaling/v2", "HorizontalPodAutoscaler", `"status": {"conditions": [{"type": "ScalingActive", "status": "False"}]}`)
+	broker := object("example.test/v1", "Broker", `"status": {"conditions": [{"type": "Ready", "status": "False"}]}`)
 	pvc := object("v1", "PersistentVolumeClaim", `"spec": {"volumeName": "v"}, "status": {"phase": "Bound"}`)
 	cronJob := object("batch/v1", "CronJob", `"spec": {"schedule": "* * * * *"}`)
 
@@ -89,7 +89,7 @@ func TestWhatWithholdsTheTickFromAWholeCluster(t *testing.T) {
 		{"a misspelt selector", service("baskte"), "Service shop/x: it selects none of the pods"},
 		{"the backend of an Ingress", service("other") + ingress, "Service shop/x: it selects none of the pods"},
 		{"a backend that is scaled to zero", service("other") + ingress + scaledToZero, ""},
-		{"a warning beside a failing status", hpa + warning("HorizontalPodAutoscaler", "FailedGetResourceMetric", "09:59"), "ScalingActive is False"},
+		{"a warning beside a failing status", broker + warning("Broker", "SyncFailed", "09:59"), "Ready is False"},
 		{"a PVC that cannot grow", pvc + warning("PersistentVolumeClaim", "VolumeResizeFailed", "09:59"), "the warning VolumeResizeFailed"},
 		{"an old warning", pvc + warning("PersistentVolumeClaim", "VolumeResizeFailed", "09:00"), ""},
 		{"a warning before the PVC was bound", pvc + warning("PersistentVolumeClaim", "ProvisioningFailed", "09:59"), ""},

@@ -190,11 +190,14 @@ func (d Drain) Run(ctx context.Context, q rule.Question) (*finding.Report, error
 	if err != nil {
 		return nil, err
 	}
-	r.skipUnreadPDBs()
+	knowsPDBs := r.knowsPDBs()
+	if !knowsPDBs {
+		r.skipUnreadPDBs()
+	}
 	r.skipUnread(d.Needs())
 	report.Drain = r.summarize()
 	r.finish(report)
-	report.Drain.Uncertain = isUncertain(report)
+	report.Drain.Uncertain = isUncertain(report, knowsPDBs)
 	report.Checked = finding.Checked{Pods: len(report.Drain.Pods)}
 	return report, nil
 }
@@ -214,9 +217,9 @@ func cordon(s *snapshot.Snapshot, names []string) (*snapshot.Snapshot, error) {
 }
 
 // isUncertain reports whether the real drain may end differently from the predicted one.
-func isUncertain(report *finding.Report) bool {
+func isUncertain(report *finding.Report, knowsPDBs bool) bool {
 	if report.Drain.Finishes {
-		return report.Inconclusive
+		return report.Inconclusive || !knowsPDBs
 	}
 	certainlyBlocked := slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.Severity != finding.Warning })
 	return !certainlyBlocked
@@ -243,9 +246,6 @@ func (r *drainPrediction) askAdmission() {
 
 // skipUnreadPDBs records that the PodDisruptionBudgets of an evicted pod's namespace are unknown.
 func (r *drainPrediction) skipUnreadPDBs() {
-	if !slices.ContainsFunc(r.scenario.Evict, func(pod *corev1.Pod) bool { return !r.before.PDBs.Known(pod.Namespace) }) {
-		return
-	}
 	all := snapshot.List(snapshot.PDBs, "")
 	if _, failed := r.before.Attempt(all); failed {
 		r.inconclusive = true
@@ -253,6 +253,11 @@ func (r *drainPrediction) skipUnreadPDBs() {
 	}
 	// A dump has no trace of an empty list, so there may well be none.
 	r.Skip(all.String(), finding.NotInInput)
+}
+
+// knowsPDBs reports whether the PodDisruptionBudgets of every evicted pod's namespace were read.
+func (r *drainPrediction) knowsPDBs() bool {
+	return !slices.ContainsFunc(r.scenario.Evict, func(pod *corev1.Pod) bool { return !r.before.PDBs.Known(pod.Namespace) })
 }
 
 // returns reports whether the pod's replacement is scheduled to one of the drained nodes.

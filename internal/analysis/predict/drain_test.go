@@ -136,3 +136,24 @@ func TestADrainWithNowhereElseToGo(t *testing.T) {
 		t.Errorf("the drain finishes, and moves nothing: %+v", report.Drain)
 	}
 }
+
+func TestADrainIsUncertainWithoutThePDBs(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop, uid: web}, spec: {nodeName: a, containers: [{name: app}]},
+  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`
+	const pdb = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db, namespace: shop, uid: db}, spec: {selector: {matchLabels: {app: db}}}}`
+	for _, test := range []struct {
+		objects   []string
+		uncertain bool
+	}{
+		{objects: []string{pod, node("a", 4), node("b", 4)}, uncertain: true},
+		{objects: []string{pod, node("a", 4), node("b", 4), pdb}, uncertain: false},
+	} {
+		report, err := check.Drain{Nodes: []string{"a"}, Force: true, Cluster: dumpOf(t, test.objects...), Question: question}.Run(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !report.Drain.Finishes || report.Drain.Uncertain != test.uncertain {
+			t.Errorf("with %d objects: got %+v", len(test.objects), report.Drain)
+		}
+	}
+}

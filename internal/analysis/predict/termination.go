@@ -78,7 +78,7 @@ func needsKubelet(pod *corev1.Pod) bool {
 
 func isOutOfService(node *corev1.Node) bool {
 	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
-	return tainted && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
+	return tainted && !kube.NodeReady(node)
 }
 
 // diagnoseUnreadyNode explains a node whose kubelet will not, or may not, stop the pod. It returns nil for a ready node.

@@ -2,7 +2,6 @@ package wait
 
 import (
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -64,8 +63,7 @@ func deploymentProgress(deployment *appsv1.Deployment) progress {
 	if !p.underWay() {
 		return p
 	}
-	pastDeadline := func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }
-	if slices.ContainsFunc(deployment.Status.Conditions, pastDeadline) {
+	if _, pastDeadline := kube.DeadlineExceeded(deployment); pastDeadline {
 		p.failed = true
 		p.Status += "; it is past its progress deadline"
 	}

@@ -71,8 +71,7 @@ func (p *proposer) acceptLabelValue(result *placement.Result, r placement.NodeRe
 }
 
 func asksForControlPlane(r placement.NodeRequirement) bool {
-	isRole := r.Key == "node-role.kubernetes.io/control-plane" || r.Key == "node-role.kubernetes.io/master"
-	return isRole && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists)
+	return kube.IsControlPlaneLabel(r.Key) && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists)
 }
 
 func labelNode(node placement.Node, key, value string) candidate {
@@ -149,7 +148,7 @@ func correctedRequirement(result *placement.Result, r placement.NodeRequirement)
 		}
 	}
 	if !keys.Has(r.Key) {
-		r.Key, isTypo = nearmiss.FindKey(r.Key, sets.List(keys))
+		r.Key, isTypo = kube.SimilarNodeLabel(r.Key, sets.List(keys))
 		return r, isTypo
 	}
 	if r.Operator != corev1.NodeSelectorOpIn {

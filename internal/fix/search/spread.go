@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/whystuck/whystuck/internal/api/finding"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/simulate/placement"
-	"github.com/whystuck/whystuck/internal/text/nearmiss"
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
@@ -54,7 +54,7 @@ func (p *proposer) spreadName(spread *placement.Spread) string {
 }
 
 func (p *proposer) correctTopologyKey(spread *placement.Spread, node placement.Node) []candidate {
-	meant, isTypo := nearmiss.FindKey(spread.TopologyKey, slices.Sorted(maps.Keys(node.Labels)))
+	meant, isTypo := kube.SimilarNodeLabel(spread.TopologyKey, slices.Sorted(maps.Keys(node.Labels)))
 	if !isTypo {
 		return nil
 	}

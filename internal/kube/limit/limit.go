@@ -4,9 +4,9 @@ package limit
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,10 +25,9 @@ var (
 	errAliases = fmt.Errorf("its YAML aliases expand to more than %d values or %d MiB", ObjectValues, ObjectSize>>20)
 )
 
-// Passed is true of a reason for not reading something that is one of these limits.
-func Passed(reason string) bool {
-	isReason := func(err error) bool { return strings.Contains(reason, err.Error()) }
-	return slices.ContainsFunc([]error{errValues, errAliases, errNumber}, isReason)
+// Exceeded is true of an error that one of these limits has caused.
+func Exceeded(err error) bool {
+	return errors.Is(err, errValues) || errors.Is(err, errAliases) || errors.Is(err, errNumber)
 }
 
 // Values fails for the JSON or YAML of an object that has too many. It counts their separators, those in strings too.

@@ -80,15 +80,24 @@ func (d *document) drain(drain *finding.Drain) {
 	d.WriteString("\n")
 }
 
-func drained(d *finding.Drain) string {
+func drained(r *finding.Report) string {
+	d := r.Drain
+	switch {
+	case !d.Uncertain || !d.Finishes:
+		return drainOutcome(d)
+	case r.Inconclusive:
+		return fmt.Sprintf("Cannot tell whether the drain of %s would finish: not everything could be checked.", phrase.List(d.Nodes, 5))
+	}
+	return drainOutcome(d) + " That holds only if what was not checked does not block it."
+}
+
+func drainOutcome(d *finding.Drain) string {
 	count := map[finding.Fate]int{}
 	for _, m := range d.Pods {
 		count[m.Fate]++
 	}
 	switch which := "The drain of " + phrase.List(d.Nodes, 5); {
-	case d.Uncertain && d.Finishes:
-		return fmt.Sprintf("Cannot tell whether the drain of %s would finish: not everything could be checked.", phrase.List(d.Nodes, 5))
-	case d.Uncertain:
+	case d.Uncertain && !d.Finishes:
 		return fmt.Sprintf("%s may not finish: %d of %s may stay.", which, count[finding.Stays], phrase.Count(len(d.Pods), "pod"))
 	case !d.Finishes:
 		return fmt.Sprintf("%s would not finish as the cluster is now: %d of %s would stay.", which, count[finding.Stays], phrase.Count(len(d.Pods), "pod"))

@@ -164,7 +164,7 @@ func verdict(r *finding.Report) string {
 
 func prediction(r *finding.Report) string {
 	if r.Drain != nil {
-		return drained(r.Drain)
+		return drained(r)
 	}
 	checked := phrase.Count(r.Checked.Objects, "object")
 	if r.Checked.Workloads > 0 {

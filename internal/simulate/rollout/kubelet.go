@@ -3,8 +3,6 @@ package rollout
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/whystuck/whystuck/internal/kube"
 )
 
@@ -36,7 +34,7 @@ func (sim *simulation) markStarted(s *state, i int) {
 
 func (sim *simulation) canStart(s *state, p pod) bool {
 	node := sim.world.Nodes.Get("", p.node())
-	nodeIsDown := node != nil && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
+	nodeIsDown := node != nil && !kube.NodeReady(node)
 	if nodeIsDown && !sim.Predicting {
 		return false
 	}

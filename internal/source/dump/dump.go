@@ -59,6 +59,10 @@ type File struct {
 type Result struct {
 	// Count is how many objects and lists it has.
 	Count int
+	// Unfinished is true if it breaks off, or reading stopped at a limit.
+	Unfinished bool
+	// Undecodable is true if its first fault is an object with a field of the wrong form.
+	Undecodable bool
 	// Rest is the text that follows the dump, from line RestLine of the file. It is nil if there is none.
 	Rest     io.Reader
 	RestLine int
@@ -94,7 +98,7 @@ type decoded struct {
 // Read adds a file's objects. What it cannot read it records as damage, and goes on where it can.
 func (r *Reader) Read(ctx context.Context, file File, in *bufio.Reader) (Result, error) {
 	state := r.read(ctx, file, in)
-	result := Result{Count: state.objects + state.listsEnded}
+	result := Result{Count: state.objects + state.listsEnded, Unfinished: state.unfinished, Undecodable: state.undecodable}
 	if text := state.trailing; text != nil {
 		result.Rest = io.MultiReader(strings.NewReader(text.first+"\n"), in)
 		result.RestLine = file.LinesBefore + text.line

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/whystuck/whystuck/internal/kube/limit"
 )
 
 // fileState follows one file.
@@ -13,6 +15,8 @@ type fileState struct {
 	objects, listsEnded, failures int
 	// mangled is true if the file has a fault other than an object with a field of the wrong form.
 	mangled bool
+	// unfinished and undecodable become those of the Result.
+	unfinished, undecodable bool
 	// list gathers the elements of the list being read, and loose the objects outside any.
 	list, loose listing
 	// kindless are elements that wait for their list's kind, which comes after them in sorted YAML.
@@ -83,8 +87,12 @@ func (f *fileState) endList(list envelope, end piece) {
 
 func (f *fileState) damage(line int, err error) {
 	const most = 5
-	var undecodable *objectError
-	f.mangled = f.mangled || !errors.As(err, &undecodable)
+	isOfObject := errors.As(err, new(*objectError))
+	f.mangled = f.mangled || !isOfObject
+	f.unfinished = f.unfinished || errors.Is(err, ErrCutShort) || limit.Exceeded(err)
+	if f.failures == 0 {
+		f.undecodable = isOfObject
+	}
 	f.failures++
 	switch {
 	case f.failures > most:

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
-	"github.com/whystuck/whystuck/internal/kube/limit"
 	"github.com/whystuck/whystuck/internal/source/audit"
 	"github.com/whystuck/whystuck/internal/source/dump"
 	"github.com/whystuck/whystuck/internal/source/paste"
@@ -122,17 +121,14 @@ func (l *loader) isUneditedDump(e entry, content []byte) bool {
 		return true
 	}
 	// What breaks off or is past a limit must stay an error, however much of it could be made out.
-	faults := scratch.Build().Unreadable
-	for _, u := range faults {
-		if strings.Contains(u.Why, dump.ErrCutShort.Error()) || limit.Passed(u.Why) {
-			return true
-		}
+	if result.Unfinished {
+		return true
 	}
 	_, recognised := new(paste.Reader).Read(l.ctx, "", string(content))
 	// As text, a whole list that some tool has mangled gives only a part of what it holds.
-	isMangled := len(faults) > 0 && strings.Contains(faults[0].Why, "cannot be read")
-	if recognised && isMangled && listEnd.Match(content) {
-		l.builder.Damaged(e.name+faults[0].What, faults[0].Why)
+	if recognised && result.Undecodable && listEnd.Match(content) {
+		fault := scratch.Build().Unreadable[0]
+		l.builder.Damaged(e.name+fault.What, fault.Why)
 	}
 	return !recognised
 }

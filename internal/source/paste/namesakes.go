@@ -44,7 +44,7 @@ func isUnhealthy(object kube.Object) bool {
 	case *corev1.Pod:
 		return !podstate.Of(o).Healthy()
 	case *corev1.Node:
-		return kube.NodeCondition(o, corev1.NodeReady).Status != corev1.ConditionTrue
+		return !kube.NodeReady(o)
 	case *corev1.PersistentVolumeClaim:
 		return o.Status.Phase != corev1.ClaimBound
 	}

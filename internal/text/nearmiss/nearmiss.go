@@ -23,9 +23,6 @@ func Find(want string, candidates []string) (string, bool) {
 	return best, best != ""
 }
 
-// renamed are the labels that Kubernetes has replaced by one of another name.
-var renamed = map[string]string{"node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane"}
-
 // FindAffixed returns the only candidate that is the name with a prefix or a suffix, such as kustomize and Helm add.
 func FindAffixed(want string, candidates []string) (string, bool) {
 	found := slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return !strings.HasSuffix(c, "-"+want) && !strings.HasPrefix(c, want+"-") })
@@ -38,9 +35,6 @@ func FindAffixed(want string, candidates []string) (string, bool) {
 // FindKey is Find for a label's key, which may also have a wrong or missing prefix.
 func FindKey(want string, candidates []string) (string, bool) {
 	if key, found := Find(want, candidates); found {
-		return key, true
-	}
-	if key := renamed[want]; key != "" && slices.Contains(candidates, key) {
 		return key, true
 	}
 	name := func(key string) string { return key[strings.LastIndexByte(key, '/')+1:] }

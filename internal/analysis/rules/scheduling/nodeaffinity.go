@@ -139,7 +139,7 @@ func explainUnmetRequirement(s *pending.State, v *rule.Verdict, r placement.Node
 // explainUnknownKey is for a label that no node has. It returns the rest of the summary's clause, if there is a similar label.
 func explainUnknownKey(s *pending.State, v *rule.Verdict, r placement.NodeRequirement) string {
 	keys := countLabelKeys(s)
-	similar, found := nearmiss.FindKey(r.Key, slices.Sorted(maps.Keys(keys)))
+	similar, found := kube.SimilarNodeLabel(r.Key, slices.Sorted(maps.Keys(keys)))
 	if !found {
 		v.AddDetail("no node has the label %s at all", r.Key)
 		v.AddFix(finding.Restarts, "remove %s from the %s of %s", r, r.Source(), s.Owner).WithAction(finding.WidenNodeChoice)

@@ -263,7 +263,7 @@ func (c *checker) addHolderFixes(v *rule.Verdict, m mount, holders []*corev1.Pod
 
 // sharedStorage names what would let pods on several nodes use the data.
 func sharedStorage(m mount) string {
-	if mode := m.accessMode(); mode == corev1.ReadWriteOnce || mode == corev1.ReadWriteOncePod {
+	if mode := m.accessMode(); mode != "" && kube.SingleNode(mode) {
 		return "a ReadWriteMany PVC"
 	}
 	return "a StorageClass whose volumes several nodes can mount, such as a file share"
@@ -279,7 +279,7 @@ func (c *checker) explainStaleAttachment(v *rule.Verdict, m mount, attachment *s
 		v.AddFix(finding.Safe, "fix the error that the %s reports", driver)
 	}
 	node := rule.GetOptional(c.Pass, &c.Nodes, "", oldNode)
-	if node != nil && kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue {
+	if node != nil && !kube.NodeReady(node) {
 		v.AddDetail("node %s is not ready, so it cannot confirm that the volume is unmounted", oldNode)
 		v.AddFix(finding.Safe, "bring %s back, or find out whether it is powered off", oldNode).
 			WithCommands(c.Kubectl.On("describe", kube.NodeRef(oldNode)))

@@ -40,7 +40,7 @@ var UnreadyNode = rule.Rule[*corev1.Pod]{
 var Node = rule.Rule[*corev1.Node]{
 	Name: "node",
 	Applies: func(node *corev1.Node) bool {
-		return kube.NodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
+		return !kube.NodeReady(node)
 	},
 	Diagnose: func(p *rule.Pass, node *corev1.Node) *rule.Verdict {
 		isSubject := p.Named(node) || !isAboutPods(p)

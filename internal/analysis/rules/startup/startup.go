@@ -143,7 +143,7 @@ func (c *checker) isPastCreating() bool {
 func (c *checker) isResolved(f failure) bool {
 	switch {
 	case f.Reason == "NetworkNotReady" && c.node != nil:
-		return kube.NodeCondition(c.node, corev1.NodeReady).Status == corev1.ConditionTrue
+		return kube.NodeReady(c.node)
 	case f.fact.Cause == cause.ServiceAccountMissing:
 		return rule.GetOptional(c.Pass, &c.ServiceAccounts, c.pod.Namespace, f.fact.Name) != nil
 	case f.fact.Cause == cause.ConfigMissing:

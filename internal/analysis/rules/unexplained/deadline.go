@@ -29,12 +29,7 @@ func deadlineExceeded(w kube.Workload) (appsv1.DeploymentCondition, bool) {
 	if observed := d.Status.ObservedGeneration; observed != 0 && observed < d.Generation {
 		return appsv1.DeploymentCondition{}, false
 	}
-	for _, c := range d.Status.Conditions {
-		if c.Reason == "ProgressDeadlineExceeded" {
-			return c, true
-		}
-	}
-	return appsv1.DeploymentCondition{}, false
+	return kube.DeadlineExceeded(d)
 }
 
 func pastDeadline(p *rule.Pass, w kube.Workload) *rule.Verdict {
