@@ -140,7 +140,7 @@ func TestThePageFollowsACluster(t *testing.T) {
 	t.Log("something waits")
 	b.click(".tabs a", "Findings")
 	c.apply(deployment("gated", 1, "schedulingGates: [{name: example.test/hold}], "+requesting("100m")))
-	b.sees(".waiting", "shop/gated", "counts as stuck in")
+	b.sees(".waiting", "shop/gated", "will count as stuck in")
 	c.sh("kubectl -n shop delete deployment gated", "")
 	b.sees(".notice.good", "Nothing is stuck")
 

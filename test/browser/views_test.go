@@ -103,7 +103,7 @@ func TestOnlyASoundReportSaysThatAllIsWell(t *testing.T) {
 
 	b.openSaved("-f", b.file("young.yaml", dump(pod("shop", "web", requesting("1"), "phase: Pending"))), "--now=2026-01-01T10:00:10Z")
 	b.sees(".notice", "Nothing is stuck yet")
-	b.sees(".waiting", "Pod shop/web", "counts as stuck in 50s")
+	b.sees(".waiting", "Pod shop/web", "will count as stuck in 50s")
 	b.lacks(".good")
 	b.picture("waiting")
 }
@@ -122,7 +122,7 @@ func TestAFixSaysWhyItIsNotVerified(t *testing.T) {
 	b := newTab(t)
 	waiting := pod("shop", "web", requesting("3"), refused("0/1 nodes are available: 1 Insufficient cpu."))
 	b.openSaved("-f", b.file("few-kinds.yaml", dump(node("a", "", "", "2"), pod("shop", "db", "nodeName: a, "+requesting("1"), running), waiting)), dumped)
-	b.sees(".fix", "not verified", "could not take into account")
+	b.sees(".fix", "not verified", "The input lacks")
 }
 
 func TestAPredictionSaysWhereItIsWritten(t *testing.T) {

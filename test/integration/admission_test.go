@@ -88,7 +88,7 @@ func TestAdmission(t *testing.T) {
 		{"a quota is used up", func(s *stage) {
 			s.quota("requests.cpu: 1")
 			s.apply(deployment("web", 4, requests("cpu: 400m")))
-		}, want{"QuotaExceeded Deployment $NS/web", "ResourceQuota $NS/budget", []string{"800m of 1 is used", "200m too much", "requests.cpu from 1 to 1600m"}}},
+		}, want{"QuotaExceeded Deployment $NS/web", "ResourceQuota $NS/budget", []string{"800m of 1000m CPU are used", "200m CPU over the quota", "requests.cpu from 1000m to 1600m"}}},
 		{"two workloads share a quota", func(s *stage) {
 			s.quota("pods: 0")
 			s.apply(deployment("web", 1, ""), "batch/v1 Job once: spec: {template: {spec: {restartPolicy: Never, containers: [{$APP}]}}}")
@@ -100,7 +100,7 @@ func TestAdmission(t *testing.T) {
 		{"a StatefulSet's claim is over quota", func(s *stage) {
 			s.quota("requests.storage: 1Gi")
 			s.apply("apps/v1 StatefulSet db: spec: {" + template("db", "") + ", volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}}]}")
-		}, want{"QuotaExceeded StatefulSet $NS/db", "ResourceQuota $NS/budget", []string{"requests.storage", "4Gi too much"}}},
+		}, want{"QuotaExceeded StatefulSet $NS/db", "ResourceQuota $NS/budget", []string{"requests.storage", "4Gi over the quota"}}},
 		{"a LimitRange has a maximum", func(s *stage) {
 			s.apply("v1 LimitRange house: spec: {limits: [{type: Container, max: {memory: 256Mi}}]}")
 			s.apply(deployment("web", 1, "containers: [{$APP, resources: {limits: {memory: 1Gi}}}]"))

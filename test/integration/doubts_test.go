@@ -26,7 +26,7 @@ func TestAFixSaysWhatItCannotVouchFor(t *testing.T) {
 		}, "InsufficientResources", true, "policy $NS allows the change to Deployment"},
 		"an autoscaler may add replicas": {[]string{deployment("web", 1, large), autoscaler(1, 4)}, "InsufficientResources", true, "the HorizontalPodAutoscaler keeps Deployment $NS/web at 1 replica"},
 		"a ConfigMap would be missing next": {[]string{deployment("web", 1, "nodeSelector: {kubernetes.io/os: linnux}, "+mountsConfigMap("settings"))},
-			"NodeSelectorMismatch", false, `They then need ConfigMap "settings"`},
+			"NodeSelectorMismatch", false, `The pods also need ConfigMap "settings"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)

@@ -82,7 +82,7 @@ func TestScheduling(t *testing.T) {
 			[]string{deployment("web", 1, "nodeSelector: {pool: gpu}, "+requests("cpu: 100m"))},
 			want{"UntoleratedTaint" + web, "", []string{"dedicated=gpu:NoSchedule", "cpu: 100m short"}}},
 		{"the worker is under pressure", []string{controlPlaneNode, "node-a: spec: {taints: [{key: node.kubernetes.io/disk-pressure, effect: NoSchedule}]}"}, nil,
-			[]string{deployment("web", 1, "")}, want{"NodeUnavailable" + web, "Node node-a", []string{"disk-pressure"}}},
+			[]string{deployment("web", 1, "")}, want{"NodeUnavailable" + web, "Node node-a", []string{"disk pressure"}}},
 		{"the worker is cordoned", []string{controlPlaneNode, "node-a: spec: {unschedulable: true}"}, nil,
 			[]string{deployment("web", 1, ""), deployment("api", 1, "")}, want{"NodeCordoned Node node-a", "", []string{"uncordon node/node-a"}}},
 		{"there are no nodes", nil, nil, []string{deployment("web", 1, "")}, want{is: "NoNodes" + web}},

@@ -55,11 +55,13 @@ func serving(p *rule.Pass, namespace string) map[finding.Ref]bool {
 }
 
 // describeBlocked says what else waits because of a verdict, or nothing.
-func describeBlocked(p *rule.Pass, d Diagnosis, affected []finding.Ref) string {
-	if len(affected) > 1 {
-		names := make([]string, len(affected))
-		for i, ref := range affected {
-			names[i] = ref.String()
+func describeBlocked(p *rule.Pass, d Diagnosis, f finding.Finding) string {
+	if len(f.Affected) > 1 {
+		var names []string
+		for _, ref := range f.Affected {
+			if ref != f.Subject {
+				names = append(names, ref.String())
+			}
 		}
 		return "It blocks " + phrase.List(names, 12) + "."
 	}

@@ -33,10 +33,10 @@ func write(p *rule.Pass, g *group) finding.Finding {
 
 	detail := slices.Clone(lead.Detail)
 	for _, d := range g.examples() {
-		detail = append(detail, fmt.Sprintf("%s is affected too: %s", d.Subject().Ref, phrase.Lower(d.Summary)))
+		detail = append(detail, describeExample(d))
 		addExample(&f, d)
 	}
-	if blocked := describeBlocked(p, lead, f.Affected); blocked != "" {
+	if blocked := describeBlocked(p, lead, f); blocked != "" {
 		detail = append(detail, blocked)
 	}
 	if pod := lead.Pod(); pod != nil && !namesPod(f, detail, pod) {
@@ -119,6 +119,14 @@ func (g *group) examples() (examples []Diagnosis) {
 		}
 	}
 	return examples
+}
+
+// describeExample gives the summary of a verdict other than the lead, with the name of its subject.
+func describeExample(d Diagnosis) string {
+	if rest, isAboutSubject := strings.CutPrefix(d.Summary, "It waits "); isAboutSubject {
+		return fmt.Sprintf("%s waits %s", d.Subject().Ref, rest)
+	}
+	return fmt.Sprintf("%s is affected too: %s", d.Subject().Ref, phrase.Lower(d.Summary))
 }
 
 // addExample adds a verdict's first piece of evidence, and its first fix if that has commands for the same cause.

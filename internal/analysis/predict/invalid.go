@@ -120,6 +120,6 @@ func (plan *Plan) removedAPIProblems(m *Manifest) []Problem {
 	}
 	return []Problem{{
 		Text:   fmt.Sprintf("%s %s has not been served since Kubernetes 1.%d", m.APIVersion, m.Kind, m.RemovedIn),
-		Remedy: "move to the current version of that API",
+		Remedy: "move to " + phrase.Or(m.Successor, "the current version of that API"),
 	}}
 }

@@ -28,6 +28,8 @@ type Manifest struct {
 	Unreadable bool
 	// RemovedIn is the minor release of Kubernetes that stopped serving its API version, or zero.
 	RemovedIn int
+	// Successor is the apiVersion that is served in its place, if that is known.
+	Successor string
 }
 
 // Document gives access to a manifest as it was written.

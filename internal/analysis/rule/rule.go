@@ -22,7 +22,7 @@ type Rule[T any] struct {
 
 // Thresholds say how long a wait may last before it counts as stuck.
 type Thresholds struct {
-	// NodeComing is for an unschedulable pod while a node is on its way or a preemption is under way.
+	// NodeComing is for an unschedulable pod while a node is being added or a preemption runs.
 	NodeComing time.Duration
 	// Unscheduled is for a pod that is gated, or that no scheduler has tried.
 	Unscheduled time.Duration

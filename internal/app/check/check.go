@@ -71,6 +71,7 @@ func toManifests(documents []*manifest.Document) []*predict.Manifest {
 			Invalid:    d.Invalid,
 			Unreadable: d.Ref.Kind == manifest.Unreadable,
 			RemovedIn:  d.Removed,
+			Successor:  d.Successor,
 		}
 		for _, p := range d.Problems {
 			m.Problems = append(m.Problems, predict.Problem{Line: p.Line, Text: p.Text, Because: p.Because, Remedy: p.Remedy})

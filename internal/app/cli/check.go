@@ -42,7 +42,7 @@ func newCheck(p Process) *cobra.Command {
 		Use:   "check -f MANIFESTS | --drain NODE ...",
 		Short: "Say what would get stuck if manifests were applied, or nodes drained",
 		Long: `check says what would get stuck if the manifests were applied or the nodes drained, and how to fix them.
-It changes nothing: a live cluster is only read, and asked by server-side dry runs.
+It changes nothing: it only reads the cluster and sends server-side dry runs.
 
 Exit codes: 0 nothing would get stuck, 1 there are findings, 2 it cannot tell.`,
 		Example: `  whystuck check -f k8s/                          against the live cluster
@@ -56,7 +56,7 @@ Exit codes: 0 nothing would get stuck, 1 there are findings, 2 it cannot tell.`,
 	addManifestFlags(cmd, &c.input)
 	cmd.Flags().StringArrayVar(&c.dumps, "cluster", nil, "check against this dump, in place of the live cluster; may be repeated")
 	cmd.Flags().BoolVar(&c.offline, "offline", false, "check against no cluster at all")
-	cmd.Flags().StringSliceVar(&c.drain.Nodes, "drain", nil, "foresee kubectl drain --ignore-daemonsets of these nodes")
+	cmd.Flags().StringSliceVar(&c.drain.Nodes, "drain", nil, "simulate kubectl drain --ignore-daemonsets of these nodes")
 	cmd.Flags().BoolVar(&c.drain.Force, "force", false, "with --drain, as for kubectl: pods without a controller may be lost")
 	cmd.Flags().BoolVar(&c.drain.DeleteEmptyDirData, "delete-emptydir-data", false, "with --drain, as for kubectl: the data in emptyDir volumes may be lost")
 	cmd.Flags().Bool("ignore-daemonsets", true, "the pods of DaemonSets are always left")

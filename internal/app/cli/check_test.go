@@ -72,7 +72,7 @@ func TestCheckOffline(t *testing.T) {
 	}{
 		{"a correct manifest", server("web", 2, "", ""), "", ""},
 		{"a misspelt field", server("web", 1, "imagePullPolicey: Always", ""), "InvalidManifest 14", "Write imagePullPolicy in"},
-		{"a container's field in the pod", server("web", 1, "", "resources: {}\n      readinessProbe: {}"), "InvalidManifest 16", "belongs under containers there"},
+		{"a container's field in the pod", server("web", 1, "", "resources: {}\n      readinessProbe: {}"), "InvalidManifest 16", "belongs under spec.template.spec.containers"},
 		{"a pod's field in the container", server("web", 1, "nodeSelector:\n          pool: web", ""), "InvalidManifest 14", "too much"},
 		{"a number for a string", server("web", 1, "env: [{name: PIN, value: 73519046}]", ""), "InvalidManifest 14", "in quotes"},
 		{"an old boolean for a string", server("web", 1, "env: [{name: DEBUG, value: on}]", ""), "InvalidManifest 14", "is a boolean"},

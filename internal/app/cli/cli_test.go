@@ -50,7 +50,7 @@ func TestExitCodes(t *testing.T) {
 		{"-f -", ready, 0, "Nothing is stuck"},
 		{"-f -", stalled, 2, "--now"},
 		{"explain -f - --now 2026-01-01T10:11:00Z", stalled, 1, "PostBindStartupStall"},
-		{"-f - --now 2026-01-01T10:11:00Z --stall-wait 20m", stalled, 0, "counts as stuck in 9m"},
+		{"-f - --now 2026-01-01T10:11:00Z --stall-wait 20m", stalled, 0, "will count as stuck in 9m"},
 		{"-f - --now 2026-01-01T10:11:00Z --fail-on critical", stalled, 0, "PostBindStartupStall"},
 		{"-f -", ready + `{"apiVersion": "v1", "kind": "Po`, 2, "cut short"},
 		{"-f -", pod(""), 2, "manifests"},

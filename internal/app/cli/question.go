@@ -27,8 +27,8 @@ type threshold struct {
 func (f *questionFlags) thresholdFlags() []threshold {
 	t := &f.thresholds
 	return []threshold{
-		{&t.NodeComing, "node-wait", "an unschedulable pod, while a node is on its way or a preemption is under way"},
-		{&t.Unscheduled, "scheduler-wait", "a gated pod, or one that no scheduler has spoken about"},
+		{&t.NodeComing, "node-wait", "an unschedulable pod, while a node is being added or a preemption runs"},
+		{&t.Unscheduled, "scheduler-wait", "a gated pod, or one that no scheduler has tried"},
 		{&t.Unready, "ready-wait", "a running, unready pod, past its probe's initial delay"},
 		{&t.UnreadyWarning, "ready-warning", "how long an unready pod is only a warning"},
 		{&t.Restart, "restart-window", "how long a restart counts against a container that runs again"},

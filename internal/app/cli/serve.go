@@ -58,7 +58,7 @@ Whoever can use the server sees what its own credentials see. It never changes a
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8477", "the address to listen on; beyond loopback it takes a token or --no-auth")
 	flags.StringVar(&s.data, "data", "", "keep the history in this folder (default: in memory only)")
 	flags.DurationVar(&s.retention, "retention", history.DefaultRetention, "how long a closed finding is kept")
-	flags.StringVar(&s.tokenFile, "token-file", "", "a file with the token that requests must bear (default: $"+tokenVariable+")")
+	flags.StringVar(&s.tokenFile, "token-file", "", "a file with the token that requests must send (default: $"+tokenVariable+")")
 	flags.BoolVar(&s.noAuth, "no-auth", false, "ask for no token, even beyond loopback")
 	flags.StringSliceVar(&s.hosts, "allow-host", nil, "a host name to answer to, beside localhost and IP addresses, or * for any; may be repeated")
 	flags.StringSliceVar(&s.namespaces, "namespaces", nil, "diagnose these namespaces")

@@ -50,6 +50,8 @@ Exit codes: 0 all are done, 1 one is stuck or the time is up, 2 it cannot tell.`
 	w.cluster.add(cmd)
 	w.question.add(cmd)
 	w.output.add(cmd)
+	cmd.Flags().Lookup("namespace").Usage = "the namespace of workloads that name none (default: the context's)"
+	cmd.Flags().Lookup("all-namespaces").Usage = "look for the workloads in every namespace"
 	cmd.Flags().Lookup("selector").Usage = "wait for the workloads that have these labels"
 	_, _ = cmd.Flags().MarkHidden("now"), cmd.Flags().MarkHidden("fail-on")
 	return cmd

@@ -95,7 +95,7 @@ func condense(r *finding.Report) Answer {
 		a.Findings = append(a.Findings, short)
 	}
 	a.Waiting = lines(r.Waiting, listedLines, func(w finding.Waiting) string {
-		return fmt.Sprintf("%s: %s; it counts as stuck in %s", w.Subject, w.Reason, w.Remaining)
+		return fmt.Sprintf("%s: %s; it will count as stuck in %s", w.Subject, w.Reason, w.Remaining)
 	})
 	a.Unchecked = lines(r.Unchecked, listedLines, func(u finding.Unchecked) string { return u.What + ": " + phrase.Clip(u.Why, quoteLength) })
 	if r.Drain != nil {

@@ -107,7 +107,7 @@ func (s *cachedSearch) copyFixes() []finding.Fix {
 		if fix.Verified && time.Since(s.at) > maxVerifiedAge {
 			fix.Verified = false
 			fix.Simulated = ""
-			fix.Outcome = "it worked in a simulation, but the cluster may have changed since"
+			fix.Outcome = "The cluster may have changed since it worked in a simulation."
 		}
 	}
 	return fixes

@@ -51,11 +51,15 @@ func amountOf(name corev1.ResourceName, amount int64) string {
 	return kube.UnitOf(name, amount).Long(amount)
 }
 
-// fromTo writes a change in the unit of the new amount, which is the one that has to be exact: "from 3000m to 1900m".
-func fromTo(name corev1.ResourceName, from, to int64) string {
+// fromTo writes a change in one unit: "from 3000m to 1900m", "from 12 to 3.9 CPUs".
+// CPU takes the unit of the pod's request, like the rest of the finding. Bytes take that of the new amount, which has to be exact.
+func fromTo(name corev1.ResourceName, request, from, to int64) string {
 	unit := kube.UnitOf(name, to)
-	if name == corev1.ResourceCPU && to%1000 == 0 {
-		return "from " + unit.Short(from) + " to " + unit.Short(to)
+	if name == corev1.ResourceCPU {
+		unit = kube.UnitOf(name, request)
+	}
+	if name == corev1.ResourceCPU && request%1000 == 0 {
+		return "from " + unit.Number(from) + " to " + unit.Short(to)
 	}
 	return "from " + unit.Number(from) + " to " + unit.Number(to)
 }

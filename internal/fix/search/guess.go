@@ -46,7 +46,8 @@ func (p Problem) doubleMemoryLimit(c kube.Container) []finding.Fix {
 	limit := quantity(corev1.ResourceMemory, max(2*c.Resources.Limits.Memory().Value(), leastLimit))
 	summary := fmt.Sprintf("raise the memory limit of %s in %s to %s, which is a guess; or make the app use less memory",
 		c.Title(), p.Workloads[0], limit.String())
-	return p.offerContainerEdit(c, finding.SetResources, summary, func(own *corev1.Container) {
+	trial := fmt.Sprintf("a memory limit of %s for %s, which is a guess", limit.String(), c.Title())
+	return p.offerContainerEdit(c, guess{finding.SetResources, summary, trial}, func(own *corev1.Container) {
 		setResource(&own.Resources.Limits, corev1.ResourceMemory, limit)
 	})
 }
@@ -55,7 +56,8 @@ func (p Problem) extendStartupProbe(c kube.Container) []finding.Fix {
 	threshold := 4 * max(3, c.StartupProbe.FailureThreshold)
 	summary := fmt.Sprintf("if the app is only slow to start, raise the failureThreshold of its startup probe to %d in %s",
 		threshold, p.Workloads[0])
-	return p.offerContainerEdit(c, finding.SetProbe, summary, func(own *corev1.Container) {
+	trial := fmt.Sprintf("a failureThreshold of %d for the startup probe", threshold)
+	return p.offerContainerEdit(c, guess{finding.SetProbe, summary, trial}, func(own *corev1.Container) {
 		if own.StartupProbe != nil {
 			own.StartupProbe.FailureThreshold = threshold
 		}
@@ -72,17 +74,31 @@ func canCopyProbe(probe *corev1.Probe) bool {
 
 func (p Problem) addStartupProbe(c kube.Container) []finding.Fix {
 	summary := fmt.Sprintf("if the app is only slow to start, give %s in %s a startupProbe that allows it 5 minutes", c.Title(), p.Workloads[0])
-	return p.offerContainerEdit(c, finding.SetProbe, summary, func(own *corev1.Container) {
+	trial := fmt.Sprintf("a startupProbe that allows %s 5 minutes", c.Title())
+	return p.offerContainerEdit(c, guess{finding.SetProbe, summary, trial}, func(own *corev1.Container) {
 		own.StartupProbe = &corev1.Probe{ProbeHandler: c.LivenessProbe.ProbeHandler, PeriodSeconds: 10, FailureThreshold: 30}
 	})
 }
 
+// guess describes an edit to a container. Its summary is a clause, and its trial a noun phrase for the new setting.
+type guess struct {
+	action         finding.Action
+	summary, trial string
+}
+
 // offerContainerEdit edits that container in the template of the first workload.
-func (p Problem) offerContainerEdit(c kube.Container, action finding.Action, summary string, edit func(*corev1.Container)) []finding.Fix {
+func (p Problem) offerContainerEdit(c kube.Container, g guess, edit func(*corev1.Container)) []finding.Fix {
 	editSpec := fix.EditSpec(func(spec *corev1.PodSpec) {
 		if own := containerNamed(spec, c.Name); own != nil {
 			edit(own)
 		}
 	})
-	return p.Offer(fix.Change{Action: action, Summary: summary, Targets: p.Workloads[:1], Edit: editSpec})
+	fixes := p.Offer(fix.Change{Action: g.action, Summary: g.summary, Targets: p.Workloads[:1], Edit: editSpec})
+	target := p.Workloads[0]
+	isImmutable := target.Kind == "Pod" || target.Kind == "Job"
+	if isImmutable && len(fixes) > 0 && !fixes[0].Harmless() {
+		// The rule's advice stays in front of a destructive fix, so this one says only what it adds.
+		fixes[0].Summary = fmt.Sprintf("To try %s, recreate %s", g.trial, target)
+	}
+	return fixes
 }

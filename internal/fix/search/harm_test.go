@@ -102,7 +102,7 @@ func TestAParallelStatefulSetIsSimulatedAsItsReleaseDoes(t *testing.T) {
 		}}
 		fixes := c.Diagnose(t).Findings[0].Fixes
 		halves := slices.ContainsFunc(fixes, func(f finding.Fix) bool {
-			return f.Verified && f.Summary == "Lower the CPU request of StatefulSet shop/db from 1.75 CPUs to 1 CPU, if the app can run with less"
+			return f.Verified && f.Summary == "Lower the CPU request of StatefulSet shop/db from 1750m to 1000m, if the app can run with less"
 		})
 		if halves != replacesReadyPods || !fixes[0].Verified {
 			t.Errorf("on %s the fixes are %+v", release, fixes)
@@ -129,7 +129,7 @@ func TestContainersThatBreakALimitRange(t *testing.T) {
 		Case
 		verified bool
 	}{
-		{Case{Name: "an init container", Given: given("{name: migrate, image: app, "+large+"}", overMaximum), Says: []string{`init container "migrate"`}}, true},
+		{Case{Name: "an init container", Given: given("{name: migrate, image: app, "+large+"}", overMaximum), Says: []string{`Init container "migrate" violates the LimitRange`}}, true},
 		{Case{Name: "its request is over the default limit", Given: given("{name: migrate, image: app, "+asksMore+"}", overDefault), Says: []string{"memory limit 768Mi for migrate"}}, true},
 		{Case{Name: "so is a sidecar's", Given: given("{name: proxy, image: app, restartPolicy: Always, "+asksMore+"}", overDefault), Says: []string{"memory limit 768Mi for proxy"}}, true},
 		{Case{Name: "an injected sidecar", Given: given("", overMaximum, injected(large)), Says: []string{`a webhook adds container "mesh"`}}, false},

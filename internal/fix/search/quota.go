@@ -42,7 +42,8 @@ func (p *proposer) raiseQuota(refusal message.Refusal) []candidate {
 		raised[name] = hard
 		values = append(values, string(name)+"="+hard.String())
 		counted := countedResource(name)
-		figures = append(figures, string(name)+" "+fromTo(counted, kube.Units(counted, original.Spec.Hard[name]), kube.Units(counted, hard)))
+		from, to := kube.Units(counted, original.Spec.Hard[name]), kube.Units(counted, hard)
+		figures = append(figures, string(name)+" "+fromTo(counted, kube.Units(counted, refusal.Requested[name]), from, to))
 	}
 	return []candidate{editObject(snapshot.RefOf(quota), proposal{
 		action: finding.RaiseQuota, cost: costRelaxed - 5, field: "hard", value: strings.Join(values, ","),

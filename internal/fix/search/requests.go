@@ -96,9 +96,11 @@ func (p *proposer) lowerRequest(name corev1.ResourceName, most int64) []candidat
 	}
 	// The deeper the cut, the more it costs.
 	depth := cost(50 * (original - most) / max(1, original))
+	from := max(original, now)
 	return []candidate{p.editPodSpec(proposal{
 		action: finding.SetResources, cost: costRelaxed - 5 + depth, field: requestField(name), value: phrase.Number(request),
-		summary: fmt.Sprintf("lower %s %s, if the app can run with less", p.requestName(name), fromTo(name, max(original, now), request)),
+		summary: fmt.Sprintf("lower %s %s%s, if the app can run with less",
+			p.requestName(name), fromTo(name, from, from, request), p.editedContainers(name, edit)),
 	}, edit)}
 }
 
@@ -119,8 +121,8 @@ func (p *proposer) correctRequestUnit(name corev1.ResourceName, written, meant i
 	from := kube.UnitOf(name, written).Short(written)
 	return []candidate{p.editPodSpec(proposal{
 		action: finding.SetResources, cost: costTypo, field: requestField(name), value: "unit " + phrase.Number(request),
-		summary: fmt.Sprintf("lower %s from %s to %s, which is a guess that the unit is a typo: check what the app really needs",
-			p.requestName(name), from, kube.Quantity(name, request)),
+		summary: fmt.Sprintf("lower %s from %s to %s%s, which is a guess that the unit is a typo: check what the app really needs",
+			p.requestName(name), from, kube.Quantity(name, request), p.editedContainers(name, edit)),
 	}, edit)}
 }
 
@@ -129,6 +131,25 @@ func (p *proposer) requestName(name corev1.ResourceName) string {
 		name = "CPU"
 	}
 	return fmt.Sprintf("the %s request of %s", name, p.Workload)
+}
+
+// editedContainers gives the requests that the patch sets, if the pod's total is not one container's: ` (container "app" to 700m)`.
+func (p *proposer) editedContainers(name corev1.ResourceName, edit func(*corev1.PodSpec)) string {
+	original := cmp.Or(p.originalPods[p.Workload], p.Pod)
+	edited := p.Pod.DeepCopy()
+	edit(&edited.Spec)
+	all := kube.Containers(edited)
+	var changes []string
+	for _, c := range all {
+		request := c.Resources.Requests[name]
+		if before := containerNamed(&original.Spec, c.Name); before != nil && !request.Equal(before.Resources.Requests[name]) {
+			changes = append(changes, c.Title()+" to "+request.String())
+		}
+	}
+	if len(all) == 1 || len(changes) == 0 {
+		return ""
+	}
+	return " (" + phrase.List(changes, len(changes)) + ")"
 }
 
 // requestEdit returns the edit that brings the pod's request to at most that much, and the request that results.

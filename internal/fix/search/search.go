@@ -230,7 +230,7 @@ func (s *search) partialFix(start *attempt) []finding.Fix {
 			what = fmt.Sprintf("key %q of %s", missing.Key, what)
 		}
 		f := a.plan.Fix(s.Kubectl)
-		f.Outcome = "This gets the pods scheduled. They then need " + what + ", which does not exist."
+		f.Outcome = "The pods also need " + what + ", which does not exist. This only gets them scheduled."
 		return []finding.Fix{f}
 	}
 	return nil

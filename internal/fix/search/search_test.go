@@ -43,9 +43,12 @@ func TestWhatTheSearchFinds(t *testing.T) {
 	}{
 		{name: "nothing is in the way", container: oneCPU},
 		{name: "a request is too large", container: "resources: {requests: {cpu: 2500m}}", want: []string{
-			"Lower the CPU request of W from 2.5 CPUs to 2 CPUs, if the app can run with less",
+			"Lower the CPU request of W from 2500m to 2000m, if the app can run with less",
 			"Add 2 nodes like a but larger, with 2500m CPU and 4Gi of memory allocatable",
 		}},
+		{name: "one of several containers is cut", podSpec: "initContainers: [{name: proxy, image: p, restartPolicy: Always, resources: {requests: {cpu: 100m}}}]",
+			container: "resources: {requests: {cpu: 2400m}}",
+			want:      []string{`Lower the CPU request of W from 2500m to 2000m (container "app" to 1900m), if`, "Add 2 nodes"}},
 		{name: "a nodeSelector has a typo", podSpec: "nodeSelector: {disk: nvem}", given: both("metadata: {labels: {disk: nvme}}"),
 			want: []string{"Change disk=nvem to disk=nvme in W", "Remove nodeSelector disk=nvem from W"}},
 		{name: "the nodes are tainted", given: both("spec: {taints: [{key: team, value: ml, effect: NoSchedule}]}"),
@@ -60,7 +63,7 @@ func TestWhatTheSearchFinds(t *testing.T) {
 		{name: "the quota is too small", container: oneCPU,
 			given: []Part{Object("ResourceQuota cpu", "spec: {hard: {requests.cpu: 1500m}}, status: {hard: {requests.cpu: 1500m}, used: {requests.cpu: 0}}")},
 			want: []string{
-				`Raise quota "cpu": requests.cpu from 1.5 CPUs to 2 CPUs`, "Lower the CPU request of W from 1000m to 750m", "Scale W down to 1 replica",
+				`Raise quota "cpu": requests.cpu from 1.5 to 2 CPUs`, "Lower the CPU request of W from 1 to 0.75 CPUs", "Scale W down to 1 replica",
 			}},
 		{name: "a PriorityClass is missing", podSpec: "priorityClassName: urgent",
 			want: []string{`Create PriorityClass "urgent" with value 0`, "Remove priorityClassName from W"}},

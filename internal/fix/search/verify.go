@@ -3,6 +3,7 @@ package search
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -53,8 +54,8 @@ func (s *search) describe(a *attempt) finding.Fix {
 	// Only an unsafe cost ranks a fix last here. Merge then marks those whose actions remove a safeguard.
 	f.Weakens = slices.ContainsFunc(a.option, func(c candidate) bool { return c.cost >= costUnsafe })
 	gaps := s.gapsOf(a, len(f.Commands) > 0)
-	if len(gaps.doubts) > 0 {
-		f.Outcome = "The simulation finishes, but it could not take into account " + phrase.List(gaps.doubts, 3) + "."
+	if len(gaps.lacking)+len(gaps.doubts) > 0 {
+		f.Outcome = s.whyNotVerified(gaps)
 		return f
 	}
 	f.Verified = true
@@ -67,6 +68,22 @@ func (s *search) describe(a *attempt) finding.Fix {
 	return f
 }
 
+// whyNotVerified lists in full what the evidence lacks, since that is what the user can supply.
+func (s *search) whyNotVerified(g *gaps) string {
+	var reasons []string
+	if len(g.lacking) > 0 {
+		lead := "the input lacks "
+		if isLive := s.Before.Attempted(snapshot.Pods); isLive {
+			lead = "the cluster did not show "
+		}
+		reasons = append(reasons, lead+phrase.List(g.lacking, len(g.lacking)))
+	}
+	if len(g.doubts) > 0 {
+		reasons = append(reasons, "the simulation could not take into account "+phrase.List(g.doubts, 3))
+	}
+	return phrase.Capital(strings.Join(reasons, "; and ")) + ". Apart from that, the simulated rollout finishes."
+}
+
 func (s *search) whatWasSimulated(a *attempt) string {
 	var workloads []string
 	for _, ref := range s.Workloads {
@@ -77,7 +94,20 @@ func (s *search) whatWasSimulated(a *attempt) string {
 		stages = "admission and the scheduler"
 	}
 	return fmt.Sprintf("Simulated the rollout of %s through %s on %s, but not whether the app starts.",
-		phrase.List(workloads, 3), stages, phrase.Count(len(a.plan.After.Nodes.All()), "node"))
+		phrase.List(workloads, 3), stages, s.countNodes(a.plan.After))
+}
+
+// countNodes tells the cluster's nodes from those that a fix adds: "2 nodes and 1 new one".
+func (s *search) countNodes(after *snapshot.Snapshot) string {
+	existing := len(s.Before.Nodes.All())
+	added := len(after.Nodes.All()) - existing
+	switch {
+	case added <= 0:
+		return phrase.Count(existing, "node")
+	case existing == 0:
+		return phrase.Count(added, "new node")
+	}
+	return phrase.Count(existing, "node") + " and " + phrase.Count(added, "new one")
 }
 
 func whereThePodsGo(o *rollout.Outcome) string {
@@ -98,10 +128,16 @@ func whereThePodsGo(o *rollout.Outcome) string {
 
 // gaps are what a simulation that finishes leaves open.
 type gaps struct {
-	// doubts keep it from proving anything. Each is a noun phrase.
-	doubts []string
+	// lacking is the evidence that it needed, and doubts are what else keeps it from proving anything. Each is a noun phrase.
+	lacking, doubts []string
 	// assumptions are what it has good reason to take for granted. Each is a clause.
 	assumptions []string
+}
+
+func (g *gaps) lack(what string) {
+	if !slices.Contains(g.lacking, what) {
+		g.lacking = append(g.lacking, what)
+	}
 }
 
 func (g *gaps) doubt(what string) {
@@ -117,9 +153,16 @@ func (g *gaps) assume(what string) {
 }
 
 func (s *search) gapsOf(a *attempt, hasCommands bool) *gaps {
-	g := &gaps{doubts: slices.Clone(a.outcome.Doubts), assumptions: slices.Clone(a.outcome.Assumptions)}
+	g := &gaps{assumptions: slices.Clone(a.outcome.Assumptions)}
+	for _, doubt := range a.outcome.Doubts {
+		if rollout.IsUnseen(doubt) {
+			g.lack(doubt)
+		} else {
+			g.doubt(doubt)
+		}
+	}
 	if s.Cluster == nil {
-		g.doubt("the nodes")
+		g.lack("the nodes")
 	}
 	if hasCommands && a.option.hasAction(finding.AddNode) {
 		g.doubt("whether the new node joins, without which the commands fix nothing")
@@ -166,7 +209,7 @@ func addHPAGap(g *gaps, after *snapshot.Snapshot, workload finding.Ref) {
 func (s *search) addAdmissionGaps(g *gaps, after *snapshot.Snapshot, workload finding.Ref) {
 	for _, need := range rollout.Needs(after, after.Find(workload)) {
 		if s.admissionLacks(after, need) {
-			g.doubt(need.String())
+			g.lack(need.String())
 		}
 	}
 	guards := admit.Guards(s.Before, workload.Namespace)

@@ -63,6 +63,7 @@ var containerErrors = newTable(
 	row{pattern: `exec format error|container operating system does not match the host`,
 		cause:  cause.PlatformMismatch,
 		means:  "the program is built for another architecture or OS",
+		noEdit: true,
 		remedy: "publish the image for the node's platform, or select nodes whose platform the image supports"},
 	row{pattern: `exec: "(?P<name>[^"]* [^"]*)": (?:executable file not found|stat)`,
 		cause:  cause.ContainerStartFailed,
@@ -76,6 +77,7 @@ var containerErrors = newTable(
 	row{pattern: `exec: "(?P<name>[^"]*)": (?:permission denied|is a directory)`,
 		cause:  cause.ContainerStartFailed,
 		means:  "$name is not executable",
+		noEdit: true,
 		remedy: "make $name executable in the image (defaultMode: 0755 if it comes from a ConfigMap)"},
 	row{pattern: `no command specified`,
 		cause:  cause.ContainerStartFailed,
@@ -116,18 +118,21 @@ func ContainerError(text string, otherwise cause.Code) Fact {
 // execFailures are what the runtime writes to a container's log when the program itself never ran.
 var execFailures = newTable(
 	row{pattern: `^(?:\S+ )?(?:exec |standard_init_linux\.go:\d+: exec user process|\{"msg":"exec container process).*exec format error`,
-		cause: cause.PlatformMismatch,
-		means: "the program is built for another architecture",
+		cause:  cause.PlatformMismatch,
+		means:  "the program is built for another architecture",
+		noEdit: true,
 		remedy: "publish the image for the node's platform, or select nodes whose platform the image supports; " +
 			"if the program is a script, give it a #! line"},
 	row{pattern: `^(?:exec (?P<name>\S+): |standard_init_linux\.go:\d+: exec user process caused:? "?)no such file or directory`,
 		cause:  cause.ContainerStartFailed,
 		means:  "the program's interpreter or dynamic loader is not in the image",
+		noEdit: true,
 		remedy: "look for Windows line endings after a script's #!, or a glibc binary in a musl or scratch image"},
 	row{pattern: `^(?:exec (?P<name>\S+): |standard_init_linux\.go:\d+: exec user process caused:? "?)(?:permission denied|` +
 		`operation not permitted)`,
 		cause:  cause.ContainerStartFailed,
 		means:  "the container is not allowed to execute the program",
+		noEdit: true,
 		remedy: "make it executable for the container's user, and grant any capability that the file requires"},
 )
 

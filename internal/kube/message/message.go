@@ -28,6 +28,8 @@ type Fact struct {
 	Remedy string
 	// risk is that of following the remedy. It is empty for a safe one.
 	risk finding.Risk
+	// NoEdit is true if the remedy is not a change to the workload's spec.
+	NoEdit bool
 	// actor is who sent or refused an eviction.
 	actor string
 
@@ -58,6 +60,8 @@ type row struct {
 	means, remedy string
 	// risk must be set if the remedy restarts something or can lose data.
 	risk finding.Risk
+	// noEdit marks a remedy that is not a change to the workload's spec, in tables whose other remedies are.
+	noEdit bool
 	// actor is who sends or refuses an eviction, in the tables that are about those.
 	actor string
 	// name is the Fact's Name where the wording implies one without spelling it out.
@@ -111,6 +115,7 @@ func (t *table) read(text string, fact *Fact) int {
 		fact.Cause = r.cause
 		fact.Sign = r.sign
 		fact.risk = r.risk
+		fact.NoEdit = r.noEdit
 		fact.actor = r.actor
 		fact.Name = cmp.Or(r.name, fact.Name)
 		fact.Means = string(expression.ExpandString(nil, r.means, text, match))

@@ -111,3 +111,27 @@ func TestProtectingFinalizers(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNamespaceOfARefusal(t *testing.T) {
+	for text, want := range map[string]string{
+		`pods "x" is forbidden: error looking up service account shop/web: serviceaccount "web" not found`:                  "shop",
+		`Configured service account doesn't have access. User "u" cannot create resource "pods" in the namespace "ledgers"`: "ledgers",
+		`Configured service account doesn't have access`:                                                                    "",
+	} {
+		if got := Subject("FailedCreate", text).Namespace; got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestQuotaScope(t *testing.T) {
+	for detail, want := range map[string]string{
+		"[{PriorityClass In [high low]}]":       "with PriorityClass high or low",
+		"{CrossNamespacePodAffinity Exists []}": "with affinity to pods in other namespaces",
+		"[{BestEffort Exists []}]":              "",
+	} {
+		if got := QuotaScope(detail); got != want {
+			t.Errorf("%s: got %q, want %q", detail, got, want)
+		}
+	}
+}

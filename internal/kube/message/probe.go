@@ -9,8 +9,12 @@ const (
 	Startup   = "startup"
 )
 
-// NotListening is a probe whose connection is refused.
-const NotListening Sign = "not listening"
+const (
+	// NotListening is a probe whose connection is refused.
+	NotListening Sign = "not listening"
+	// WrongRequest is a probe that asks a running program for something that it does not serve. More time would not help.
+	WrongRequest Sign = "wrong request"
+)
 
 var probeSubjects = newTable(
 	row{pattern: `^(?P<kind>Liveness|Readiness|Startup) probe (?:failed|errored)[^:]*:?\s*(?P<detail>.*)`},
@@ -23,18 +27,28 @@ var probeFailures = newTable(
 		remedy: "point the probe at the port that the program listens on (on all addresses, not only localhost), " +
 			"or give it more time to start"},
 	row{pattern: `HTTP response to HTTPS client|first record does not look like a TLS`,
+		sign:   WrongRequest,
 		means:  "the probe uses HTTPS, but the program serves plain HTTP",
 		remedy: "set the probe's scheme to HTTP"},
 	row{pattern: `malformed HTTP (?:response|status)|transport connection broken`,
+		sign:   WrongRequest,
 		means:  "the program does not serve HTTP/1 on that port",
 		remedy: "use the kind of probe that fits its protocol: grpc, tcpSocket, or scheme HTTPS"},
-	row{pattern: `statuscode: 404`, means: "the path answers 404", remedy: "point the probe at a path that the program serves"},
-	row{pattern: `statuscode: (?P<key>40[13])`, means: "the path answers $key", remedy: "let the health path answer without credentials"},
+	row{pattern: `statuscode: 404`,
+		sign:   WrongRequest,
+		means:  "the path returns 404",
+		remedy: "point the probe at a path that the program serves"},
+	row{pattern: `statuscode: (?P<key>40[13])`,
+		sign:   WrongRequest,
+		means:  "the path returns $key",
+		remedy: "let the health path answer without credentials"},
 	row{pattern: `statuscode: 400`,
-		means:  "the program answers 400, which often means that the port expects TLS",
+		sign:   WrongRequest,
+		means:  "the program returns 400, which often means that the port expects TLS",
 		remedy: "check the probe's scheme, and any Host header that the program requires"},
 	row{pattern: `statuscode: (?P<key>\d+)`,
-		means:  "the program answers $key",
+		means:  "the program returns $key",
+		noEdit: true,
 		remedy: "read its log to see why it reports a failure; often a service that it depends on is down"},
 	row{pattern: `executable file not found|no such file or directory`,
 		means:  "the probe's command, or a file that it needs, does not exist",

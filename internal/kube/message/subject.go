@@ -51,7 +51,7 @@ var refusedMentions = newTable(
 )
 
 var refusedNamespaces = newTable(
-	row{pattern: `(?:in the namespace "|service account |in namespace )(?P<namespace>[a-z0-9-]+)`},
+	row{pattern: `(?:in the namespace "|in namespace )(?P<namespace>[a-z0-9-]+)|service account (?P<namespace>[a-z0-9-]+)/`},
 )
 
 // Subject says what an event with that reason is about: its kind if the reason

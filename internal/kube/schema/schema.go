@@ -121,14 +121,18 @@ func (s *search) accepts(field reflect.Type) bool {
 	return field != nil && (s.fits == nil || s.fits(field))
 }
 
-// Under describes the home: "spec.affinity", as seen from the place where the field is, and the whole path if that differs.
-func (a Advice) Under(path []string) string {
-	whole := strings.Join(a.Home, ".")
-	switch {
-	case whole == "":
+// Under says where the field belongs: "under spec.affinity".
+func (a Advice) Under() string {
+	if len(a.Home) == 0 {
 		return "at the top level"
-	case a.Shared == len(path) && a.Shared > 0:
-		return "under " + strings.Join(a.Home[a.Shared:], ".") + " there (" + whole + ")"
 	}
-	return "under " + whole
+	return "under " + strings.Join(a.Home, ".")
+}
+
+// To says where to move the field: "to spec.affinity".
+func (a Advice) To() string {
+	if len(a.Home) == 0 {
+		return "to the top level"
+	}
+	return "to " + strings.Join(a.Home, ".")
 }

@@ -12,7 +12,7 @@ func TestPlace(t *testing.T) {
 	for _, c := range []struct{ path, name, spelling, home string }{
 		{"spec", "replica", "replicas", ""},
 		{"spec.template.spec", "nodeselector", "nodeSelector", ""},
-		{"spec", "containers", "", "under template.spec there (spec.template.spec)"},
+		{"spec", "containers", "", "under spec.template.spec"},
 		{"spec.template.spec.containers", "tolerations", "", "under spec.template.spec"},
 		{"spec", "frobnicate", "", ""},
 	} {
@@ -20,7 +20,7 @@ func TestPlace(t *testing.T) {
 		advice := Place(reflect.TypeFor[appsv1.Deployment](), path, c.name, nil)
 		var home string
 		if advice.Home != nil {
-			home = advice.Under(path)
+			home = advice.Under()
 		}
 		if advice.Spelling != c.spelling || home != c.home {
 			t.Errorf("%s in %s: got %q and %q, want %q and %q", c.name, c.path, advice.Spelling, home, c.spelling, c.home)

@@ -234,7 +234,7 @@ func blockers(group finding.NodeGroup) string {
 }
 
 func wait(w finding.Waiting) string {
-	return fmt.Sprintf("%s; it counts as stuck in %s", w.Reason, w.Remaining)
+	return fmt.Sprintf("%s; it will count as stuck in %s", w.Reason, w.Remaining)
 }
 
 // asOf says which moment a report on files is about.

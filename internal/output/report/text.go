@@ -126,7 +126,7 @@ func outcome(fix finding.Fix) string {
 	case fix.Verified:
 		return "✓ Verified by simulation. " + fix.Outcome
 	case fix.Outcome != "":
-		return "Not verified. " + fix.Outcome
+		return "Not verified, because " + phrase.Lower(fix.Outcome)
 	}
 	return ""
 }

@@ -18,7 +18,13 @@ const (
 	UnseenPods        = "the other pods on the nodes"
 	UnseenAffinity    = "its affinity"
 	UnseenSpec        = "its requests and tolerations"
+	unseenVolumes     = "volumes"
 )
+
+// IsUnseen is true of an entry of Untested that names missing evidence.
+func IsUnseen(what string) bool {
+	return slices.Contains([]string{UnseenTaints, UnseenLabels, UnseenAllocatable, UnseenPods, UnseenAffinity, UnseenSpec, unseenVolumes}, what)
+}
 
 func (c *cycle) noteUntested(what string) {
 	if !slices.Contains(c.result.Untested, what) {

@@ -28,7 +28,7 @@ func (c *cycle) dropUnusablePVCs() {
 		case pvc != nil && c.canTestPVC(pvc):
 			continue
 		default:
-			c.noteUntested("volumes")
+			c.noteUntested(unseenVolumes)
 		}
 		c.pod.Spec.Volumes = slices.DeleteFunc(c.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == use.Volume })
 	}

@@ -66,7 +66,7 @@ func (sim *simulation) assignDeploymentPods(w *workload, byHash map[string]*revi
 		hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 		if byHash[hash] == nil {
 			byHash[hash] = sim.addRevision(w, nil, hash, 0)
-			sim.doubt("the ReplicaSets of " + w.ref.String())
+			sim.doubt(unseenReplicaSets + w.ref.String())
 		}
 		rev := byHash[hash]
 		w.existing = append(w.existing, existingPod{pod, rev})

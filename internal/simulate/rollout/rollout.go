@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -212,6 +213,13 @@ func (sim *simulation) followWorkloads() error {
 	}
 	sim.inTurns = sim.Quick && (totalPods > MostPods || len(sim.workloads) > MostTogether)
 	return nil
+}
+
+const unseenReplicaSets = "the ReplicaSets of "
+
+// IsUnseen is true of a doubt that names missing evidence, and not a limit of the simulation.
+func IsUnseen(doubt string) bool {
+	return placement.IsUnseen(doubt) || strings.HasPrefix(doubt, unseenReplicaSets)
 }
 
 func (sim *simulation) doubt(what ...string) { sim.doubts = appendNew(sim.doubts, what...) }

@@ -85,7 +85,7 @@ func (sim *simulation) addExistingPod(s *state, e existingPod) {
 		p.attached = true
 	}
 	if p.phase == failing && !p.workload.optional && Current(sim.Before, sim.Before.Find(p.workload.ref), e.Pod) {
-		sim.doubt(fmt.Sprintf("why pod %s is not ready", e.Name))
+		sim.doubt(fmt.Sprintf("whether pod %s becomes ready", e.Name))
 	}
 	if p.hasNode() {
 		sim.placed[e.Pod] = true

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
@@ -19,6 +20,28 @@ import (
 	"github.com/whystuck/whystuck/internal/text/phrase"
 )
 
+// removable is an alpha or beta type with a release in which it stops being served.
+type removable interface{ APILifecycleRemoved() (major, minor int) }
+
+// successorOf follows a removed type's replacements to a stable version. It is empty if there is none.
+func successorOf(object runtime.Object) string {
+	old, ok := object.(interface {
+		APILifecycleReplacement() schema.GroupVersionKind
+	})
+	if !ok {
+		return ""
+	}
+	kind := old.APILifecycleReplacement()
+	next, err := scheme.Scheme.New(kind)
+	if err != nil {
+		return ""
+	}
+	if _, isRemovedToo := next.(removable); isRemovedToo {
+		return successorOf(next)
+	}
+	return kind.GroupVersion().String()
+}
+
 // decode gives the document its object, if that is of a built-in kind, and notes all that is wrong with it.
 func (d *Document) decode() {
 	if r := snapshot.ResourceFor(d.APIVersion, d.Kind); r != nil && !r.Namespaced {
@@ -29,8 +52,9 @@ func (d *Document) decode() {
 		d.checkUnknownKind()
 		return
 	}
-	if old, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
+	if old, ok := object.(removable); ok {
 		_, d.Removed = old.APILifecycleRemoved()
+		d.Successor = successorOf(object)
 	}
 	if !d.decodeStrictly(object) {
 		d.Invalid = true

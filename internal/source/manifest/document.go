@@ -30,6 +30,8 @@ type Document struct {
 	Invalid bool
 	// Removed is the minor release of Kubernetes since which its version is no longer served, or zero.
 	Removed int
+	// Successor is the apiVersion that is served in place of a removed one, if that is known.
+	Successor string
 	// FromHelm is true if helm template wrote it.
 	FromHelm bool
 

@@ -158,8 +158,8 @@ func (w *walk) unknown(key string, value any, at path) {
 	case advice.Spelling != "":
 		p.Remedy = fmt.Sprintf("write %s in place of %s", advice.Spelling, name)
 	case advice.Home != nil:
-		p.Text = fmt.Sprintf("%s is not a field of %s: it belongs %s", name, at, advice.Under(at.keys()))
-		p.Remedy = fmt.Sprintf("move %s %s", name, advice.Under(at.keys()))
+		p.Text = fmt.Sprintf("%s is not a field of %s: it belongs %s", name, at, advice.Under())
+		p.Remedy = fmt.Sprintf("move %s %s", name, advice.To())
 		p.Because = w.whyMisplaced(key, at, advice)
 	}
 	w.note(at.field(key), p)

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"reflect"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/finding"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
+	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/message"
 	"github.com/whystuck/whystuck/internal/kube/schema"
 	"github.com/whystuck/whystuck/internal/text/phrase"
@@ -27,7 +30,7 @@ func (c *checker) explainInvalid(v *rule.Verdict) {
 	case message.UnknownField:
 		c.explainUnknownField(v)
 	case message.RequestOverLimit:
-		v.AddDetail("if the container sets no %s limit, the limit is a LimitRange's default", refusal.Resource)
+		v.AddDetail("if the container sets no %s limit, the limit is a LimitRange's default", kube.ResourceTitle(corev1.ResourceName(refusal.Resource)))
 		v.ToConfirm(c.describeLimitRangesCommand())
 	}
 	if c.owner.Kind == "Job" && message.Immutable(refusal.Detail) {
@@ -51,7 +54,7 @@ func (c *checker) explainUnknownField(v *rule.Verdict) {
 	case advice.Spelling != "":
 		v.AddDetail("did you mean %s?", advice.Spelling)
 	case advice.Home != nil:
-		v.AddDetail("%s belongs %s. The indentation is probably wrong; in a Helm template, check nindent", name, advice.Under(path))
-		v.AddFix(finding.Restarts, "move %s %s in %s", name, advice.Under(path), c.owner)
+		v.AddDetail("%s belongs %s. The indentation is probably wrong; in a Helm template, check nindent", name, advice.Under())
+		v.AddFix(finding.Restarts, "move %s %s in %s", name, advice.To(), c.owner)
 	}
 }

@@ -98,13 +98,14 @@ func (c *checker) noteViolators(v *rule.Verdict, inForce bool) violators {
 	if !c.knowsRefusedPod() {
 		return violators{}
 	}
-	found := violators{own: c.outOfBounds(kube.Containers(c.pod)), injected: c.outOfBounds(c.injectedContainers())}
+	own := c.outOfBounds(kube.Containers(c.pod))
+	found := violators{own: phrase.List(own, 4), injected: phrase.List(c.outOfBounds(c.injectedContainers()), 4)}
 	if found.own != "" {
-		v.AddDetail("the template is out of bounds in %s", found.own)
+		v.AddDetail("%s %s the LimitRange", found.own, phrase.Plural(len(own), "violates", "violate"))
 	}
 	switch {
 	case found.injected != "":
-		v.AddDetail("its existing pods show that a webhook adds %s, which is out of bounds, so changing the template is not enough", found.injected)
+		v.AddDetail("its existing pods show that a webhook adds %s, which violates the LimitRange, so changing the template is not enough", found.injected)
 	case inForce && !c.templateExplainsRefusal():
 		found.injected = "the container that it adds"
 		v.AddDetail("some of the refused values are not in the template, so a webhook probably adds a container with them")
@@ -123,15 +124,14 @@ func (c *checker) templateExplainsRefusal() bool {
 }
 
 // outOfBounds lists those of the containers that the LimitRanges refuse, each taken alone.
-func (c *checker) outOfBounds(containers []kube.Container) string {
-	var titles []string
+func (c *checker) outOfBounds(containers []kube.Container) (titles []string) {
 	for _, container := range containers {
 		alone := &corev1.Pod{ObjectMeta: c.pod.ObjectMeta, Spec: corev1.PodSpec{Containers: []corev1.Container{*container.Container}}}
 		if len(c.containerViolations(alone)) > 0 {
 			titles = append(titles, container.Title())
 		}
 	}
-	return phrase.List(titles, 4)
+	return titles
 }
 
 // injectedContainers returns the containers of an existing pod that are not in the template that it was made from.
@@ -185,16 +185,17 @@ func (c *checker) explainDefaultLimit(v *rule.Verdict) bool {
 	}
 	v.Cause = cause.LimitRangeViolation
 	v.Culprit = snapshot.RefOf(limitRange)
+	title := kube.ResourceTitle(name)
 	v.SetSummary("a container sets no %s limit and gets %s from LimitRange %q, which is below its request: %s",
-		name, limit, limitRange.Name, c.quotedDetail())
-	v.Cite(limitRange, "default %s limit: %s", name, limit)
+		title, limit, limitRange.Name, c.quotedDetail())
+	v.Cite(limitRange, "default %s limit: %s", title, limit)
 	violators := c.noteViolators(v, inForce)
 	if violators.injected != "" {
-		v.AddFix(finding.Restarts, "make the webhook give %s its own %s limit, at least as large as its request", violators.injected, name)
+		v.AddFix(finding.Restarts, "make the webhook give %s its own %s limit, at least as large as its request", violators.injected, title)
 	}
 	if violators.includeTemplate() {
 		v.AddFix(finding.Restarts, "give %s of %s its own %s limit, at least as large as its request",
-			phrase.Or(violators.own, "that container"), c.owner, name).WithAction(finding.SetResources)
+			phrase.Or(violators.own, "that container"), c.owner, title).WithAction(finding.SetResources)
 	}
 	return true
 }

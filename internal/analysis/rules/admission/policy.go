@@ -82,7 +82,7 @@ func (c *checker) explainDenied(v *rule.Verdict) {
 		v.SetSummary("admission webhook %q denies the %s", c.refusal.Name, denied)
 	}
 	if reason := phrase.OneLine(c.refusal.Detail); reason != "" {
-		v.AddDetail("its reason for %s: %s", c.owner, phrase.Clip(reason, maxReason))
+		v.AddDetail("it says: %s", phrase.Clip(reason, maxReason))
 	}
 	v.AddFix(finding.Restarts, "change %s to meet that requirement", c.owner)
 	if c.mayBeOutOfDate() {

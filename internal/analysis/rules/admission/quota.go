@@ -57,6 +57,16 @@ func (o overage) neededFor(objects int64) resource.Quantity {
 	return total
 }
 
+// amount writes a figure in the unit of the request, unless that would round it.
+func (o overage) amount(figure resource.Quantity) string {
+	measured := kube.QuotaResource(o.name)
+	text := kube.UnitOf(measured, kube.Units(measured, o.requested)).Number(kube.Units(measured, figure))
+	if parsed, err := resource.ParseQuantity(text); err == nil && parsed.Equal(figure) {
+		return text
+	}
+	return figure.String()
+}
+
 // describe words the comparison in the unit of the request.
 func (o overage) describe(object string) string {
 	measured := kube.QuotaResource(o.name)
@@ -64,7 +74,7 @@ func (o overage) describe(object string) string {
 	used := kube.Units(measured, o.used)
 	hard := kube.Units(measured, o.hard)
 	unit := kube.UnitOf(measured, requested)
-	return fmt.Sprintf("%s: %s of %s is used and a new %s needs %s, which is %s over the quota",
+	return fmt.Sprintf("%s: %s of %s are used and a new %s needs %s, which is %s over the quota",
 		o.name, unit.Number(used), unit.Short(hard), object, unit.Short(requested), unit.Short(used+requested-hard))
 }
 
@@ -119,7 +129,7 @@ func (c *checker) explainQuotaUsedUp(v *rule.Verdict) {
 		v.MeasureQuota(c.quotaRef(), o.name, o.requested, o.used, o.hard)
 		v.AddDetail("%s", o.describe(object))
 		if quota != nil {
-			v.Cite(quota, "%s: %s used of %s", o.name, &o.used, &o.hard)
+			v.Cite(quota, "%s: %s used of %s", o.name, o.amount(o.used), o.amount(o.hard))
 		}
 	}
 	v.SetSummary("another %s would exceed quota %q in %s", object, name, phrase.List(entries, 4))
@@ -133,7 +143,7 @@ func (c *checker) addQuotaFixes(v *rule.Verdict, overages []overage) {
 	for _, o := range overages {
 		needed := o.neededFor(missingPods)
 		raised[o.name] = needed
-		changes = append(changes, fmt.Sprintf("%s to %s", o.name, &needed))
+		changes = append(changes, fmt.Sprintf("%s to %s", o.name, o.amount(needed)))
 	}
 	raise := phrase.List(changes, 4)
 	patch := c.Kubectl.On("patch", v.Culprit, "--type=merge", "-p", kubectl.JSON(kubectl.Nest(raised, "spec", "hard")))
@@ -173,11 +183,11 @@ func (c *checker) explainQuotaNeedsResources(v *rule.Verdict) {
 }
 
 func (c *checker) explainQuotaScope(v *rule.Verdict) {
-	v.SetSummary("the cluster admits pods of this scope only where a ResourceQuota covers it, and namespace %s has none: %s",
-		c.namespace(), c.quotedDetail())
+	scope := phrase.Or(message.QuotaScope(c.refusal.Detail), "in the scope "+c.quotedDetail())
+	v.SetSummary("pods %s need a ResourceQuota that covers them, and namespace %s has none", scope, c.namespace())
 	if class := c.pod.Spec.PriorityClassName; class != "" {
 		v.AddDetail("its pods have PriorityClass %s", class)
 	}
-	v.AddWeakeningFix("if it is meant to have that scope, create a ResourceQuota in %s whose scopeSelector matches it", c.namespace())
+	v.AddWeakeningFix("if such pods are meant to run in %s, create a ResourceQuota there whose scopeSelector matches them", c.namespace())
 	v.AddFix(finding.Restarts, "give %s a priorityClassName that needs no quota", c.owner)
 }

@@ -9,10 +9,10 @@ import (
 
 func TestAQuotaIsComparedInTheUnitOfTheRequest(t *testing.T) {
 	tests := []struct{ entry, requested, used, hard, want string }{
-		{"requests.cpu", "500m", "1800m", "2", "1800m of 2000m CPU is used and a new pod needs 500m CPU, which is 300m CPU over"},
-		{"limits.cpu", "2", "3500m", "4", "3.5 of 4 CPUs is used and a new pod needs 2 CPUs, which is 1.5 CPUs over"},
-		{"limits.memory", "1Gi", "3584Mi", "4Gi", "3.5Gi of 4Gi is used and a new pod needs 1Gi, which is 0.5Gi over"},
-		{"pods", "1", "5", "5", "5 of 5 is used and a new pod needs 1, which is 1 over"},
+		{"requests.cpu", "500m", "1800m", "2", "1800m of 2000m CPU are used and a new pod needs 500m CPU, which is 300m CPU over"},
+		{"limits.cpu", "2", "3500m", "4", "3.5 of 4 CPUs are used and a new pod needs 2 CPUs, which is 1.5 CPUs over"},
+		{"limits.memory", "1Gi", "3584Mi", "4Gi", "3.5Gi of 4Gi are used and a new pod needs 1Gi, which is 0.5Gi over"},
+		{"pods", "1", "5", "5", "5 of 5 are used and a new pod needs 1, which is 1 over"},
 	}
 	for _, test := range tests {
 		refusal := fmt.Sprintf(`Error creating: pods "web-x" is forbidden: exceeded quota: team, requested: %[1]s=%s, used: %[1]s=%[3]s, limited: %[1]s=%[4]s`,

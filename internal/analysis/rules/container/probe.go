@@ -157,14 +157,19 @@ func (c checker) explainProbeKill(v *rule.Verdict, kill probeKill, exit *kube.Ex
 		v.AddDetail("its events were not seen, but it runs just as long as that probe allows, and then a signal stops it")
 		v.ToConfirm(c.describeCommand())
 	}
-	c.explainProbe(v, kill.kind, kill.unhealthy, "keeps killing "+c.title())
+	fact := c.explainProbe(v, kill.kind, kill.unhealthy, "keeps killing "+c.title())
 	if probe := c.probe(kill.kind); probe != nil {
 		allowed := earliestKill(probe) + seconds(probe.PeriodSeconds)
-		v.AddDetail("the probe gives it about %s (a delay of %ds, then %s %ds apart)",
+		v.AddDetail("the container has about %s to pass it (a delay of %ds, then %s %ds apart)",
 			phrase.Duration(allowed), probe.InitialDelaySeconds, phrase.Count(probe.FailureThreshold, "failure"), probe.PeriodSeconds)
 	}
 	if exit.HasCode(kube.CodeSIGKILL) {
 		v.AddDetail("exit code 137 comes from that kill, not from a lack of memory")
+	}
+	if fact.Sign == message.WrongRequest {
+		// The program has started, since it answers.
+		v.NoSearch = true
+		return
 	}
 	advice := "if it is just slow to start, give %s a startupProbe with a large enough failureThreshold"
 	if kill.kind == message.Startup {
@@ -173,8 +178,8 @@ func (c checker) explainProbeKill(v *rule.Verdict, kill probeKill, exit *kube.Ex
 	v.AddFix(finding.Restarts, advice, c.workload).WithAction(finding.SetProbe)
 }
 
-// explainProbe says what a probe does and what answer it got. The event is nil if there is none.
-func (c checker) explainProbe(v *rule.Verdict, kind string, unhealthy *snapshot.Event, effect string) {
+// explainProbe says what a probe does and what answer it got, and returns that answer. The event is nil if there is none.
+func (c checker) explainProbe(v *rule.Verdict, kind string, unhealthy *snapshot.Event, effect string) message.Fact {
 	text := ""
 	if unhealthy != nil {
 		v.CiteEvent(*unhealthy)
@@ -187,13 +192,17 @@ func (c checker) explainProbe(v *rule.Verdict, kind string, unhealthy *snapshot.
 	action, port := describeProbe(c.probe(kind))
 	v.SetSummary("the %s probe%s %s", kind, action, effect)
 	if fact.Detail != "" {
-		v.AddDetail("the probe gets: %s", phrase.Quote(c.MaskOutput(fact.Detail)))
+		v.AddDetail("the probe's error: %s", phrase.Quote(c.MaskOutput(fact.Detail)))
 	}
-	if mayBeWrongPort := fact.Sign != "" || fact.Means == ""; mayBeWrongPort {
+	if mayBeWrongPort := fact.Sign == message.NotListening || fact.Sign == message.TimedOut || fact.Means == ""; mayBeWrongPort {
 		c.noteUndeclaredPort(v, port)
 	}
-	remedy := phrase.Or(fact.Remedy, "fix what makes the "+kind+" probe fail (see the container's log), or correct the probe")
-	v.AddFix(finding.Restarts, "in %s, %s", c.workload, remedy)
+	if fact.Remedy == "" {
+		v.AddFix(finding.Restarts, "fix what makes the %s probe fail (see the container's log), or correct the probe in %s", kind, c.workload)
+	} else {
+		c.addRemedy(v, fact)
+	}
+	return fact
 }
 
 // describeProbe gives " (TCP port 80)" and the port, as far as they are known.

@@ -124,7 +124,11 @@ func (c checker) summarizePullError(v *rule.Verdict, fact message.Fact, image st
 		v.AddDetail("%s of %s needs %s. The error: %s", c.title(), c.workload, image, phrase.Quote(fact.Detail))
 	default:
 		v.SetSummary("%s cannot be pulled: %s", imageTitle(image), fact.Means)
-		v.AddDetail("the error for %s: %s", c.title(), phrase.Quote(fact.Detail))
+		lead := "the error"
+		if c.container.Name != "" {
+			lead += " for " + c.title()
+		}
+		v.AddDetail("%s: %s", lead, phrase.Quote(fact.Detail))
 	}
 	return fact.Remedy
 }

@@ -196,6 +196,15 @@ func (c checker) explainStartError(v *rule.Verdict, fact message.Fact, verb stri
 	if fact.Sign == message.Hiccup || fact.Sign == message.OnTheNode {
 		v.AddFix(finding.Restarts, "on %s, %s", phrase.Or(c.pod.Spec.NodeName, "its node"), fact.Remedy)
 	} else {
+		c.addRemedy(v, fact)
+	}
+}
+
+// addRemedy offers the fact's remedy, and names the workload if that is what has to change.
+func (c checker) addRemedy(v *rule.Verdict, fact message.Fact) {
+	if fact.NoEdit {
+		v.AddFix(finding.Restarts, "%s", fact.Remedy)
+	} else {
 		v.AddFix(finding.Restarts, "in %s, %s", c.workload, fact.Remedy)
 	}
 }

@@ -68,7 +68,7 @@ func explainUnknownController(p *rule.Pass, v *rule.Verdict, finalizer string) {
 		if p.StatefulSets.Known("") {
 			kinds += " or StatefulSet"
 		}
-		v.AddDetail("no %s has a similar name, so its controller may have been uninstalled", kinds)
+		v.AddDetail("no %s's name resembles the finalizer's, so its controller may have been uninstalled", kinds)
 	}
 	v.AddFix(finding.Safe, "find the controller that handles %s, and start it again or read its log", finalizer)
 }

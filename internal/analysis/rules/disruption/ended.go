@@ -174,7 +174,10 @@ func explainEnding(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	} else if fact.Means != "" {
 		v.AddDetail("the kubelet says: %s", phrase.Quote(text))
 	}
-	if fact.Remedy != "" {
+	switch {
+	case fact.NoEdit:
+		v.AddFix(finding.Restarts, "on %s, %s", nodeNameOf(pod), fact.Remedy)
+	case fact.Remedy != "":
 		v.AddFix(finding.Restarts, "for %s, %s", p.WorkloadRef(pod), fact.Remedy)
 	}
 	adviseOnEndedPod(p, v, pod)

@@ -20,6 +20,11 @@ func explainHostPort(s *pending.State, v *rule.Verdict) {
 	conflicts := conflictingPods(s, cause.HostPortConflict)
 	ports := hostPorts(s.Pod)
 	other := "the pod that uses it"
+	where := s.Where()
+	if s.Pinned() && len(s.Blocked) == 0 && s.PinnedNode() == "" {
+		// The scheduler's count is about this pod alone. Each pod of a DaemonSet may be blocked on its own node.
+		where = "the only node that the pod can run on"
+	}
 	switch {
 	case len(conflicts) > 0:
 		v.SetSummary("%s is already used by %s", s.Blocker.Key, listPods(s, conflicts))
@@ -28,9 +33,9 @@ func explainHostPort(s *pending.State, v *rule.Verdict) {
 			other = owner.String()
 		}
 	case len(ports) > 0:
-		v.SetSummary("host port %s is already in use on %s", phrase.Either(ports), s.Where())
+		v.SetSummary("host port %s is already in use on %s", phrase.Either(ports), where)
 	default:
-		v.SetSummary("a host port that the pod needs is already in use on %s", s.Where())
+		v.SetSummary("a host port that the pod needs is already in use on %s", where)
 	}
 	if s.Pod.Spec.HostNetwork {
 		v.AddDetail("the pod uses hostNetwork, so each of its container ports is a host port")
@@ -85,11 +90,13 @@ func explainOwnReplicas(s *pending.State, v *rule.Verdict, conflicts []*corev1.P
 	w, known := kube.WorkloadOf(s.Find(s.Owner))
 	tooManyReplicas := known && int(w.Desired) > len(conflicts)
 	if anyOld && !tooManyReplicas {
-		v.AddDetail("those are the old pods of %s itself. The rollout waits for the new pod before it stops an old one, so it blocks itself", s.Owner)
+		v.AddDetail("%s of %s itself. The rollout waits for the new pod before it stops an old one, so it blocks itself",
+			phrase.Plural(len(conflicts), "that node runs an old pod", "those nodes run the old pods"), s.Owner)
 		v.AddFix(finding.Restarts, "let %s stop an old pod first: maxSurge 0, maxUnavailable 1", s.Owner).WithAction(finding.SetStrategy)
 		return true
 	}
-	v.AddDetail("those are replicas of %s itself, and the cluster can fit only %d", s.Owner, len(conflicts))
+	v.AddDetail("%s of %s itself, and the cluster can fit only %d",
+		phrase.Plural(len(conflicts), "that node runs a replica", "those nodes run replicas"), s.Owner, len(conflicts))
 	v.AddFix(finding.Restarts, "add a node, or scale %s to %d", s.Owner, len(conflicts)).WithAction(finding.AddNode)
 	return true
 }

@@ -93,12 +93,14 @@ func (d *diagnosis) mentionOtherReasons(v *rule.Verdict, others []message.Reason
 		}
 		texts = append(texts, phrase.Number(r.Count)+" "+r.Text)
 	}
-	if len(texts) == 0 {
+	mayHideNodes := d.mayHideMatchingNodes(v.Cause, others)
+	othersAreIrrelevant := d.Pinned() && !mayHideNodes
+	if len(texts) == 0 || othersAreIrrelevant {
 		return
 	}
 	v.AddDetail("the other nodes are ruled out for other reasons: %s", strings.Join(texts, "; "))
 	switch {
-	case d.mayHideMatchingNodes(v.Cause, others):
+	case mayHideNodes:
 		v.AddDetail("the scheduler checks cordons and taints before labels, " +
 			"so its message does not show whether the cordoned or tainted nodes have the labels")
 		v.LimitConfidence(finding.Possible)

@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"cmp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,7 +60,7 @@ func explainUnavailableNodes(s *pending.State, v *rule.Verdict) {
 	fault := placement.TaintMeaning(s.Snapshot, taint)
 	if fault.Means == "" {
 		fault.Means = "unavailable (" + s.Reason.Text + ")"
-		fault.Remedy = "bring it back to Ready"
+		fault.Remedy = "get the kubelet back to Ready"
 	}
 	summarizeNodeState(s, v, fault.Means)
 	if v.Shared {
@@ -73,7 +74,18 @@ func explainUnavailableNodes(s *pending.State, v *rule.Verdict) {
 			fault = reported
 		}
 	}
-	v.AddFix(fault.Risk(), "fix %s: %s", s.Where(), fault.Remedy)
+	v.AddFix(fault.Risk(), "on %s, %s", nodesInState(s, fault.Means), fault.Remedy)
+}
+
+// nodesInState names the blocked nodes, or describes them if the scheduler only counts them: "the node under disk pressure".
+func nodesInState(s *pending.State, state string) string {
+	switch {
+	case len(s.Blocked) > 0 || s.PinnedNode() != "":
+		return s.Where()
+	case strings.HasPrefix(state, "under "):
+		return s.Plural("the node ", "each node ") + state
+	}
+	return s.Plural("the node", "each node") + " that is " + state
 }
 
 func warnAgainstTolerating(v *rule.Verdict, taint string) {

@@ -103,7 +103,7 @@ func explainShortage(s *pending.State, v *rule.Verdict, n placement.Node, short 
 	default:
 		v.AddDetail("node %s has %s allocatable and %s already requested, so it is short by %s", n.Name, allocatable, unit.Short(short.Used), missing)
 	}
-	if users := largestUsers(s, n, short.Resource, unit); users != "" && !short.TooBig() {
+	if users, _ := largestUsers(s, n, short.Resource, unit); users != "" && !short.TooBig() {
 		v.AddDetail("the node's %s is requested by %s", kube.ResourceTitle(short.Resource), users)
 	}
 }
@@ -164,8 +164,9 @@ func requestBreakdown(pod *corev1.Pod, name corev1.ResourceName) string {
 	return " (" + strings.Join(parts, " + ") + ")"
 }
 
-// largestUsers names the workloads that request most of a resource on a node.
-func largestUsers(s *pending.State, n placement.Node, name corev1.ResourceName, unit kube.Unit) string {
+// largestUsers names the workloads that request most of a resource on a node, and adds up what those few request.
+func largestUsers(s *pending.State, n placement.Node, name corev1.ResourceName, unit kube.Unit) (names string, total int64) {
+	const named = 3
 	used := map[string]int64{}
 	for _, pod := range n.Pods {
 		amount := int64(1)
@@ -178,9 +179,12 @@ func largestUsers(s *pending.State, n placement.Node, name corev1.ResourceName, 
 	}
 	owners := slices.SortedFunc(maps.Keys(used), func(a, b string) int { return cmp.Or(cmp.Compare(used[b], used[a]), cmp.Compare(a, b)) })
 	for i, owner := range owners {
+		if i < named {
+			total += used[owner]
+		}
 		owners[i] = fmt.Sprintf("%s (%s)", owner, unit.Short(used[owner]))
 	}
-	return phrase.List(owners, 3)
+	return phrase.List(owners, named), total
 }
 
 // suggestSmallerUnit points out a request of 100 or more CPUs or Gi that would fit in the next smaller unit.
@@ -247,6 +251,8 @@ func explainResourcesFromMessage(s *pending.State, v *rule.Verdict) {
 		v.SetSummary("there is not enough free %s on the only node that the pod can run on", lacking)
 	case len(requests) > 0:
 		v.SetSummary("the pod requests %s, but %s %s too little free %s", phrase.List(requests, 4), s.Where(), s.Plural("has", "have"), lacking)
+	case len(s.Blocked) == 0 && s.Reason.Count > 1 && s.Reason.Count >= s.Message.Nodes:
+		v.SetSummary("%s of the %d nodes has enough free %s", noneOf(s.Reason.Count), s.Reason.Count, lacking)
 	default:
 		v.SetSummary("there is not enough free %s on %s", lacking, s.Where())
 	}
@@ -268,6 +274,13 @@ func explainResourcesFromMessage(s *pending.State, v *rule.Verdict) {
 		return
 	}
 	v.AddFix(finding.Safe, "add a node, or use larger nodes").WithAction(finding.AddNode)
+}
+
+func noneOf(count int) string {
+	if count == 2 {
+		return "neither"
+	}
+	return "none"
 }
 
 // explainReportedShortages returns the resources that the scheduler calls insufficient, and the pod's known requests for them.
@@ -298,8 +311,12 @@ func explainPodLimit(s *pending.State, v *rule.Verdict) {
 		measure(s, v)
 		v.AddDetail("node %s has %s and allows %d", n.Name, phrase.Count(short.Used, "pod"), short.Allocatable)
 		ownersKnown := !slices.ContainsFunc(n.Pods, func(pod *corev1.Pod) bool { return !s.Observed(pod, snapshot.Metadata) })
-		if users := largestUsers(s, n, corev1.ResourcePods, short.Unit()); users != "" && ownersKnown {
-			v.AddDetail("most belong to %s", users)
+		if users, pods := largestUsers(s, n, corev1.ResourcePods, short.Unit()); users != "" && ownersKnown {
+			if isMajority := 2*pods > short.Used; isMajority {
+				v.AddDetail("most belong to %s", users)
+			} else {
+				v.AddDetail("they include pods of %s", users)
+			}
 		}
 	}
 	v.AddDetail("the limit is the kubelet's maxPods. Cloud network plugins derive it from the machine type")

@@ -151,8 +151,16 @@ func (d *diagnosis) citeMessages(v *rule.Verdict) {
 	}
 	d.Message.Cite(v, d.Pod)
 	d.replaced.Cite(v, d.Pod)
-	if len(v.Evidence) == 0 {
-		v.Cite(d.Pod, "has had no node%s", d.For(v.Since))
+	if len(v.Evidence) > 0 {
+		return
+	}
+	switch duration := d.For(v.Since); {
+	case snapshot.IsSimulated(d.Pod):
+		v.Cite(d.Pod, "would not be scheduled")
+	case duration == "":
+		v.Cite(d.Pod, "has no node")
+	default:
+		v.Cite(d.Pod, "has had no node%s", duration)
 	}
 }
 

@@ -176,11 +176,10 @@ func (c *checker) explainMultiAttach(v *rule.Verdict, m mount, fact message.Fact
 	}
 }
 
-// workloadsOf gives "Deployment/web" for each workload that the pods belong to.
+// workloadsOf gives "Deployment shop/web" for each workload that the pods belong to.
 func (c *checker) workloadsOf(pods ...*corev1.Pod) (names []string) {
 	for _, pod := range pods {
-		workload := c.WorkloadRef(pod)
-		if name := workload.Kind + "/" + workload.Name; !slices.Contains(names, name) {
+		if name := c.WorkloadRef(pod).String(); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -125,7 +125,7 @@ func isStalledSandbox(v *rule.Verdict) bool {
 	return v != nil && slices.Contains(causes, v.Cause) && v.Due()
 }
 
-// noteStalledOnNode says how many pods, in the namespaces asked about, are stalled in this way on the pod's node.
+// noteStalledOnNode says how many pods, in the namespaces asked about, are stalled in this way on the pod's node, if several are.
 func (c *checker) noteStalledOnNode(v *rule.Verdict) {
 	node := c.pod.Spec.NodeName
 	if node == "" {
@@ -141,7 +141,5 @@ func (c *checker) noteStalledOnNode(v *rule.Verdict) {
 	count := rule.Memo(c.Pass, stalledOn(node), func() int { return len(podsWhere(c.PodsOn(node), isStalled)) })
 	if count > 1 {
 		v.AddDetail("%d pods are stalled in this way on node %s, which points at its CNI or container runtime", count, node)
-	} else {
-		v.AddDetail("1 pod is stalled in this way on node %s", node)
 	}
 }

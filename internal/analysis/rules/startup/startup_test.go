@@ -25,7 +25,7 @@ func TestNetwork(t *testing.T) {
 	Run(t, []Case{
 		{Name: "nine silent minutes are a wait", Given: []Part{a, creating("9m")}, Waiting: 1},
 		{Name: "ten are a stall", Given: []Part{a, creating("10m").Condition(corev1.PodReadyToStartContainers, corev1.ConditionFalse, "")},
-			Want: []string{"PostBindStartupStall Pod shop/web high likely"}, Says: []string{"PodReadyToStartContainers is False", "1 pod is stalled"}},
+			Want: []string{"PostBindStartupStall Pod shop/web high likely"}, Says: []string{"PodReadyToStartContainers is False"}, Omits: []string{"stalled in this way"}},
 		{Name: "thirty are critical", Given: []Part{a, creating("30m")}, Want: []string{"PostBindStartupStall Pod shop/web critical"}},
 		{Name: "a stall counts from the binding", Given: []Part{a, creating("2h").Condition(corev1.PodScheduled, corev1.ConditionTrue, "3m")}, Waiting: 1},
 		{Name: "a stall is found with events forbidden", Given: []Part{a, creating("15m")}, Unread: []snapshot.Kind{snapshot.Events},
@@ -73,7 +73,7 @@ func TestVolumes(t *testing.T) {
 	const noRootCA = `MountVolume.SetUp failed for volume "kube-api-access-abcde" : configmap "kube-root-ca.crt" not found`
 	Run(t, []Case{
 		{Name: "a timeout is a conflict when the claim is in use elsewhere", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h").Event("1m", "FailedMount", mountTimeout)},
-			Want: []string{"VolumeMultiAttach Pod shop/web critical confirmed"}, Says: []string{`PVC "uploads" is ReadWriteOnce and in use on b by Deployment/api`, "podAffinity"}},
+			Want: []string{"VolumeMultiAttach Pod shop/web critical confirmed"}, Says: []string{`PVC "uploads" is ReadWriteOnce and in use on b by Deployment shop/api`, "podAffinity"}},
 		{Name: "so is silence", Given: []Part{a, b, claim, disk, driver, holder(), waiter("2h")}, Unread: []snapshot.Kind{snapshot.Events}, Want: []string{"VolumeMultiAttach"}},
 		{Name: "it is less sure without the volume", Given: []Part{a, b, claim, holder(), waiter("5m")}, Unread: []snapshot.Kind{snapshot.PVs}, Want: []string{"VolumeMultiAttach Pod shop/web critical likely"}},
 		{Name: "a rollout blocks itself", Given: []Part{a, b, claim, disk, driver, holder(), waiter("5m").Of("ReplicaSet api-2")}, Want: []string{"VolumeMultiAttach Deployment shop/api"}, Says: []string{"Recreate"}},

@@ -121,7 +121,7 @@ func (c *checker) explainFSGroupChange(v *rule.Verdict, m mount, fact message.Fa
 	v.AllowTime(transient, "the kubelet is changing the owner of the files in %s", m)
 	v.SetSummary("the kubelet is changing the owner of every file in %s to the pod's fsGroup, and starts no container until it is done", m)
 	if fact.Key != "" {
-		v.AddDetail("it has done %s files so far", fact.Key)
+		v.AddDetail("it has changed %s files so far", fact.Key)
 	}
 	security := ptr.Deref(c.pod.Spec.SecurityContext, corev1.PodSecurityContext{})
 	if ptr.Deref(security.FSGroupChangePolicy, "") == corev1.FSGroupChangeOnRootMismatch {

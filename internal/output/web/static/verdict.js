@@ -72,7 +72,7 @@ export function asidesOf(report) {
   return [
     aside('rollouts', 'Rollouts', report.rollouts, (r) => [refText(r.subject), r.done ? 'done' : `not done: ${r.status}`]),
     aside('drain', 'Where the pods would go', report.drain?.pods, (m) => [m.pod, FATES[m.fate]?.(m) ?? m.fate]),
-    aside('waiting', 'Not stuck yet', report.waiting, (w) => [inContext(w, refText(w.subject)), `${w.reason}; it counts as stuck in ${remaining(w)}`], timeNote),
+    aside('waiting', 'Not stuck yet', report.waiting, (w) => [inContext(w, refText(w.subject)), `${w.reason}; it will count as stuck in ${remaining(w)}`], timeNote),
     aside('unchecked', 'Not checked', report.unchecked, (u) => [inContext(u, u.what), u.why]),
   ].filter(Boolean);
 }

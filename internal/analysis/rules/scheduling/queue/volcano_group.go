@@ -118,7 +118,7 @@ func explainResourceQuota(v *rule.Verdict, group groupNames, entry, text string)
 		requested, hard := kube.Units(name, figures.Requested), kube.Units(name, figures.Hard)
 		unit := kube.UnitOf(name, requested)
 		v.AddDetail("the group needs %s, and the quota allows %s, with %s in use",
-			unit.Short(requested), unit.Short(hard), unit.Short(kube.Units(name, figures.Used)))
+			unit.Long(requested), unit.Short(hard), unit.Short(kube.Units(name, figures.Used)))
 		if requested > hard {
 			advice = "make the job smaller, or ask for more %s in the ResourceQuota. It would not fit even if the quota were unused"
 		}
