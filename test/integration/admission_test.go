@@ -143,7 +143,7 @@ func TestAdmission(t *testing.T) {
 		}, want{"AdmissionWebhookUnavailable Deployment $NS/web", "Webhook $NS.guard.example.test", []string{"caBundle"}}},
 		{"the ServiceAccount is misspelt", func(s *stage) {
 			s.apply("v1 ServiceAccount builder:", deployment("web", 1, "serviceAccountName: biulder"))
-		}, want{"ServiceAccountMissing Deployment $NS/web", "ServiceAccount $NS/biulder", []string{`one called "builder"`}}},
+		}, want{"ServiceAccountMissing Deployment $NS/web", "ServiceAccount $NS/biulder", []string{`mean "builder"`}}},
 		{"the PriorityClass is missing", func(s *stage) {
 			s.apply(deployment("web", 1, "priorityClassName: urgent"))
 		}, want{"ClassMissing Deployment $NS/web", "PriorityClass urgent", nil}},

@@ -27,7 +27,7 @@ func TestAViewerOfOneNamespaceGetsTheSchedulersWord(t *testing.T) {
 	s.sh("k create rolebinding viewer --clusterrole=view --user=viewer")
 	s.apply(deployment("web", 1, requests("cpu: 8")))
 
-	f := s.expect(want{"InsufficientResources Deployment $NS/web", "", []string{"8 cpu"}}, "--as=viewer")
+	f := s.expect(want{"InsufficientResources Deployment $NS/web", "", []string{"8 CPUs"}}, "--as=viewer")
 	report, err := s.whystuck("--as=viewer", "-o", "json").report()
 	s.must(err)
 	if !slices.Contains(report.Unchecked, finding.Unchecked{What: "nodes", Why: "forbidden"}) || f.Confidence != finding.Likely || len(f.Next) == 0 {

@@ -59,7 +59,7 @@ func TestScheduling(t *testing.T) {
 		{"the free CPU is fragmented", []string{"node-a", "node-b"},
 			[]string{podOn("hog-a", "node-a", requests("cpu: 1200m")), podOn("hog-b", "node-b", requests("cpu: 1300m"))},
 			[]string{deployment("web", 1, requests("cpu: 1"))},
-			want{"InsufficientResources" + web, "", []string{"fragmented", "200m short", "Pod $NS/hog-a (1.2 CPUs)"}}},
+			want{"InsufficientResources" + web, "", []string{"fragmented", "0.2 CPUs short", "Pod $NS/hog-a (1.2 CPUs)"}}},
 		{"the workers are full beside an empty control plane", []string{"node-a", controlPlaneNode},
 			[]string{podOn("hog", "node-a", requests("memory: 3584Mi"))},
 			[]string{deployment("web", 1, requests("memory: 1Gi"))},

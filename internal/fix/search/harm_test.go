@@ -80,7 +80,7 @@ func TestWhatAFixMustSayOrLeaveOut(t *testing.T) {
 			Says: []string{"Add a toleration"}, Omits: []string{"label node", "Add a node labelled", "every fix for this"},
 			Given: []Part{account, Node("b"), Node("a").With(`metadata: {labels: {` + role + `: ""}}, spec: {taints: [{key: ` + role + `, effect: NoSchedule}]}`),
 				Pod("web", "5m").With(`spec: {nodeSelector: {` + role + `: ""}}`).Refused("0/2 nodes are available: 1 node(s) had untolerated taint {" + role + ": }.")}},
-		{Name: "a cordon is first looked into", Want: []string{"NodeCordoned"}, Says: []string{"uncordon node/a"},
+		{Name: "a cordon is first looked into", Want: []string{"NodeCordoned"}, Says: []string{"Find out why node a is cordoned", "uncordon node/a"},
 			Given: []Part{account, Node("a").With("spec: {unschedulable: true}"), Pod("web", "5m").Refused("0/1 nodes are available: 1 node(s) were unschedulable.")}},
 		{Name: "a PVC with a like name is another workload's", Want: []string{"ClaimMissing"}, Omits: []string{"claimName: orders"},
 			Given: []Part{account, Node("a"), Object("PersistentVolumeClaim orders", "spec: {volumeName: disk}, status: {phase: Bound}"), Object("PersistentVolume disk", ""),

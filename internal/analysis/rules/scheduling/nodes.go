@@ -46,6 +46,8 @@ func explainCordon(s *pending.State, v *rule.Verdict) {
 		v.Cite(n.Node, "is cordoned")
 		commands = append(commands, s.Kubectl.On("uncordon", kube.NodeRef(n.Name)))
 	}
+	v.AddFix(finding.Safe, "find out why %s %s cordoned, and uncordon %s only when that work is over", s.Where(), s.Plural("is", "are"), s.Plural("it", "them")).
+		WithCommands(s.Kubectl.On("describe", kube.NodeRef(s.Blocked[0].Name)))
 	v.AddFix(finding.Safe, "uncordon %s, unless someone is still working on %s", s.Where(), s.Plural("it", "them")).
 		WithAction(finding.Uncordon).
 		WithCommands(commands...)
