@@ -21,7 +21,7 @@ func (s *stage) kubeconfigFor(account string) string {
 	return path
 }
 
-func TestAViewerOfOneNamespaceGetsTheSchedulersWord(t *testing.T) {
+func TestAViewerOfOneNamespaceGetsTheSchedulersMessage(t *testing.T) {
 	s := newStage(t)
 	s.node("node-a", controlPlaneNode)
 	s.sh("k create rolebinding viewer --clusterrole=view --user=viewer")

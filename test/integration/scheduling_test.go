@@ -63,7 +63,7 @@ func TestScheduling(t *testing.T) {
 		{"the workers are full beside an empty control plane", []string{"node-a", controlPlaneNode},
 			[]string{podOn("hog", "node-a", requests("memory: 3584Mi"))},
 			[]string{deployment("web", 1, requests("memory: 1Gi"))},
-			want{"InsufficientResources" + web, "", []string{"is full", "512Mi short", "taint node-role.kubernetes.io/control-plane:NoSchedule"}}},
+			want{"InsufficientResources" + web, "", []string{"too full", "0.5Gi short", "taint node-role.kubernetes.io/control-plane:NoSchedule"}}},
 		{"the selected pool is full among many others", []string{"a", "b", "c", "node-a: metadata: {labels: {pool: web}}"},
 			[]string{podOn("hog", "node-a", requests("cpu: 2"))},
 			[]string{deployment("web", 1, "nodeSelector: {pool: web}, "+requests("cpu: 100m"))},
@@ -76,7 +76,7 @@ func TestScheduling(t *testing.T) {
 			want{"TooManyPods" + web, "", []string{"allows 1"}}},
 		{"a label is misspelt", []string{"a: metadata: {labels: {disktype: nvme-fast}}", "b: metadata: {labels: {disktype: nvme-fast}}", "c"}, nil,
 			[]string{deployment("web", 1, "nodeSelector: {disktype: nvme-fats}")},
-			want{"NodeSelectorMismatch" + web, "", []string{"No node has disktype=nvme-fats; 2 have nvme-fast"}}},
+			want{"NodeSelectorMismatch" + web, "", []string{"disktype=nvme-fats, but 2 nodes have disktype=nvme-fast"}}},
 		{"the selected node is tainted and short too", []string{"plain", "gpu: metadata: {labels: {pool: gpu}}, spec: {taints: [{key: dedicated, value: gpu, effect: NoSchedule}]}"},
 			[]string{podOn("hog", "gpu", requests("cpu: 2"))},
 			[]string{deployment("web", 1, "nodeSelector: {pool: gpu}, "+requests("cpu: 100m"))},
@@ -91,7 +91,7 @@ func TestScheduling(t *testing.T) {
 			want{"PodAffinityUnsatisfied" + web, "", []string{"app=cache", "No pod has those labels"}}},
 		{"there are more replicas than nodes", []string{"node-a", "node-b"}, nil,
 			[]string{deployment("web", 3, affinity("podAntiAffinity", "web"))},
-			want{"PodAntiAffinityConflict" + web, "", []string{"on node-a", "a place for only 2"}}},
+			want{"PodAntiAffinityConflict" + web, "", []string{"on node-a", "can fit only 2"}}},
 		{"another pod keeps it away", []string{"node-a"},
 			[]string{podOn("loner", "node-a", affinity("podAntiAffinity", "web"))}, []string{deployment("web", 1, "")},
 			want{"PodAntiAffinityConflict" + web, "Pod $NS/loner", []string{"loner on node-a"}}},
@@ -101,7 +101,7 @@ func TestScheduling(t *testing.T) {
 		{"a DaemonSet's host port is taken", []string{"node-a", "node-b"},
 			[]string{podOn("old", "node-a", "containers: [{$APP, ports: [{containerPort: 80, hostPort: 9100}]}]")},
 			[]string{"apps/v1 DaemonSet agent: spec: {" + template("agent", "containers: [{$APP, ports: [{containerPort: 80, hostPort: 9100}]}]") + "}"},
-			want{"HostPortConflict DaemonSet $NS/agent", "Pod $NS/old", []string{"Host port 9100 is taken by old on node-a"}}},
+			want{"HostPortConflict DaemonSet $NS/agent", "Pod $NS/old", []string{"Host port 9100 is already used by old on node-a"}}},
 		{"the volume is in another zone", []string{inZone("node-a", "a")}, nil,
 			[]string{volume("disk", "ReadWriteOnce", "5Gi", tiedTo("topology.kubernetes.io/zone", "c")), claim("data", "ReadWriteOnce", "storageClassName: $NS"), deployment("web", 1, mountsData)},
 			want{"VolumeNodeConflict" + web, "PersistentVolumeClaim $NS/data", []string{"topology.kubernetes.io/zone=c"}}},
@@ -129,7 +129,7 @@ func TestScheduling(t *testing.T) {
 		{"the only volume is on another node", []string{"node-a"}, nil,
 			[]string{"storage.k8s.io/v1 StorageClass $NS: provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer",
 				volume("disk", "ReadWriteOnce", "5Gi", tiedTo("kubernetes.io/hostname", "gone")), claim("data", "ReadWriteOnce", "storageClassName: $NS"), deployment("web", 1, mountsData)},
-			want{"NoMatchingVolume" + web, "PersistentVolumeClaim $NS/data", []string{"tied to kubernetes.io/hostname=gone"}}},
+			want{"NoMatchingVolume" + web, "PersistentVolumeClaim $NS/data", []string{"only be used on nodes with kubernetes.io/hostname=gone"}}},
 		{"no provisioner runs", []string{"node-a"}, nil,
 			[]string{"storage.k8s.io/v1 StorageClass $NS: provisioner: absent.example.test", claim("data", "ReadWriteOnce", "storageClassName: $NS"), deployment("web", 1, mountsData)},
 			want{"ProvisioningFailed" + web, "Provisioner absent.example.test", nil}},
@@ -145,7 +145,7 @@ func TestScheduling(t *testing.T) {
 			[]string{"resource.k8s.io/v1 DeviceClass card-$NS: spec: {}", deviceClaim("first"), deviceClaim("second"), deployment("first", 1, usesDevice("first")),
 				"resource.k8s.io/v1 ResourceSlice cards-$NS: spec: {driver: card.example.test, nodeName: node-a, pool: {name: $NS, generation: 1, resourceSliceCount: 1}, devices: [{name: card-0}]}"},
 			[]string{deployment("web", 1, usesDevice("second"))},
-			want{"DeviceUnavailable" + web, "ResourceClaim $NS/second", []string{"claim first (pod first-"}}},
+			want{"DeviceUnavailable" + web, "ResourceClaim $NS/second", []string{"ResourceClaim first (pod first-"}}},
 		{"the device class does not exist", []string{"node-a"}, nil, []string{deviceClaim("first"), deployment("web", 1, usesDevice("first"))},
 			want{"DeviceUnavailable" + web, "DeviceClass card-$NS", nil}},
 	}
@@ -211,7 +211,7 @@ func TestAPreemptionEarnsTime(t *testing.T) {
 }
 
 // The scheduler that refused the pod is stopped before the node is freed, so its word stays.
-func TestTheSchedulersWordIsOutOfDate(t *testing.T) {
+func TestTheSchedulersMessageIsOutOfDate(t *testing.T) {
 	s := newStage(t)
 	s.node("node-a: spec: {unschedulable: true}")
 	s.apply(deployment("web", 1, ""))
@@ -219,7 +219,7 @@ func TestTheSchedulersWordIsOutOfDate(t *testing.T) {
 	s.Scheduler.Stop()
 	defer func() { s.must(s.StartScheduler()) }()
 	s.sh("kubectl uncordon node-a")
-	s.expect(want{"StaleSchedulingVerdict Deployment $NS/web", "", []string{"fits node-a now"}}, later(2*time.Minute))
+	s.expect(want{"StaleSchedulingVerdict Deployment $NS/web", "", []string{"now fits on node-a"}}, later(2*time.Minute))
 
 	s.apply(deployment("api", 1, ""))
 	s.expect(want{"SchedulerAbsent Deployment $NS/api", "Scheduler default-scheduler", nil}, "deploy/api", later(2*time.Minute))

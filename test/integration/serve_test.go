@@ -91,7 +91,7 @@ func TestServeOutlastsTheAPIServer(t *testing.T) {
 	s.must(plane.StartAPIServer())
 	v.becomes(false)
 	// A bare pod that names its node needs none of the other components, which take their time to come back.
-	s.apply("v1 Pod late: spec: " + withContainer("containers: [{$APP, volumeMounts: [{name: c, mountPath: /c}, {name: s, mountPath: /s}]}], nodeName: node-a, "+
+	s.apply("v1 Pod late: spec: " + withContainer("containers: [{$APP, volumeMounts: [{name: c, mountPath: /c}]}], nodeName: node-a, "+
 		"volumes: [{name: c, configMap: {name: absent}}]"))
 	s.event("late", "FailedMount", `MountVolume.SetUp failed for volume "c" : configmap "absent" not found`, 0)
 	v.shows(tooBig, "ConfigMissing Pod $NS/late")
@@ -157,7 +157,8 @@ func TestServeSeesAKeyThatIsAddedToASecret(t *testing.T) {
 	s.node("node-a")
 	const canary = "canary-4f7a1c9e"
 	s.sh("k create secret generic db --from-literal=pasword=" + canary)
-	s.apply("v1 Pod api: spec: " + withContainer("nodeName: node-a, volumes: [{name: c, configMap: {name: hold}}, {name: s, secret: {secretName: db, items: [{key: password, path: p}]}}]"))
+	s.apply("v1 Pod api: spec: " + withContainer("containers: [{$APP, volumeMounts: [{name: c, mountPath: /c}, {name: s, mountPath: /s}]}], nodeName: node-a, "+
+		"volumes: [{name: c, configMap: {name: hold}}, {name: s, secret: {secretName: db, items: [{key: password, path: p}]}}]"))
 	s.event("api", "FailedMount", `MountVolume.SetUp failed for volume "s" : references non-existent secret key: password`, 0)
 	v := s.serve("-n", s.namespace)
 	f := v.shows("ConfigMissing Pod $NS/api")[0]

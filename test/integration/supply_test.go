@@ -82,7 +82,7 @@ func TestKarpenterIsReadOnlyWhereItIsInstalled(t *testing.T) {
 	s.apply(
 		`karpenter.sh/v1 NodePool main: spec: {limits: {cpu: 64}, template: {spec: {requirements: [{key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}]}}}, status: {resources: {cpu: "60"}}`,
 		`karpenter.sh/v1 NodePool accel: spec: {template: {spec: {taints: [{key: soft, effect: PreferNoSchedule}, {key: gpu, value: "true", effect: NoSchedule}]}}}`)
-	s.expectWith(want{crowdedOut, "", []string{"60 of 64 in use", "accel has the taint gpu=true:NoSchedule"}}, "nodepools")
+	s.expectWith(want{crowdedOut, "", []string{"60 of 64 CPUs in use", "accel has the taint gpu=true:NoSchedule"}}, "nodepools")
 	s.expect(want{is: crowdedOut}, "--as=viewer")
 	if !slices.Contains(s.unchecked("--as=viewer"), forbidden) || slices.Contains(s.unchecked("--as=viewer", "deploy/fine"), forbidden) {
 		t.Error("the pools should be asked for, and only for a pod that has no node")
@@ -131,7 +131,7 @@ func TestKueueHoldsASuspendedJob(t *testing.T) {
 		`kueue.x-k8s.io/v1beta1 ClusterQueue research: spec: {resourceGroups: [{coveredResources: [cpu], flavors: [{name: fixed, resources: [{name: cpu, nominalQuota: 8}]}, {name: spot, resources: [{name: cpu, nominalQuota: 64}]}]}]},
 			status: {flavorsReservation: [{name: spot, resources: [{borrowed: "0", name: cpu, total: "60"}]}]}`,
 		workload+`status: {conditions: [{type: QuotaReserved, status: "False", message: "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor spot, 12 more needed"}]}`)
-	w := want{"QueueWait Job $NS/train", "ClusterQueue research", []string{"64 cpu in flavor spot, with 60 reserved"}}
+	w := want{"QueueWait Job $NS/train", "ClusterQueue research", []string{"64 CPUs in flavor spot, with 60 CPUs reserved"}}
 	s.expectWith(w, "workloads.kueue.x-k8s.io", "localqueues", "clusterqueues")
 	s.expect(w, "job/train", afterGrace())
 
