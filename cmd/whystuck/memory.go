@@ -7,9 +7,16 @@ import (
 	"runtime/metrics"
 )
 
-// headroom is how much garbage may gather between two collections, unless half the live heap is more.
+// headroom is how much garbage may gather between two collections.
 // Go's default, the whole live heap, collects too often while that is small, and doubles the memory of a large cluster.
-const headroom = 64 << 20
+func headroom(liveHeap uint64) uint64 {
+	// A healthy cluster of 1,000 nodes stays below this. Above it, each collection takes long enough to delay the answer.
+	const largeHeap = 200 << 20
+	if liveHeap < largeHeap {
+		return max(64<<20, liveHeap/2)
+	}
+	return max(256<<20, liveHeap/2)
+}
 
 // paceCollector keeps to that after every collection, unless the user has a setting of their own.
 func paceCollector() {
@@ -18,6 +25,7 @@ func paceCollector() {
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(min(800, max(50, 100*headroom/max(1, live[0].Value.Uint64())))))
+	liveHeap := max(1, live[0].Value.Uint64())
+	debug.SetGCPercent(int(min(800, 100*headroom(liveHeap)/liveHeap)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector() }, struct{}{})
 }

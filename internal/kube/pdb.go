@@ -16,6 +16,13 @@ func PDBSelects(pdb *policyv1.PodDisruptionBudget, pod metav1.Object) bool {
 
 // PDBSelectorMatches reports whether the PodDisruptionBudget's selector matches the labels. A missing selector matches nothing.
 func PDBSelectorMatches(pdb *policyv1.PodDisruptionBudget, podLabels labels.Set) bool {
+	if pdb.Spec.Selector == nil {
+		return false
+	}
+	// Converting a selector validates it, which is slow, and most pods already differ in a plain label.
+	if !labels.ValidatedSetSelector(pdb.Spec.Selector.MatchLabels).Matches(podLabels) {
+		return false
+	}
 	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 	return err == nil && selector.Matches(podLabels)
 }

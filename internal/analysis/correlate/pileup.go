@@ -8,7 +8,6 @@ import (
 	"github.com/whystuck/whystuck/internal/analysis/rule"
 	"github.com/whystuck/whystuck/internal/api/cause"
 	"github.com/whystuck/whystuck/internal/api/finding"
-	"github.com/whystuck/whystuck/internal/evidence/graph"
 	"github.com/whystuck/whystuck/internal/evidence/snapshot"
 	"github.com/whystuck/whystuck/internal/kube"
 	"github.com/whystuck/whystuck/internal/kube/kubectl"
@@ -96,7 +95,7 @@ func runningJobs(p *rule.Pass, cronJob finding.Ref, verdicts []Diagnosis) (jobs 
 
 // activeJobs is for a CronJob whose pods are not known. It returns the runs that have neither ended nor got a verdict.
 func activeJobs(p *rule.Pass, cronJob finding.Ref, verdicts []Diagnosis) (jobs []finding.Ref) {
-	for _, job := range graph.OwnedBy[*batchv1.Job]().To(p.Snapshot, cronJob) {
+	for _, job := range ownedBy[*batchv1.Job](p, cronJob) {
 		w, _ := kube.WorkloadOf(job)
 		stuck := slices.ContainsFunc(verdicts, func(d Diagnosis) bool { return d.Subject().Ref == w.Ref })
 		if !w.Idle && !stuck && p.Shows(job, snapshot.Status) {

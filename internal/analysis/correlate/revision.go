@@ -157,7 +157,7 @@ func revisionsOf(p *rule.Pass, ref finding.Ref, deployment kube.Workload) revisi
 	r := revisions{Pass: p, ref: ref, deployment: deployment, replaced: replacedByAge(p, ref)}
 	r.newest, r.newestIsCertain = deployment.Revision()
 	r.templateKnown = deployment.Object != nil && p.Shows(deployment.Object, snapshot.Spec)
-	for _, set := range graph.OwnedBy[*appsv1.ReplicaSet]().To(p.Snapshot, ref) {
+	for _, set := range ownedBy[*appsv1.ReplicaSet](p, ref) {
 		w, _ := kube.WorkloadOf(set)
 		revision, _ := w.Revision()
 		r.newest = max(r.newest, revision)
@@ -251,4 +251,20 @@ func runsAsIn(pod *corev1.Pod, template *corev1.PodTemplateSpec) bool {
 // hasAmounts allows for the further requests and limits that defaults give a pod.
 func hasAmounts(have, wanted corev1.ResourceRequirements) bool {
 	return equality.Semantic.DeepDerivative(wanted.Requests, have.Requests) && equality.Semantic.DeepDerivative(wanted.Limits, have.Limits)
+}
+
+// ownedBy returns the objects of type T that the owner controls. It reads each namespace once, since an outage asks about every owner.
+func ownedBy[T kube.Object](p *rule.Pass, owner finding.Ref) []T {
+	// Each T has a key type of its own.
+	type key string
+	byOwner := rule.Memo(p, key(owner.Namespace), func() map[finding.Ref][]T {
+		index := map[finding.Ref][]T{}
+		for _, object := range snapshot.ObjectsOf[T](p.Snapshot, owner.Namespace) {
+			for _, controller := range graph.OwnedBy[T]().From(p.Snapshot, object) {
+				index[controller] = append(index[controller], object)
+			}
+		}
+		return index
+	})
+	return byOwner[owner]
 }

@@ -81,6 +81,12 @@ func decodePiece(p piece) decoded {
 	if p.item {
 		d.list = nil
 	}
+	// In an outage, a large part of the pods is not healthy.
+	for _, decoded := range d.objects {
+		if pod, isPod := decoded.Object.(*corev1.Pod); isPod && p.pods != nil {
+			p.pods.ShareAmounts(pod)
+		}
+	}
 	return d
 }
 

@@ -38,6 +38,9 @@ func (a *amounts) share(lists ...*corev1.ResourceList) {
 	}
 }
 
+// ShareAmounts makes a pod that was decoded in full share its requests and limits with the pods before it.
+func (d *Decoder) ShareAmounts(pod *corev1.Pod) { d.amounts.sharePod(pod) }
+
 func (a *amounts) shareSpec(spec *corev1.PodSpec) {
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {

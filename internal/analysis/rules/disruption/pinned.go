@@ -33,6 +33,10 @@ func diagnosePinned(p *rule.Pass, pod *corev1.Pod) *rule.Verdict {
 	if v := diagnoseDoNotDisrupt(p, pod); v != nil {
 		return v
 	}
+	// Matching every pod with every PodDisruptionBudget takes long, so rule out the usual node first.
+	if node := p.Nodes.Get("", pod.Spec.NodeName); node != nil && !isDraining(node) {
+		return nil
+	}
 	pdbs := pinningPDBs(p, pod)
 	if len(pdbs) == 0 {
 		return nil

@@ -186,7 +186,7 @@ func (d *diagnosis) latestMessageOfReplicas() (latest pending.Message) {
 		if kube.PodScheduled(pod) {
 			continue
 		}
-		if m := pending.LastMessage(pod, d.EventsOf(pod)); isNewer(m, latest) {
+		if m := pending.LastMessage(d.Pass, pod, d.EventsOf(pod)); isNewer(m, latest) {
 			latest = m
 		}
 	}

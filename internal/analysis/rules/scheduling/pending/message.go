@@ -28,7 +28,7 @@ type Message struct {
 }
 
 // LastMessage prefers the pod's condition, which is updated whenever the answer changes, to events, which are rate-limited.
-func LastMessage(pod *corev1.Pod, events snapshot.EventList) Message {
+func LastMessage(p *rule.Pass, pod *corev1.Pod, events snapshot.EventList) Message {
 	m := lastFailedScheduling(events)
 	condition := kube.PodCondition(pod, corev1.PodScheduled)
 	if condition.Status == corev1.ConditionFalse && condition.Reason != corev1.PodReasonSchedulingGated {
@@ -38,7 +38,7 @@ func LastMessage(pod *corev1.Pod, events snapshot.EventList) Message {
 		}
 		m.Text = cmp.Or(m.Text, corev1.PodReasonUnschedulable)
 	}
-	m.SchedulerMessage = message.Scheduling(m.Text)
+	m.SchedulerMessage = parseOnce(p, m.Text)
 	if !m.GivesNoReason() {
 		return m
 	}
@@ -46,6 +46,14 @@ func LastMessage(pod *corev1.Pod, events snapshot.EventList) Message {
 		return refusal
 	}
 	return m
+}
+
+// parseOnce saves the work for the thousands of pods that have the same message in an outage.
+func parseOnce(p *rule.Pass, text string) message.SchedulerMessage {
+	type key string
+	parsed := rule.Memo(p, key(text), func() message.SchedulerMessage { return message.Scheduling(text) })
+	parsed.Reasons = slices.Clone(parsed.Reasons)
+	return parsed
 }
 
 func lastFailedScheduling(events snapshot.EventList) (m Message) {

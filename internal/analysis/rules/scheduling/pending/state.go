@@ -44,7 +44,7 @@ type State struct {
 // New starts the diagnosis of a pod.
 func New(p *rule.Pass, pod *corev1.Pod) *State {
 	s := &State{Pass: p, Pod: pod, Owner: p.WorkloadRef(pod), PodEvents: p.Events(pod)}
-	s.Message = LastMessage(pod, s.PodEvents)
+	s.Message = LastMessage(p, pod, s.PodEvents)
 	for i := range s.Message.Reasons {
 		// Only the cluster's NodePools tell a startup taint from one that is meant to stay.
 		if r := &s.Message.Reasons[i]; r.Cause == cause.UntoleratedTaint && p.IsStartupTaint(r.Key) {
