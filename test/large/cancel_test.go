@@ -142,6 +142,7 @@ func jobs(tb testing.TB) map[string]job {
 }
 
 func TestWorkStopsWhenItsCallerGivesUp(t *testing.T) {
+	skipIfShort(t)
 	for name, run := range jobs(t) {
 		t.Run(name, func(t *testing.T) {
 			if whole, wasted := workAfter(t, run, false), workAfter(t, run, true); wasted > whole/10 {

@@ -21,6 +21,13 @@ import (
 
 var cluster = large.Cluster{Nodes: 90, Now: time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC), Lone: true}
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("generating and diagnosing a large cluster takes seconds")
+	}
+}
+
 func findingsOf(t *testing.T, s *snapshot.Snapshot, allFixes bool) []finding.Finding {
 	t.Helper()
 	report, err := diagnose.Run(t.Context(), s, rule.Question{Now: cluster.Now, Thresholds: rule.DefaultThresholds(), AllFixes: allFixes})
@@ -41,6 +48,7 @@ func plain() *snapshot.Snapshot {
 }
 
 func TestTheFastPathsGiveTheSameFindings(t *testing.T) {
+	skipIfShort(t)
 	processors := runtime.GOMAXPROCS(1)
 	want := findingsOf(t, plain(), true)
 	runtime.GOMAXPROCS(4)
@@ -65,6 +73,7 @@ func TestTheFastPathsGiveTheSameFindings(t *testing.T) {
 }
 
 func TestWithManyFindingsEachKeepsItsBestFix(t *testing.T) {
+	skipIfShort(t)
 	s := plain()
 	all, brief := findingsOf(t, s, true), findingsOf(t, s, false)
 	count := func(f finding.Finding) int {

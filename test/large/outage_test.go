@@ -48,6 +48,7 @@ func explain(tb testing.TB, dump []byte, targets ...string) *finding.Report {
 }
 
 func TestALostZoneIsTheReasonForEveryPod(t *testing.T) {
+	skipIfShort(t)
 	scenes := append(large.Scenes(massNodes, cluster.Now), large.Packed{Nodes: 18, Now: cluster.Now, Failure: large.ZoneLost})
 	for _, scene := range slices.DeleteFunc(scenes, func(c large.Packed) bool { return c.Failure != large.ZoneLost }) {
 		t.Run(fmt.Sprint(scene.Name(), "-", scene.Nodes), func(t *testing.T) {
@@ -74,6 +75,7 @@ func TestALostZoneIsTheReasonForEveryPod(t *testing.T) {
 }
 
 func TestOtherMassFailuresNameEveryWorkload(t *testing.T) {
+	skipIfShort(t)
 	for failure, causes := range map[large.Failure][]cause.Code{
 		large.PoolCordoned: {cause.InsufficientResources, cause.NodeCordoned},
 		large.TooLarge:     {cause.InsufficientResources},
@@ -96,6 +98,7 @@ func TestOtherMassFailuresNameEveryWorkload(t *testing.T) {
 }
 
 func TestAWorkloadThatWasDiagnosedInBriefIsTestedWhenNamed(t *testing.T) {
+	skipIfShort(t)
 	dump := dumpOf(t, large.Packed{Nodes: massNodes + 3, Now: cluster.Now, Failure: large.TooLarge})
 	all := explain(t, dump).Findings
 	first, last := all[0], all[len(all)-1]
