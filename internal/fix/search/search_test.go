@@ -69,9 +69,9 @@ func TestWhatTheSearchFinds(t *testing.T) {
 			want: []string{`Create PriorityClass "urgent" with value 0`, "Remove priorityClassName from W"}},
 		{name: "a misspelt one is not created", podSpec: "priorityClassName: urgnet", given: []Part{Object("PriorityClass urgent", "value: 9")},
 			want: []string{"Set priorityClassName: urgent in W", "Remove priorityClassName from W"}},
-		{name: "two things are in the way", podSpec: "serviceAccountName: defualt", container: "resources: {requests: {memory: 512Gi}}",
+		{name: "two things are in the way", podSpec: "serviceAccountName: dfeault", container: "resources: {requests: {memory: 512Gi}}",
 			want: []string{
-				"Set serviceAccountName: default in W; and lower the memory request of W from 512Gi to 512Mi", `Create ServiceAccount "defualt"`,
+				"Set serviceAccountName: default in W; and lower the memory request of W from 512Gi to 512Mi", `Create ServiceAccount "dfeault"`,
 			}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -116,7 +116,7 @@ func (r *Reader) reportFailures(builder *snapshot.Builder) {
 		switch {
 		case f.superseded:
 		case f.subject.Name == "":
-			builder.Damaged(f.place.String(), f.outcome.Means)
+			builder.Damaged(f.String(), f.outcome.Means)
 		// A node's state does not tell how its drain went.
 		case lastShown[anywhere] < f.order || f.subject.Kind == "Node":
 			builder.Unsupported(snapshot.Unsupported{Ref: f.subject, Health: snapshot.Health{State: snapshot.Failing, Sign: f.outcome.Means}})
