@@ -80,7 +80,7 @@ func TestCheckFindsNothingInOurChart(t *testing.T) {
 	} {
 		manifests := s.helm("template", "demo", chart, "-n", s.namespace, "--set", s.expand("history.storageClass=$NS,"+values))
 		for _, args := range [][]string{nil, {"--offline"}} {
-			if report := s.foresee(manifests, args...); len(report.Findings) > 0 || report.Checked.Workloads != 1 {
+			if report := s.predict(manifests, args...); len(report.Findings) > 0 || report.Checked.Workloads != 1 {
 				t.Errorf("%s %v: %+v", values, args, report)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/whystuck/whystuck/test/controlplane"
 )
 
-func (s *stage) foresee(manifests string, args ...string) finding.Report {
+func (s *stage) predict(manifests string, args ...string) finding.Report {
 	s.Helper()
 	args = append([]string{"check", "-f", "-", "-n", s.namespace, "--kubeconfig", s.Kubeconfig}, args...)
 	report, err := run(s.Context(), manifests, append(args, "-o", "json")...).report()
@@ -47,7 +47,7 @@ func TestCheckPredictsWhatGetsStuck(t *testing.T) {
 			const census = "k get pods,deploy,sts,ds,jobs,pvc -o name"
 			before := s.sh("kubectl get -A -o yaml " + everything + ",configmaps >$HOME/$NS.yaml; " + census)
 			for _, args := range [][]string{nil, {"--cluster", filepath.Join(s.Dir, s.namespace+".yaml")}} {
-				report := s.foresee(s.manifests(manifests...), args...)
+				report := s.predict(s.manifests(manifests...), args...)
 				// A dump has no trace of a list that is empty.
 				if len(sc.nodes) == 0 && args != nil {
 					continue
@@ -68,14 +68,14 @@ func TestCheckReplaysAnUpdateAsARollout(t *testing.T) {
 	web := deployment("web", 2, affinity("podAntiAffinity", "web")+", containers: [{$APP, env: [{name: MODE, value: first}]}]")
 	s.set(scene{nodes: two, before: []string{web}})
 	s.apply(deployment("other", 1, requests("cpu: 9")))
-	if got := causes(s.foresee(s.manifests(web))); got != nil {
+	if got := causes(s.predict(s.manifests(web))); got != nil {
 		t.Errorf("the same manifest again starts no rollout, and another workload is not its concern: %v", got)
 	}
-	report := s.foresee(s.manifests(strings.Replace(web, "first", "second", 1)))
+	report := s.predict(s.manifests(strings.Replace(web, "first", "second", 1)))
 	if got := causes(report); !slices.Equal(got, []string{"PodAntiAffinityConflict"}) || actionsOf(verified(report.Findings[0])[0]) != "SetStrategy" || verified(report.Findings[0])[0].Commands != nil {
 		t.Errorf("a new environment value makes a rollout that blocks itself, which the manifest has to fix: %+v", report)
 	}
-	if report := s.foresee(s.manifests(strings.ReplaceAll(web, "app: web", "app: shop"))); !strings.Contains(fmt.Sprint(report.Findings), "spec.selector differs") {
+	if report := s.predict(s.manifests(strings.ReplaceAll(web, "app: web", "app: shop"))); !strings.Contains(fmt.Sprint(report.Findings), "spec.selector differs") {
 		t.Errorf("a selector cannot be changed: %+v", report)
 	}
 }
@@ -114,9 +114,9 @@ func TestCheckKnowsWhatElseHappensOnApplying(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			s.set(scene{nodes: two, before: tt.before})
-			reports := []finding.Report{s.foresee(s.manifests(tt.input...))}
+			reports := []finding.Report{s.predict(s.manifests(tt.input...))}
 			if tt.offline {
-				reports = append(reports, s.foresee(s.manifests(tt.input...), "--offline"))
+				reports = append(reports, s.predict(s.manifests(tt.input...), "--offline"))
 			}
 			for i, report := range reports {
 				if told := fmt.Sprint(report); strings.Join(causes(report), " ") != tt.cause || !strings.Contains(told, tt.says) || strings.Contains(told, "canary") {
@@ -131,7 +131,7 @@ func TestCheckKnowsThatANewNamespaceGetsItsCA(t *testing.T) {
 	s := newStage(t)
 	s.set(scene{nodes: two})
 	mounting := func(name string) []string {
-		return causes(s.foresee(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: unborn}}
+		return causes(s.predict(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: unborn}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: web, namespace: unborn}, spec: {containers: [{name: app, image: app, volumeMounts: [{name: ca, mountPath: /ca}]}], volumes: [{name: ca, configMap: {name: %s}}]}}`, name)))
 	}
@@ -146,7 +146,7 @@ func TestCheckKnowsThatAStatefulSetKeepsItsBrokenPod(t *testing.T) {
 	s.set(scene{nodes: two, before: []string{db}})
 	s.sh(`k patch pod db-0 --subresource=status --type=merge -p '{"status":{"conditions":[],"containerStatuses":[{"name":"app","image":"example.test/app","imageID":"","ready":false,"restartCount":0,` +
 		`"state":{"waiting":{"reason":"ErrImagePull","message":"example.test/app:latest: not found"}}}]}}'`)
-	report := s.foresee(s.manifests(strings.Replace(db, "$APP", "name: app, image: example.test/app:2", 1)))
+	report := s.predict(s.manifests(strings.Replace(db, "$APP", "name: app, image: example.test/app:2", 1)))
 	if len(report.Findings) != 1 || !strings.Contains(fmt.Sprint(report.Findings[0].Fixes), "delete pod/db-0") {
 		t.Errorf("the old pod has to be deleted: %+v", report)
 	}
@@ -159,13 +159,13 @@ func TestCheckAsksTheRealWebhooks(t *testing.T) {
 	s.apply(webhook(fmt.Sprintf("url: %q, caBundle: %s", url, ca), "Fail"), "v1 ServiceAccount viewer:")
 	s.untilRefused(probePod)
 	manifests := s.manifests("v1 ServiceAccount own:", statefulSet("db", 1, "serviceAccountName: own", ""))
-	if report := s.foresee(manifests); !slices.Equal(causes(report), []string{"AdmissionDenied"}) || !strings.Contains(report.Findings[0].Detail, "images must be signed") {
+	if report := s.predict(manifests); !slices.Equal(causes(report), []string{"AdmissionDenied"}) || !strings.Contains(report.Findings[0].Detail, "images must be signed") {
 		t.Errorf("want the webhook's denial, got %+v", report)
 	}
 	s.sh("k create rolebinding viewer --clusterrole=view --serviceaccount=$NS:viewer")
 	for why, report := range map[string]finding.Report{
-		"forbidden":                        s.foresee(manifests, "--kubeconfig", s.kubeconfigFor("viewer")),
-		"its namespace does not exist yet": s.foresee(s.manifests("v1 Namespace new-$NS:")+"\n"+manifests, "-n", "new-"+s.namespace),
+		"forbidden":                        s.predict(manifests, "--kubeconfig", s.kubeconfigFor("viewer")),
+		"its namespace does not exist yet": s.predict(s.manifests("v1 Namespace new-$NS:")+"\n"+manifests, "-n", "new-"+s.namespace),
 	} {
 		if len(report.Findings) > 0 || !slices.ContainsFunc(report.Unchecked, func(u finding.Unchecked) bool { return strings.Contains(u.What, "dry run") && u.Why == why }) {
 			t.Errorf("want the dry run unchecked as %q, got %+v", why, report)
@@ -196,7 +196,7 @@ func TestCorrectChartsHaveNoFindings(t *testing.T) {
 			s.apply(volume("a", "ReadWriteOnce", "5Gi", ""), volume("b", "ReadWriteOnce", "5Gi", ""), volume("c", "ReadWriteOnce", "5Gi", ""))
 			manifests := s.helm(append([]string{"template", "demo", "-n", s.namespace, "--set", "storageClass=" + s.namespace}, chart...)...)
 			for _, args := range [][]string{nil, {"--offline"}} {
-				if report := s.foresee(manifests, args...); len(report.Findings) > 0 || report.Checked.Workloads == 0 {
+				if report := s.predict(manifests, args...); len(report.Findings) > 0 || report.Checked.Workloads == 0 {
 					t.Errorf("%v: %+v", args, report)
 				}
 			}
@@ -204,7 +204,7 @@ func TestCorrectChartsHaveNoFindings(t *testing.T) {
 			s.must(err)
 			s.settle()
 			s.eventually(s.finished)
-			if report := s.foresee(manifests); len(report.Findings) > 0 {
+			if report := s.predict(manifests); len(report.Findings) > 0 {
 				t.Errorf("once it is applied: %+v", report)
 			}
 		})
@@ -217,11 +217,11 @@ func TestAWrongNindentIsTracedToItsTemplate(t *testing.T) {
 	if _, err := s.Shell("kubectl -n "+s.namespace+" apply --dry-run=server -f -", manifests); err == nil {
 		t.Error("the API server takes it")
 	}
-	report := s.foresee(manifests, "--offline")
+	report := s.predict(manifests, "--offline")
 	if got := causes(report); !slices.Contains(got, "InvalidManifest") || !slices.Contains(got, "VolumeMultiAttach") || len(got) != 2 {
 		t.Fatalf("got %+v", report)
 	}
-	for _, text := range []string{"shop/templates/sweeper.yaml", "belongs under spec.affinity", "nindent"} {
+	for _, text := range []string{"shop/templates/sweeper.yaml", "belongs under spec.jobTemplate.spec.template.spec.affinity", "nindent"} {
 		if !strings.Contains(fmt.Sprint(report.Findings), text) {
 			t.Errorf("it does not say %q: %+v", text, report.Findings)
 		}

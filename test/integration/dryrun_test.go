@@ -79,7 +79,7 @@ func TestCheckAgreesWithAServerSideDryRun(t *testing.T) {
 				}
 			}
 			manifests := s.manifests(tt.input...)
-			report := s.foresee(manifests)
+			report := s.predict(manifests)
 			told := fmt.Sprint(report)
 			if len(report.Findings) != min(len(tt.says), 1) || !strings.Contains(told, tt.says) || report.Inconclusive || strings.Contains(told, "canary") {
 				t.Errorf("want a finding that says %q, got %s", tt.says, told)
@@ -102,11 +102,11 @@ func TestCheckKnowsThatHelmRemovesTheFieldsItSet(t *testing.T) {
 	_, err := s.Shell("kubectl -n "+s.namespace+" create -f -", s.manifests(probed("httpGet: {port: 80}")))
 	s.must(err)
 	changed := s.manifests(probed("tcpSocket: {port: 80}"))
-	if report := s.foresee(changed); !strings.Contains(fmt.Sprint(report.Findings), "more than 1 handler") {
+	if report := s.predict(changed); !strings.Contains(fmt.Sprint(report.Findings), "more than 1 handler") {
 		t.Errorf("kubectl apply keeps a handler that it did not set: %+v", report)
 	}
 	s.sh("k annotate deploy/web meta.helm.sh/release-name=shop")
-	if report := s.foresee(changed); len(report.Findings) > 0 {
+	if report := s.predict(changed); len(report.Findings) > 0 {
 		t.Errorf("Helm removes it: %+v", report)
 	}
 }
@@ -119,7 +119,7 @@ func TestCheckAsksWebhooksAboutEveryKind(t *testing.T) {
 	s.apply(strings.Replace(guard, `apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]`, `apiGroups: ["*"], apiVersions: [v1], operations: [CREATE], resources: [secrets, networkpolicies]`, 1))
 	s.untilRefused("create secret generic probe")
 	for _, object := range []string{"v1 Secret key: stringData: {a: " + secret + "}", "networking.k8s.io/v1 NetworkPolicy all: spec: {podSelector: {}}"} {
-		report := s.foresee(s.manifests(object))
+		report := s.predict(s.manifests(object))
 		if !slices.Equal(causes(report), []string{"AdmissionDenied"}) || report.Findings[0].Location.Line != 2 {
 			t.Fatalf("want the webhook's denial, got %+v", report)
 		}
