@@ -123,8 +123,8 @@ func (g *group) examples() (examples []Diagnosis) {
 
 // describeExample gives the summary of a verdict other than the lead, with the name of its subject.
 func describeExample(d Diagnosis) string {
-	if rest, isAboutSubject := strings.CutPrefix(d.Summary, "It waits "); isAboutSubject {
-		return fmt.Sprintf("%s waits %s", d.Subject().Ref, rest)
+	if d.WaitsFor != "" {
+		return fmt.Sprintf("%s waits for %s.", d.Subject().Ref, d.WaitsFor)
 	}
 	return fmt.Sprintf("%s is affected too: %s", d.Subject().Ref, phrase.Lower(d.Summary))
 }

@@ -37,11 +37,15 @@ func (r *run) pendingPVCs() (all []snapshot.Unsupported) {
 	}
 	for _, pvc := range r.PVCs.In(r.Scope.Namespace) {
 		isOld := !r.Within(r.Thresholds.Wait, pvc.CreationTimestamp.Time)
-		if pvc.Status.Phase == corev1.ClaimPending && isOld && len(r.EventsOf(pvc)) == 0 {
+		if isOld && r.isPendingWithoutEvents(pvc) {
 			all = append(all, doubtful(snapshot.RefOf(pvc), "it is Pending"))
 		}
 	}
 	return all
+}
+
+func (r *run) isPendingWithoutEvents(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc.Status.Phase == corev1.ClaimPending && len(r.EventsOf(pvc)) == 0
 }
 
 // mayHaveLongLackedPods lists the waiting workloads that lack ready pods, where nothing shows since when.

@@ -20,12 +20,8 @@ import (
 func (r *run) unservedServices() (all []snapshot.Unsupported) {
 	served := r.servedServices()
 	for service, isServed := range served {
-		switch {
-		case isServed:
-		case r.isMeantToServe(service):
-			all = append(all, failing(service, "it has no ready endpoints"))
-		default:
-			all = append(all, doubtful(service, "it has no ready endpoints"))
+		if !isServed {
+			all = append(all, r.unserved(service, "it has no ready endpoints"))
 		}
 	}
 	for _, service := range r.Services.All() {
@@ -34,14 +30,19 @@ func (r *run) unservedServices() (all []snapshot.Unsupported) {
 		switch {
 		case r.lacksAddress(service):
 			all = append(all, doubtful(ref, snapshot.NoAddress))
-		case hasEndpointSlice, !r.selectsNoPod(service):
-		case r.isMeantToServe(ref):
-			all = append(all, failing(ref, "it selects none of the pods in the input"))
-		default:
-			all = append(all, doubtful(ref, "it selects none of the pods in the input"))
+		case !hasEndpointSlice && r.selectsNoPod(service):
+			all = append(all, r.unserved(ref, "it selects none of the pods in the input"))
 		}
 	}
 	return all
+}
+
+// unserved reports a Service that leads nowhere. That is only a doubt if it may be unused.
+func (r *run) unserved(service finding.Ref, sign string) snapshot.Unsupported {
+	if r.isMeantToServe(service) {
+		return failing(service, sign)
+	}
+	return doubtful(service, sign)
 }
 
 // servedServices says of each Service with an EndpointSlice whether it has a ready endpoint.

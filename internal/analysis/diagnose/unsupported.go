@@ -116,7 +116,7 @@ func (r *run) whyPVCUnchecked(t scope.Target) string {
 	}
 	for ref, object := range r.diagnosed {
 		pvc, isPVC := object.(*corev1.PersistentVolumeClaim)
-		if isPVC && t.Is(ref) && pvc.Status.Phase == corev1.ClaimPending && len(r.EventsOf(pvc)) == 0 {
+		if isPVC && t.Is(ref) && r.isPendingWithoutEvents(pvc) {
 			return "it is Pending, and " + notExplained
 		}
 	}

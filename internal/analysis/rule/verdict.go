@@ -48,6 +48,9 @@ type Verdict struct {
 	// NoSearch is true if a change that lets the pods run would be no fix, so that none is to be sought.
 	NoSearch bool
 
+	// WaitsFor is what the summary says the subject waits for, if SetWaitsFor wrote it.
+	WaitsFor string
+
 	Summary  string
 	Detail   []string
 	Evidence []finding.Evidence
@@ -111,6 +114,7 @@ func (v *Verdict) hideSecrets() {
 	hide := strings.NewReplacer(v.hidden...)
 	mask := func(text *string) { *text = hide.Replace(*text) }
 	mask(&v.Summary)
+	mask(&v.WaitsFor)
 	for i := range v.Detail {
 		mask(&v.Detail[i])
 	}
@@ -152,7 +156,17 @@ func (v *Verdict) SetSharedCulprit(culprit finding.Ref) {
 }
 
 // SetSummary sets the summary, as one sentence.
-func (v *Verdict) SetSummary(format string, args ...any) { v.Summary = sentence(format, args...) }
+func (v *Verdict) SetSummary(format string, args ...any) {
+	v.Summary = sentence(format, args...)
+	v.WaitsFor = ""
+}
+
+// SetWaitsFor sets a summary that says what the subject waits for, so that a finding about another object can say it too.
+func (v *Verdict) SetWaitsFor(format string, args ...any) {
+	what := fmt.Sprintf(format, args...)
+	v.SetSummary("it waits for %s", what)
+	v.WaitsFor = what
+}
 
 // AddDetail adds a sentence to the detail.
 func (v *Verdict) AddDetail(format string, args ...any) {

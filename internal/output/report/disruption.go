@@ -82,13 +82,14 @@ func (d *document) drain(drain *finding.Drain) {
 
 func drained(r *finding.Report) string {
 	d := r.Drain
+	onlySeemsToFinish := d.Finishes && d.Uncertain
 	switch {
-	case !d.Uncertain || !d.Finishes:
-		return drainOutcome(d)
-	case r.Inconclusive:
+	case onlySeemsToFinish && r.Inconclusive:
 		return fmt.Sprintf("Cannot tell whether the drain of %s would finish: not everything could be checked.", phrase.List(d.Nodes, 5))
+	case onlySeemsToFinish:
+		return drainOutcome(d) + " That holds only if what was not checked does not block it."
 	}
-	return drainOutcome(d) + " That holds only if what was not checked does not block it."
+	return drainOutcome(d)
 }
 
 func drainOutcome(d *finding.Drain) string {

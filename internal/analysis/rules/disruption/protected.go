@@ -146,7 +146,7 @@ func diagnoseCRD(p *rule.Pass, crd kube.Object) *rule.Verdict {
 	}
 	first := instances[0]
 	finalizer := first.GetFinalizers()[0]
-	v.SetSummary("it waits for its %s %s, and finalizer %s holds %s", phrase.Plural(len(names), "instance", "instances"), phrase.List(names, 3),
+	v.SetWaitsFor("its %s %s, and finalizer %s holds %s", phrase.Plural(len(names), "instance", "instances"), phrase.List(names, 3),
 		finalizer, phrase.Plural(len(names), "that instance", "the first of them"))
 	citeFinalizers(v, first)
 	explainController(p, v, first, finalizer)
